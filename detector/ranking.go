@@ -1,0 +1,80 @@
+package detector
+
+import (
+	"container/heap"
+	"time"
+)
+
+// tracked is a key that is worth knowing by name.
+type tracked struct {
+	key          string
+	rate         float64 // the window's sum by its length, when last looked at
+	since, until time.Duration
+	place        int // in its ranking's heap
+}
+
+// ranking is a set of keys that knows its coolest member.
+type ranking struct {
+	byKey map[string]*tracked
+	heap  coolestFirst
+}
+
+func (r *ranking) len() int { return len(r.heap) }
+
+func (r *ranking) add(t *tracked) {
+	if r.byKey == nil {
+		r.byKey = map[string]*tracked{}
+	}
+	r.byKey[t.key] = t
+	heap.Push(&r.heap, t)
+}
+
+func (r *ranking) remove(key string) *tracked {
+	t := r.byKey[key]
+	if t != nil {
+		delete(r.byKey, key)
+		heap.Remove(&r.heap, t.place)
+	}
+	return t
+}
+
+func (r *ranking) rerate(t *tracked, rate float64) {
+	t.rate = rate
+	heap.Fix(&r.heap, t.place)
+}
+
+// makeRoom reports whether a newcomer fits under the limit, and whom it
+// displaced. It must be a tenth hotter, or two equal keys would trade places
+// with every report.
+func (r *ranking) makeRoom(limit int, rate float64) (displaced *tracked, ok bool) {
+	if r.len() < limit {
+		return nil, true
+	}
+	if r.len() == 0 || rate <= 1.1*r.heap[0].rate {
+		return nil, false
+	}
+	return r.remove(r.heap[0].key), true
+}
+
+type coolestFirst []*tracked
+
+func (h coolestFirst) Len() int           { return len(h) }
+func (h coolestFirst) Less(i, j int) bool { return h[i].rate < h[j].rate }
+
+func (h coolestFirst) Swap(i, j int) {
+	h[i], h[j] = h[j], h[i]
+	h[i].place, h[j].place = i, j
+}
+
+func (h *coolestFirst) Push(item any) {
+	t := item.(*tracked)
+	t.place = len(*h)
+	*h = append(*h, t)
+}
+
+func (h *coolestFirst) Pop() any {
+	last := len(*h) - 1
+	t := (*h)[last]
+	(*h)[last], *h = nil, (*h)[:last]
+	return t
+}
