@@ -1,0 +1,48 @@
+# Extra flags for go test, such as: make test TESTFLAGS='-race -run Lease'
+TESTFLAGS ?=
+
+# Tools are installed here when first needed, so that they stay out of go.mod.
+TOOLS := $(CURDIR)/.tools
+export PATH := $(TOOLS):$(PATH)
+
+buf                := github.com/bufbuild/buf/cmd/buf@v1.75.0
+golangci-lint      := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+grpcurl            := github.com/fullstorydev/grpcurl/cmd/grpcurl@v1.9.4
+protoc-gen-go      := google.golang.org/protobuf/cmd/protoc-gen-go@v1.36.12
+protoc-gen-go-grpc := google.golang.org/grpc/cmd/protoc-gen-go-grpc@v1.6.2
+
+MODULES := $(sort $(dir $(shell find . -name '.?*' -prune -o -name testdata -prune -o -name go.mod -print)))
+
+# Runs a command in every module, and fails at the end if it failed in any.
+in-modules = @status=0; for module in $(MODULES); do echo "$$module: $(1)"; (cd $$module && $(1)) || status=1; done; exit $$status
+
+.PHONY: help build demo test lint proto tidy FORCE
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/hotkey
+	go build -o bin/hotkey ./cmd/hotkey
+
+demo: ## Run three nodes and a flash sale
+	go run ./cmd/hotkey dev --demo
+
+test: ## Test every module; TESTFLAGS adds flags
+	$(call in-modules,go test $(TESTFLAGS) ./...)
+
+lint: tool-buf tool-golangci-lint ## Check formatting, Go code and .proto files
+	.tools/buf lint
+	$(call in-modules,go vet ./...)
+	$(call in-modules,'$(TOOLS)/golangci-lint' run ./...)
+
+proto: tool-buf tool-protoc-gen-go tool-protoc-gen-go-grpc ## Generate Go from the .proto files
+	find proto -name '*.pb.go' -delete
+	.tools/buf generate
+
+tidy: ## Tidy every go.mod
+	$(call in-modules,go mod tidy)
+
+# Installs a tool unless its pinned version is there.
+tool-%: FORCE
+	@test -x .tools/$* && grep -qsxF '$($*)' .tools/$*.version || { \
+		echo 'installing $($*)' && GOBIN='$(TOOLS)' go install '$($*)' && echo '$($*)' > .tools/$*.version; }
