@@ -1,0 +1,63 @@
+package rulesfile
+
+import (
+	"encoding/base64"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/hotkey/hotkey/detector"
+)
+
+// Format returns text that Parse reads back as the same file. It spells out the
+// defaults, and is safe to print on a terminal.
+func Format(file File) string {
+	var b strings.Builder
+	fmt.Fprintf(&b, "app: %s\n", file.App)
+	if file.Version != nil {
+		fmt.Fprintf(&b, "version: %d\n", *file.Version)
+	}
+	rules := file.Rules.List()
+	if len(rules) == 0 {
+		return b.String() + "rules: []\n"
+	}
+	b.WriteString("rules:\n")
+	for _, rule := range rules {
+		if rule.Key != "" {
+			fmt.Fprintf(&b, "  - key: %s\n", quote(rule.Key))
+		} else {
+			fmt.Fprintf(&b, "  - prefix: %s\n", quote(rule.Prefix))
+		}
+		fmt.Fprintf(&b, "    threshold: %d\n    window: %s\n    hold: %s\n    mode: %s\n",
+			rule.Threshold, FormatDuration(rule.Window), FormatDuration(rule.Hold), rule.Mode)
+		if rule.Limit.Count > 0 {
+			fmt.Fprintf(&b, "    limit: %s\n    burst: %d\n", FormatLimit(rule.Limit), rule.Limit.Burst)
+		}
+	}
+	return b.String()
+}
+
+// quote relies on YAML having all of Go's escapes. Only \x differs, which in
+// YAML is a character and not a byte.
+func quote(key string) string {
+	if utf8.ValidString(key) {
+		return strconv.Quote(key)
+	}
+	return "!!binary " + base64.StdEncoding.EncodeToString([]byte(key))
+}
+
+// FormatDuration spells a duration as people write it: 1m, not 1m0s.
+func FormatDuration(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}
+
+// FormatLimit spells a limit without its burst, such as 500/s.
+func FormatLimit(limit detector.Limit) string {
+	period := FormatDuration(limit.Per)
+	if len(period) == len("1s") {
+		period = strings.TrimPrefix(period, "1")
+	}
+	return fmt.Sprintf("%d/%s", limit.Count, period)
+}
