@@ -1,0 +1,81 @@
+package tune
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/rulesfile"
+)
+
+const (
+	worthwhile = 0.01 // the least share of reads that a recommended rule saves
+	nearBest   = 0.9  // how much of the best saving it keeps
+)
+
+// Report is the outcome of Run. String gives it as text, and it marshals as JSON.
+type Report struct {
+	Reads        int64    `json:"reads"`
+	Span         Duration `json:"span"`
+	AssumedRate  int      `json:"assumed_rate,omitempty"`  // set if the trace has no times
+	WholeSeconds bool     `json:"whole_seconds,omitempty"` // its times have no fractions
+	Late         int64    `json:"late,omitempty"`          // reads left out for being far out of order
+	Evicted      uint64   `json:"evicted,omitempty"`       // low counts dropped from full tables
+	Clients      int      `json:"clients"`
+	TTL          Duration `json:"ttl"`
+	Hold         Duration `json:"hold"`
+	Results      []Result `json:"results"`
+	// Recommended is nil if no rule is worth its loads. Rules then has no rules,
+	// which leaves the built-in one.
+	Recommended *Result `json:"recommended"`
+	Rules       string  `json:"rules"` // a rules file
+}
+
+// Result is what one rule would have done. Shares are of all reads, with 1 for all.
+type Result struct {
+	Threshold   uint32     `json:"threshold"`
+	Window      Duration   `json:"window"`
+	HotKeys     int        `json:"hot_keys"`                // keys that were ever hot
+	MoreHotKeys bool       `json:"more_hot_keys,omitempty"` // too many to keep; HotKeys and Top cover the first
+	CacheSize   int        `json:"cache_size"`              // the most that were hot at once
+	AtCap       bool       `json:"at_cap,omitempty"`        // CacheSize reached Options.MaxKeys
+	LocalReads  int64      `json:"local_reads"`             // reads of keys that were hot
+	LocalShare  float64    `json:"local_share"`
+	Loads       int64      `json:"loads"`       // fills and reloads, by all clients
+	SavedShare  float64    `json:"saved_share"` // local reads less loads; may be negative
+	Top         []KeyReads `json:"top"`
+
+	rules *detector.Rules
+}
+
+// KeyReads is a hot key, in KeyBytes if it is not UTF-8.
+type KeyReads struct {
+	Key        string `json:"key,omitempty"`
+	KeyBytes   []byte `json:"key_bytes,omitempty"`
+	LocalReads int64  `json:"local_reads"`
+}
+
+// Duration is spelt as in a rules file, in JSON too.
+type Duration time.Duration
+
+func (d Duration) String() string { return rulesfile.FormatDuration(time.Duration(d)) }
+
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// recommend picks the smallest cache that saves nearly as much as the best.
+func (r *Report) recommend(app string) {
+	file := rulesfile.File{App: app, Rules: detector.BuiltIn()}
+	best := slices.MaxFunc(r.Results, func(a, b Result) int { return cmp.Compare(a.SavedShare, b.SavedShare) })
+	good := slices.DeleteFunc(slices.Clone(r.Results), func(result Result) bool {
+		return result.SavedShare < max(worthwhile, nearBest*best.SavedShare)
+	})
+	if len(good) > 0 {
+		choice := slices.MinFunc(good, func(a, b Result) int {
+			return cmp.Or(cmp.Compare(a.CacheSize, b.CacheSize), cmp.Compare(b.SavedShare, a.SavedShare), cmp.Compare(b.Threshold, a.Threshold))
+		})
+		r.Recommended, file.Rules = &choice, choice.rules
+	}
+	r.Rules = rulesfile.Format(file)
+}
