@@ -36,7 +36,7 @@ func TestReadsAFileHoweverItWasSaved(t *testing.T) {
 		"markers": "# rules\n---\n" + clean + "---\n",
 		"loose":   strings.NewReplacer("500/s", "500 / s", "observe", "Observe", "1m", "60 s", "200", `"200"`).Replace(clean),
 		"JSON": `{"app":"shop","version":7,"rules":[` + "\n\t" +
-			`{"prefix":"caf\u00e9:","threshold":200,"window":"1m","hold":"1h","mode":"observe","limit":"500/s","burst":20}]}`,
+			`{"prefix":"caf\u00e9:","threshold":200.0,"window":"1m","hold":"1h","mode":"observe","limit":"500/s","burst":20}]}`,
 	} {
 		file, err := parse(text)
 		require.NoError(t, err, name)
@@ -49,7 +49,7 @@ func TestReadsAFileHoweverItWasSaved(t *testing.T) {
 }
 
 func TestKeysStayAsWritten(t *testing.T) {
-	for _, key := range []string{"007", "true", "null", "~", "1e3", "0x10", "2024-01-01", "12:30"} {
+	for _, key := range []string{"007", "true", "no", "1e3", "0x10", "2024-01-01", "12:30"} {
 		file, err := parse("app: 007\nrules:\n- key: " + key)
 		require.NoError(t, err)
 		require.Equal(t, "007", file.App)
@@ -99,6 +99,7 @@ func TestRefusalsNameLineAndField(t *testing.T) {
 		head + "  key: b":                "line 4: key: a rule has a key or a prefix, not both",
 		head + "- threshold: 5":          "line 4: prefix: missing",
 		head + `- key: ""`:               "line 4: key: the key is empty",
+		head + "- prefix: null":          `line 4: prefix: has no value; write "null"`,
 		head + "- prefix:":               "line 4: prefix: has no value",
 		head + "- prefix: {user}":        "line 4: prefix: needs a single value",
 		head + "- prefix: !b":            "line 4: prefix: quote",

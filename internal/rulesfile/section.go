@@ -85,6 +85,8 @@ func scalar(node *yaml.Node) (string, error) {
 		return "", errors.New(`quote text that begins with "!"`)
 	case isBlank(node):
 		return "", errors.New("has no value")
+	case node.Tag == "!!null": // most likely a value that a template or script lacked
+		return "", fmt.Errorf("has no value; write %q for that text", node.Value)
 	}
 	return node.Value, nil
 }

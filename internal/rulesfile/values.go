@@ -12,7 +12,8 @@ import (
 )
 
 func parseNumber(text string, lowest, highest uint64) (uint64, error) {
-	number, err := strconv.ParseUint(strings.ReplaceAll(text, "_", ""), 10, 64)
+	// Programs that write JSON may spell 2000 as 2000.0.
+	number, err := strconv.ParseUint(strings.TrimSuffix(strings.ReplaceAll(text, "_", ""), ".0"), 10, 64)
 	if err != nil || number < lowest || number > highest {
 		return 0, fmt.Errorf("%.40q is not a whole number from %d to %d, in plain digits", text, lowest, highest)
 	}

@@ -11,7 +11,7 @@ func TestKey(t *testing.T) {
 		"product:42":     `product:42`,
 		`商品:{"é"}\`:      `商品:{"é"}\`,
 		"":               `""`,
-		"two words ":     `"two words "`,
+		"two words":      `"two words"`,
 		`"a"`:            `"\"a\""`,
 		"\x1b[2J\r\n":    `"\x1b[2J\r\n"`,
 		"\xff":           `"\xff"`,

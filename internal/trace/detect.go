@@ -65,13 +65,17 @@ func detectTable(l *lines, options Options, mustBeTable bool) (parser, error) {
 	sample := l.ahead
 	for i, candidate := range sample {
 		h, ok := findHeader(candidate.text, options)
-		if !ok || !mustBeTable && !h.isConvincing(i == 0, sample[i+1:]) {
+		above, below := sample[:i], sample[i+1:]
+		if !ok || !mustBeTable && !h.couldBeHeader(above, below) {
 			continue
+		}
+		if !mustBeTable && !h.mustBeHeader(above, below) {
+			return nil, fmt.Errorf("line %d: this could be a header or a key; give --format csv or --format keys", candidate.number)
 		}
 		if err := h.check(options); err != nil {
 			return nil, fmt.Errorf("line %d: %w", candidate.number, err)
 		}
-		l.ahead = sample[i+1:]
+		l.ahead = below
 		return (&table{header: h, lines: l, times: newTimeParser(options.TimeFormat)}).parse, nil
 	}
 	if mustBeTable {

@@ -16,6 +16,7 @@ var (
 	keyNames    = []string{"key", "cachekey", "rediskey", "keyname", "url", "uri", "requesturi", "path"}
 	timeNames   = []string{"time", "timestamp", "ts", "datetime", "timeutc", "eventtime", "date"}
 	clientNames = []string{"client", "clientid", "clientip", "ip", "remoteaddr"}
+	totalNames  = []string{"count", "hits", "reads", "requests"}
 )
 
 var namePattern = regexp.MustCompile(`^[\pL@#_][\pL\pN _.()%-]*$|^$`)
@@ -45,18 +46,32 @@ func findHeader(text string, options Options) (header, bool) {
 	return header{}, false
 }
 
-// isConvincing tells a header from a key such as "url,home" among other keys.
-func (h header) isConvincing(isFirst bool, below []line) bool {
-	if len(h.names) > 1 && (h.time >= 0 || h.client >= 0 && areNames(h.names)) {
-		return true
-	}
-	if !areNames(h.names) || len(h.names) == 1 && (!isFirst || fold(h.names[0]) != "key") {
+// couldBeHeader is false for a key such as "url,home" above others of its kind,
+// and for one that holds more than names.
+func (h header) couldBeHeader(above, below []line) bool {
+	if len(h.names) == 1 && (len(above) > 0 || fold(h.names[0]) != "key") {
 		return false
 	}
-	return !slices.ContainsFunc(below, func(l line) bool {
+	return (h.time >= 0 || areNames(h.names)) && !slices.ContainsFunc(slices.Concat(above, below), func(l line) bool {
 		cells, _ := split(l.text, h.separator)
-		return len(cells) != len(h.names) || cells[h.key] == h.names[h.key]
-	}) && (isFirst || fold(h.names[h.key]) == "key" && len(below) > 0)
+		return len(cells) > h.key && cells[h.key] == h.names[h.key] && (len(cells) == 1 || !slices.Equal(cells, h.names))
+	})
+}
+
+// mustBeHeader is true if the names, or the shape of the lines around them, leave no doubt.
+func (h header) mustBeHeader(above, below []line) bool {
+	if h.time >= 0 || h.client >= 0 {
+		return true
+	}
+	isRow := func(l line) bool {
+		cells, _ := split(l.text, h.separator)
+		return len(cells) == len(h.names) && cells[len(cells)-1] != ""
+	}
+	isRagged := func(l line) bool {
+		cells, _ := split(l.text, h.separator)
+		return len(cells) != len(h.names)
+	}
+	return fold(h.names[h.key]) == "key" && !slices.ContainsFunc(above, isRow) && !slices.ContainsFunc(below, isRagged)
 }
 
 func (h header) check(options Options) error {
@@ -64,6 +79,9 @@ func (h header) check(options Options) error {
 		if chosen != "" && chosen != NoColumn && column(h.names, chosen, nil) < 0 {
 			return fmt.Errorf("no column %q among %.40q", chosen, h.names)
 		}
+	}
+	if totals := column(h.names, "", totalNames); totals >= 0 && options.KeyColumn == "" {
+		return fmt.Errorf("the column %q suggests totals, but a trace has a row for each read; if this one has, give --key-column", h.names[totals])
 	}
 	for _, used := range []int{h.key, h.time, h.client} {
 		if used >= 0 && column(h.names[used+1:], h.names[used], nil) >= 0 {

@@ -93,13 +93,13 @@ func TestTables(t *testing.T) {
 		require.Equal(t, want, records, text)
 	}
 	require.Equal(t, []string{"a,b", "c"}, keysOf(t, "Key\n\"a,b\"\nc\n", Options{}))
-	require.Equal(t, []string{"a"}, keysOf(t, "size,key\n5,a\n", Options{}))
+	require.Equal(t, []string{"a"}, keysOf(t, "Export,\nsize,key\n5,a\n", Options{}))
 	require.Equal(t, []string{"a"}, keysOf(t, "time,key\nlate,a\n", Options{TimeColumn: NoColumn}))
 }
 
 func TestKeysWithSeparatorsStayKeys(t *testing.T) {
 	for _, keys := range [][]string{
-		{"a,b", "c,d"}, {"url,home", "url,cart"}, {"user,key,1", "user,key,2"}, {"a,b", "path,c", "d,e"},
+		{"a,b", "c,d"}, {"url,home", "url,cart"}, {"user,key,1", "user,key,2"}, {"a,b", "path,/c", "d,e"}, {"url,ip,a", "url,ip,b"},
 		{"geo:1,2;3|4", `"x"`, "#1", "\xff"}, {"a", "key", "b"}, {"path", "a"}, {"user,1706789045"},
 	} {
 		require.Equal(t, keys, keysOf(t, strings.Join(keys, "\n"), Options{}))
@@ -134,6 +134,10 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		gzipped("a\nb\n")[:24]:                  "the compressed file is cut short",
 		"time,item\n1,a":                        "line 1: this looks like a table",
 		"2024-02-01 12:04:05,a":                 "line 1: this looks like a table",
+		"a,b\nkey,c\nd,e":                       "line 2: this could be a header or a key",
+		"url,home\nuser,1":                      "line 1: this could be a header or a key",
+		"key,size\n\"a\nb\",5":                  "line 1: this could be a header or a key",
+		"key,count\na,500":                      `line 1: the column "count" suggests totals`,
 		"time,key,Key\n":                        "line 1: two columns are named",
 		csvTrace + "1706789045,,c":              "line 4: the key is empty",
 		csvTrace + "1706789045,a,b,c":           "line 4: the row has 4 cells",
