@@ -36,6 +36,7 @@ lint: tool-buf tool-golangci-lint ## Check formatting, Go code and .proto files
 	$(call in-modules,'$(TOOLS)/golangci-lint' run ./...)
 
 proto: tool-buf tool-protoc-gen-go tool-protoc-gen-go-grpc ## Generate Go from the .proto files
+	.tools/buf build
 	find proto -name '*.pb.go' -delete
 	.tools/buf generate
 
