@@ -68,11 +68,12 @@ func (d *Detector) Rules() *Rules { return d.rules.Load() }
 // changes its length. Hot keys stay for at most their new window and hold.
 func (d *Detector) SetRules(now time.Duration, rules *Rules) []Change {
 	old := d.rules.Swap(rules)
-	for key, t := range d.hot.byKey {
-		rule := rules.Match(key)
-		t.until = min(t.until+rule.Hold-old.Match(key).Hold, now+rule.Window+rule.Hold)
+	for key := range d.Hot() {
+		t, rule := d.find(key), rules.Match(key)
 		if rule.Mode == ModeIgnore {
 			t.until = now
+		} else if now < t.until { // a pinned key may have earned no hold
+			t.until = min(t.until+rule.Hold-old.Match(key).Hold, now+rule.Window+rule.Hold)
 		}
 	}
 	return d.Sweep(now)
@@ -123,10 +124,7 @@ func (d *Detector) judge(now time.Duration, key string, w *window, rule *Rule, c
 		return changes
 	}
 	if reached {
-		if displaced, ok := d.hot.makeRoom(d.maxHot, rate); ok {
-			if displaced != nil {
-				changes = append(changes, Change{displaced.key, false})
-			}
+		if changes, ok := d.makeRoom(rate, changes); ok {
 			return append(changes, d.heat(now, key, rate, until))
 		}
 	}
@@ -136,6 +134,15 @@ func (d *Detector) judge(now time.Duration, key string, w *window, rule *Rule, c
 		d.warm.add(&tracked{key: strings.Clone(key), rate: rate})
 	}
 	return changes
+}
+
+// makeRoom reports whether the hot set takes a key of that rate, and appends the one it displaces.
+func (d *Detector) makeRoom(rate float64, changes []Change) ([]Change, bool) {
+	displaced, ok := d.hot.makeRoom(d.maxHot, rate)
+	if displaced != nil {
+		changes = append(changes, Change{displaced.key, false})
+	}
+	return changes, ok
 }
 
 func (d *Detector) heat(now time.Duration, key string, rate float64, until time.Duration) Change {
@@ -226,7 +233,11 @@ func (d *Detector) SetPins(now time.Duration, keys []string) (changes []Change) 
 		}
 	}
 	for key, t := range previous {
-		if now < t.until {
+		stays := now < t.until
+		if stays {
+			changes, stays = d.makeRoom(t.rate, changes)
+		}
+		if stays {
 			d.hot.add(t)
 		} else {
 			changes = append(changes, Change{key, false})

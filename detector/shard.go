@@ -114,6 +114,9 @@ func (s *shard) vacate(now time.Duration) int {
 			return s.extend()
 		}
 		s.evicted++
+		// Equal counts then leave in the order they came. Otherwise the hand could
+		// take the same few places on every round, before a newcomer is read again.
+		s.hand = victim
 	}
 	s.unlink(victim)
 	return victim

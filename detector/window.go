@@ -69,10 +69,12 @@ func total(counts []uint32) (sum uint64) {
 // come. It is false if the sum is under it already.
 func (w *window) fallsBelow(now time.Duration, threshold uint32) (time.Duration, bool) {
 	width := time.Duration(w.width) * time.Millisecond
+	// The window is ahead of now if a later report overtook this one.
+	newest := now.Truncate(width) + time.Duration(int32(w.tick-tickAt(now, w.width)))*width
 	var sum uint64
 	for age, count := range w.counts {
 		if sum += uint64(count); sum >= uint64(threshold) {
-			return now.Truncate(width) + time.Duration(buckets-age)*width, true
+			return newest + time.Duration(buckets-age)*width, true
 		}
 	}
 	return 0, false
