@@ -81,6 +81,8 @@ func ambiguity(encoded *pb.Rule, rule detector.Rule) (field, problem string) {
 		return "hold", zero
 	case encoded.GetLimit() != nil && rule.Limit.Count == 0:
 		return "limit", zero
+	case encoded.GetLimit().GetPer() != nil && rule.Limit.Per == 0:
+		return "limit", "its period " + zero
 	case encoded.GetKey() != "" && len(encoded.GetKeyBytes()) > 0:
 		return "key", "set key or key_bytes, not both"
 	case encoded.GetPrefix() != "" && len(encoded.GetPrefixBytes()) > 0:
