@@ -57,7 +57,8 @@ func (m *Member) Hear(peer Standing) {
 		self.Generation = max(self.Generation, heard.Generation)
 		m.standing.Admitted = false
 		m.renew(self)
-	} else if peer.Roster[self.ID] == self {
+	} else if peer.Roster[self.ID] == self && !peer.Roster[peer.ID].Retired {
+		// A peer that has left is no witness: clients no longer ask it who is here.
 		m.witnesses[peer.ID] = true
 		m.standing.Admitted = m.standing.Admitted || peer.Admitted
 	}
