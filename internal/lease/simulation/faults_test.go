@@ -87,13 +87,18 @@ func cutPeers(w *world, _ time.Duration) func() {
 	return impair(&w.unseen, func(from, to int) bool { return from == sender && to < machines })
 }
 
-func congest(w *world, d time.Duration) func() {
-	for _, n := range w.running() {
-		if len(n.links) > 0 {
-			pick(w, n.links).down.clearAt = w.now + d
+// congest slows one client's downlinks to a trickle, or stalls them, while its pings go on.
+func congest(w *world, _ time.Duration) func() {
+	links := pick(w, w.clients[:]).links
+	set := func(congestion float64) {
+		for _, l := range links {
+			if l != nil {
+				l.down.congestion = congestion
+			}
 		}
 	}
-	return func() {}
+	set(pick(w, []float64{0.85, 1}))
+	return func() { set(0) }
 }
 
 func isolate(w *world, _ time.Duration) func() {
@@ -196,7 +201,13 @@ func strand(w *world, _ time.Duration) func() {
 	}
 	w.ongoing++
 	w.after(w.upTo(500*ms), func() {
-		heal := impair(&w.cut, func(from, to int) bool { return max(from, to) < machines && far(from) != far(to) })
+		paths, bothWays := &w.unseen, w.chance(0.6)
+		if bothWays {
+			paths = &w.cut
+		}
+		heal := impair(paths, func(from, to int) bool {
+			return max(from, to) < machines && far(from) != far(to) && (bothWays || far(from))
+		})
 		w.after(longestFault, func() { heal(); w.ongoing--; w.disturb() })
 	})
 	return nil

@@ -69,9 +69,10 @@ func (n *node) settle(key int, sender *link, answer func()) {
 }
 
 func (n *node) forward(key int, answer func()) {
-	answered := false
+	answered, request := false, &stream{from: n.process}
 	if owner := n.machineOf(n.view.Owner(keys[key])).node; owner != nil {
-		call(n.process, owner.process, func() {
+		request.to = owner.process
+		request.send(func() {
 			if owner.admitted() {
 				owner.settle(key, nil, func() {
 					call(owner.process, n.process, func() { answered = true; answer() })
@@ -80,6 +81,7 @@ func (n *node) forward(key int, answer func()) {
 		})
 	}
 	n.timer(forwardTimeout, func() {
+		request.broken = true
 		switch {
 		case answered:
 		case n.keeps(othersAlwaysPush):

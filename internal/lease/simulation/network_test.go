@@ -24,8 +24,8 @@ type stream struct {
 	from, to *process
 	queue    []message
 	broken   bool
-	// Until then the stream alone is congested, and messages trickle through.
-	clearAt time.Duration
+	// The chance that this stream alone holds a message back a little longer.
+	congestion float64
 }
 
 type message struct {
@@ -53,7 +53,7 @@ func (s *stream) deliver() {
 	case s.broken:
 		s.queue = nil
 	case w.cut[s.from.host][s.to.host]+w.unseen[s.from.host][s.to.host] > 0, s.to.paused(),
-		w.now < s.clearAt && w.chance(0.8):
+		s.congestion > 0 && w.chance(s.congestion):
 		w.after(w.upTo(500*ms), s.deliver)
 	default:
 		next := s.queue[0]

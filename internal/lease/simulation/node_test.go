@@ -141,10 +141,10 @@ func (n *node) detect() {
 	n.cooled.Expire(n.now)
 	for key, hot := range n.hot {
 		switch {
-		case !hot && n.owns(key) && n.chance(0.25):
+		case !hot && n.owns(key) && n.chance(n.heating):
 			n.hot[key] = true
 			n.broadcast(func(l *link) { l.onHot(key) })
-		case hot && n.chance(0.03):
+		case hot && n.chance(n.cooling):
 			n.drop(key)
 			n.broadcast(func(l *link) { l.onCooled(key) })
 		}

@@ -29,6 +29,8 @@ type world struct {
 	network
 	checker
 	removed rule
+	// The chances that an owner heats or cools a key when it looks.
+	heating, cooling float64
 
 	now     time.Duration
 	agenda  agenda
@@ -41,7 +43,10 @@ type world struct {
 
 // run plays a schedule to its end or its first violation.
 func run(seed uint64, removed rule) *world {
-	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), removed: removed}
+	w := &world{Rand: rand.New(rand.NewPCG(seed, 0)), removed: removed, heating: 0.25, cooling: 0.03}
+	if w.chance(0.2) { // keys stay cold for long enough to be forgotten
+		w.heating, w.cooling = 0.04, 0.08
+	}
 	for host := range w.machines {
 		w.machines[host] = &machine{world: w, host: host, name: string(rune('a' + host))}
 	}
