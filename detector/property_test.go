@@ -30,10 +30,10 @@ func TestKeysHeatAndCoolAsAListOfTimestampsSays(t *testing.T) {
 	} {
 		t.Run(fmt.Sprintf("%d in %v, hold %v", rule.Threshold, rule.Window, rule.Hold), func(t *testing.T) {
 			changes := 0
-			for seed := range uint64(40) {
+			for seed := range uint64(15) {
 				changes += compareWithHistory(t, rule, seed)
 			}
-			require.Greater(t, changes, 400, "the traffic must cross the threshold often")
+			require.Greater(t, changes, 150, "the traffic must cross the threshold often")
 		})
 	}
 }

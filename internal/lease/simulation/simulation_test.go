@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	schedules = flag.Uint64("schedules", 100, "how many schedules to run")
+	schedules = flag.Uint64("schedules", 200, "how many schedules to run")
 	firstSeed = flag.Uint64("seed", 1, "the seed of the first schedule")
 	removals  = flag.Bool("removals", false, "show that a stale read follows from removing each rule of the model")
 )
