@@ -133,6 +133,9 @@ func TestATableTenTimesTooSmallFindsEveryHotKey(t *testing.T) {
 		rule    Rule
 	}{{100_000, builtIn}, {100_000, slow}, {102_400, slow}} {
 		entries, rule := c.entries, c.rule
+		if raceDetector {
+			entries /= 10
+		}
 		t.Run(fmt.Sprintf("%d entries, %d in %v", entries, rule.Threshold, rule.Window), func(t *testing.T) {
 			d := New(NewTable(int64(entries)*BytesPerKey), "shop", compile(t, rule))
 			var oneOffs flood
