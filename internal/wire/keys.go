@@ -10,6 +10,10 @@ import (
 	"github.com/hotkey/hotkey/detector"
 )
 
+// MaxAnswerBytes is what a caller must be ready to receive: a list of all hot
+// keys can be larger than gRPC's default.
+const MaxAnswerBytes = 256 << 20
+
 // pageBytes keeps a list of keys well under gRPC's limit of 4 MiB a message.
 const pageBytes = 256 << 10
 

@@ -1,0 +1,121 @@
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"strconv"
+
+	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/wire"
+)
+
+// Defaults of a Config.
+const (
+	DefaultCluster = "hotkey"
+	DefaultMemory  = 256 << 20
+)
+
+const (
+	freeLoopbackPort = "127.0.0.1:0"
+	minMemory        = 1 << 20
+)
+
+// Config configures a node. Name and DataDir are required. Errors name each
+// field by the flag of `hotkey serve` that sets it.
+type Config struct {
+	// Name must be unique in the cluster. It decides which keys the node owns.
+	Name string
+	// DataDir holds the node's id, roster, rules and pins. It is made if need be.
+	DataDir string
+	// Cluster keeps clusters apart: a node refuses those with another name.
+	Cluster string
+
+	// Listen (gRPC), Gossip (TCP and UDP) and HTTP are the addresses to bind.
+	// The default of each is a free loopback port.
+	Listen, Gossip, HTTP string
+	// Advertise is the gRPC address that clients and peers dial, and may have a
+	// host name. GossipAdvertise must be an IP and port. Both default to what is bound.
+	Advertise, GossipAdvertise string
+	// Insecure allows addresses other than loopback.
+	Insecure bool
+
+	// Join lists gossip addresses of other nodes. A name may resolve to many.
+	Join []string
+	// Expect is how many new nodes, this one included, may found a cluster among
+	// themselves. A low value starts sooner; one above half the cluster's size
+	// rules out two clusters that do not know of each other. The default is 2,
+	// or 1 for a node that never had Join or a peer.
+	Expect int
+
+	// InitialRules apply, by app, until rules are first applied to that app.
+	InitialRules map[string]*detector.Rules
+	// Memory caps the window table, at detector.BytesPerKey a key. With too
+	// little, keys that are read slowly lose their counts.
+	Memory int64
+	// MaxHotKeys caps each app's hot set, which every client holds.
+	// The default is detector.DefaultMaxHot.
+	MaxHotKeys int
+
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+}
+
+func (c Config) withDefaults() Config {
+	c.Cluster = cmp.Or(c.Cluster, DefaultCluster)
+	c.Listen = cmp.Or(c.Listen, freeLoopbackPort)
+	c.Gossip = cmp.Or(c.Gossip, freeLoopbackPort)
+	c.HTTP = cmp.Or(c.HTTP, freeLoopbackPort)
+	c.Memory = cmp.Or(c.Memory, DefaultMemory)
+	c.MaxHotKeys = cmp.Or(c.MaxHotKeys, detector.DefaultMaxHot)
+	c.Logger = cmp.Or(c.Logger, slog.Default()).With("node", c.Name)
+	return c
+}
+
+func (c Config) check() error {
+	problems := []error{wire.CheckName("node", c.Name), wire.CheckName("cluster", c.Cluster)}
+	refuse := func(wrong bool, format string, args ...any) {
+		if wrong {
+			problems = append(problems, fmt.Errorf(format, args...))
+		}
+	}
+	refuse(c.DataDir == "", "--data is empty")
+	refuse(c.Expect < 0, "--expect is negative")
+	refuse(c.MaxHotKeys < 0, "--max-hot-keys is negative")
+	refuse(c.Memory < minMemory, "--memory is %d bytes; it must be at least 1 MiB", c.Memory)
+	refuse(c.Advertise != "" && !dialable(c.Advertise), "--advertise %q is not a HOST:PORT that others can dial", c.Advertise)
+	_, err := netip.ParseAddrPort(c.GossipAdvertise)
+	refuse(c.GossipAdvertise != "" && (err != nil || !dialable(c.GossipAdvertise)), "--gossip-advertise %q is not an IP:PORT that others can dial", c.GossipAdvertise)
+	for _, seed := range c.Join {
+		refuse(!dialable(seed), "--join %q is not the HOST:PORT of a node's gossip", seed)
+	}
+	for app, rules := range c.InitialRules {
+		problems = append(problems, wire.CheckName("app", app))
+		refuse(rules == nil, "the initial rules of app %q are nil", app)
+	}
+	return errors.Join(problems...)
+}
+
+func dialable(address string) bool {
+	host, portText, err := net.SplitHostPort(address)
+	port, portErr := strconv.ParseUint(portText, 10, 16)
+	return err == nil && portErr == nil && port != 0 && host != "" && !net.ParseIP(host).IsUnspecified()
+}
+
+// bindAddress resolves an address to bind, so that what is checked is what is bound.
+func (c Config) bindAddress(flag, address string) (netip.AddrPort, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return netip.AddrPort{}, fmt.Errorf("%s: %w", flag, err)
+	}
+	if resolved.IP == nil {
+		resolved.IP = net.IPv4zero
+	}
+	if !resolved.IP.IsLoopback() && !c.Insecure {
+		return netip.AddrPort{}, fmt.Errorf("%s %s is not a loopback address; --insecure allows that", flag, address)
+	}
+	return netip.AddrPortFrom(resolved.AddrPort().Addr().Unmap(), uint16(resolved.Port)), nil
+}

@@ -1,0 +1,124 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/wire"
+	"github.com/hotkey/hotkey/node/internal/cluster"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+// maxPrefixes is low because every client tries each prefix on each hot key.
+const maxPrefixes = 100
+
+// Invalidate serves writers that have no SDK.
+func (p *Public) Invalidate(ctx context.Context, request *pb.InvalidateRequest) (*pb.InvalidateResponse, error) {
+	app, _, err := p.open(request.GetApp())
+	if err != nil {
+		return nil, err
+	}
+	defer app.Release()
+	keys, prefixes := targets(request)
+	if err := checkTargets(keys, prefixes); err != nil {
+		return nil, err
+	}
+	if tier, tiered := app.Tiered(keys, prefixes); tiered && !request.GetTierDeleted() {
+		return nil, status.Errorf(codes.FailedPrecondition,
+			"clients serve the prefix %q through a tier such as Redis, and would only reload the old value from it; delete the entry there first, and set tier_deleted", tier)
+	}
+	return &pb.InvalidateResponse{}, p.invalidate(ctx, request.GetApp(), keys, prefixes)
+}
+
+func targets(request *pb.InvalidateRequest) (keys, prefixes []string) {
+	return joinTwins(request.GetKeys(), request.GetKeysBytes()), joinTwins(request.GetPrefixes(), request.GetPrefixesBytes())
+}
+
+func checkTargets(keys, prefixes []string) error {
+	err := wire.CheckKeys(keys)
+	switch {
+	case len(keys)+len(prefixes) == 0:
+		err = errors.New("there is no key or prefix to invalidate")
+	case len(prefixes) > maxPrefixes:
+		err = fmt.Errorf("there are %d prefixes; the limit is %d", len(prefixes), maxPrefixes)
+	case slices.ContainsFunc(prefixes, func(prefix string) bool { return len(prefix) > detector.MaxKeyLen }):
+		err = fmt.Errorf("a prefix is longer than %d bytes", detector.MaxKeyLen)
+	}
+	if err != nil {
+		return invalid(err)
+	}
+	return nil
+}
+
+// invalidate passes keys to their owners, and prefixes to all of them. This
+// node stands in for any owner that does not answer.
+func (p *Public) invalidate(ctx context.Context, app string, keys, prefixes []string) error {
+	view := p.cluster.State().View
+	parts := map[string]*pb.InvalidateRequest{}
+	part := func(owner string) *pb.InvalidateRequest {
+		if parts[owner] == nil {
+			parts[owner] = &pb.InvalidateRequest{App: app, PrefixesBytes: wire.Bytes(prefixes)}
+		}
+		return parts[owner]
+	}
+	for _, key := range keys {
+		owned := part(view.Owner(key))
+		owned.KeysBytes = append(owned.KeysBytes, []byte(key))
+	}
+	if len(prefixes) > 0 {
+		part(p.cluster.ID())
+		for _, owner := range view.Owners {
+			part(owner)
+		}
+	}
+	unanswered := &pb.InvalidateRequest{App: app}
+	call := cluster.Call[*pb.InvalidateRequest, *pb.InvalidateResponse]{Local: p.local.Invalidate, Remote: pb.PeerServiceClient.Invalidate}
+	for answer := range call.Each(ctx, p.cluster, parts) {
+		switch {
+		case answer.Err == nil:
+		case answer.Node == p.cluster.ID():
+			return answer.Err
+		default:
+			unanswered.KeysBytes = append(unanswered.KeysBytes, parts[answer.Node].GetKeysBytes()...)
+		}
+	}
+	if len(unanswered.GetKeysBytes()) == 0 {
+		return status.FromContextError(ctx.Err()).Err()
+	}
+	_, err := p.local.Invalidate(ctx, unanswered)
+	return err
+}
+
+func (s *share) Invalidate(ctx context.Context, request *pb.InvalidateRequest) (*pb.InvalidateResponse, error) {
+	app, err := s.hub.Open(request.GetApp())
+	if err != nil {
+		return nil, err
+	}
+	defer app.Release()
+	keys, prefixes := targets(request)
+	pages := slices.Collect(wire.Pages(keys))
+	if len(pages) == 0 {
+		pages = [][]string{nil}
+	}
+	confirmed := make(chan struct{}, len(pages))
+	for _, page := range pages {
+		if err := app.Invalidate(page, prefixes, nil, func() { confirmed <- struct{}{} }); err != nil {
+			return nil, err
+		}
+		prefixes = nil
+	}
+	for range pages {
+		select {
+		case <-confirmed:
+		case <-ctx.Done():
+			return nil, status.FromContextError(ctx.Err()).Err()
+		}
+	}
+	return &pb.InvalidateResponse{}, nil
+}

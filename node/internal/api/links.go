@@ -1,0 +1,188 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/outbox"
+	"github.com/hotkey/hotkey/internal/wire"
+	"github.com/hotkey/hotkey/node/internal/hub"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+const (
+	helloTimeout = 10 * time.Second
+	// Of one client's invalidations, how many may be on their way to other nodes.
+	maxForwarding        = 1024
+	maxInvalidationBytes = 1 << 20
+	maxTiered            = 1000
+	maxClientName        = 200
+)
+
+var errNoHello = status.Error(codes.InvalidArgument, "a link must open with a Hello")
+
+// links is LinkService.
+type links struct {
+	pb.UnimplementedLinkServiceServer
+	public *Public
+}
+
+func (s *links) Discover(_ context.Context, request *pb.DiscoverRequest) (*pb.DiscoverResponse, error) {
+	if err := s.public.cluster.Expects(request.GetCluster(), ""); err != nil {
+		return nil, err
+	}
+	state, err := s.public.serving(request.GetApp())
+	if err != nil {
+		return nil, err
+	}
+	return &pb.DiscoverResponse{Cluster: s.public.cluster.Name(), Nodes: wire.EncodeEntries(state.View.Nodes)}, nil
+}
+
+func (s *links) Link(stream pb.LinkService_LinkServer) error {
+	c := &conversation{public: s.public, queue: outbox.New[*pb.Down](stream.Context())}
+	c.forwarding.SetLimit(maxForwarding)
+	c.helloTimer = time.AfterFunc(helloTimeout, func() { c.queue.Close(errNoHello) })
+	defer c.helloTimer.Stop()
+	go func() {
+		c.queue.Close(c.listen(stream))
+		if c.link != nil {
+			c.link.Detach()
+		}
+	}()
+	err := c.queue.Serve(func(messages []*pb.Down) error { return stream.Send(&pb.LinkResponse{Messages: messages}) })
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+// conversation is the node's side of one link. Anything malformed ends that link, and no other.
+type conversation struct {
+	public     *Public
+	queue      *outbox.Queue[*pb.Down]
+	helloTimer *time.Timer
+	app        string
+	link       *hub.Link
+	forwarding errgroup.Group
+}
+
+func (c *conversation) listen(stream pb.LinkService_LinkServer) error {
+	for {
+		frame, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		for _, message := range frame.GetMessages() {
+			if c.link == nil {
+				err = c.greet(message.GetHello())
+			} else if err = c.handle(message); err != nil {
+				err = invalid(err)
+			}
+			if err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func (c *conversation) greet(hello *pb.Hello) (err error) {
+	if hello == nil {
+		return errNoHello
+	}
+	c.helloTimer.Stop()
+	if len(hello.GetClientName()) > maxClientName {
+		return invalid(fmt.Errorf("the client's name is longer than %d bytes", maxClientName))
+	}
+	if err := c.public.cluster.Expects(hello.GetCluster(), hello.GetNodeId()); err != nil {
+		return err
+	}
+	from, _ := peer.FromContext(c.queue.Context())
+	c.app = hello.GetApp()
+	c.link, err = c.public.hub.Attach(hello, from.Addr.String(), c.queue)
+	return err
+}
+
+func (c *conversation) handle(message *pb.Up) error {
+	switch body := message.GetBody().(type) {
+	case *pb.Up_Report:
+		return c.count(body.Report)
+	case *pb.Up_Ping:
+		c.link.Ping(body.Ping)
+	case *pb.Up_Invalidate:
+		return c.invalidate(body.Invalidate)
+	case *pb.Up_Applied:
+		c.link.Applied(body.Applied)
+	case *pb.Up_Offer:
+		keys := wire.Strings(body.Offer.GetKeys())
+		if err := wire.CheckKeys(keys); err != nil {
+			return err
+		}
+		c.link.Offer(keys)
+	case *pb.Up_Tiered:
+		if len(body.Tiered.GetKeys()) > maxTiered {
+			return fmt.Errorf("a client has at most %d caches with tiers", maxTiered)
+		}
+		c.link.SetTiered(wire.Strings(body.Tiered.GetKeys()))
+	case *pb.Up_Demand:
+		rates, err := wire.DecodeAmounts(body.Demand)
+		if err != nil {
+			return err
+		}
+		c.link.Demand(rates)
+	}
+	return nil
+}
+
+// reports are shared, so that an idle link keeps no buffer.
+var reports = sync.Pool{New: func() any { return new([]detector.Access) }}
+
+func (c *conversation) count(batch *pb.Batch) error {
+	buffer := reports.Get().(*[]detector.Access)
+	defer reports.Put(buffer)
+	report, err := wire.Unpack(batch, (*buffer)[:0])
+	if err != nil {
+		return err
+	}
+	c.link.Count(report)
+	*buffer = report
+	return nil
+}
+
+func (c *conversation) invalidate(request *pb.Invalidation) error {
+	keys, prefixes := wire.Strings(request.GetKeys()), wire.Strings(request.GetPrefixes())
+	if err := checkTargets(keys, prefixes); err != nil {
+		return err
+	}
+	if proto.Size(request) > maxInvalidationBytes {
+		return fmt.Errorf("an invalidation is larger than %d bytes", maxInvalidationBytes)
+	}
+	answer := func(err error) {
+		c.queue.Push(&pb.Down{Body: &pb.Down_Outcome{Outcome: &pb.Outcome{Id: request.GetId(), Error: status.Convert(err).Message()}}})
+	}
+	view, self := c.public.cluster.State().View, c.public.cluster.ID()
+	if len(prefixes) == 0 && !slices.ContainsFunc(keys, func(key string) bool { return view.Owner(key) != self }) {
+		if err := c.link.Invalidate(keys, nil, c.link, func() { answer(nil) }); err != nil {
+			answer(err)
+		}
+		return nil
+	}
+	if !c.forwarding.TryGo(func() error {
+		answer(c.public.invalidate(c.queue.Context(), c.app, keys, prefixes))
+		return nil
+	}) {
+		answer(errors.New("too many of this client's invalidations are waiting for other nodes"))
+	}
+	return nil
+}

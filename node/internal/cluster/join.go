@@ -1,0 +1,91 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hotkey/hotkey/internal/clock"
+	"github.com/hotkey/hotkey/node/internal/gossip"
+)
+
+const (
+	// Seeds are tried even when nobody is missing: nodes that started apart
+	// have never heard of each other.
+	joinEagerly, joinIdly = 500 * time.Millisecond, 5 * time.Second
+	// Gossip has given up on a dead node long before this.
+	nameConflictTimeout = 20 * time.Second
+	logWaitEvery        = 10 * time.Second
+)
+
+func (c *Cluster) keepJoining(ctx context.Context) {
+	logged, unrivalled := time.Time{}, time.Now()
+	for {
+		err := c.config.Gossip.Join(ctx, append(c.missingAddresses(), c.config.Seeds...))
+		state, alone := c.State(), len(c.config.Gossip.Peers()) == 0
+		if errors.Is(err, gossip.ErrOtherCluster) && alone && !state.Admitted {
+			c.config.Fail(err)
+		}
+		if rival, found := c.rival(); !found {
+			unrivalled = time.Now()
+		} else if time.Since(unrivalled) > nameConflictTimeout {
+			c.config.Fail(fmt.Errorf("the name %q is in use by the node at %s; give each node its own --name", rival.Name, rival.Address))
+		}
+		if !state.Admitted && alone && time.Since(logged) > logWaitEvery {
+			logged = time.Now()
+			c.log.Info("waiting to be admitted: by a serving node, or by as many new nodes as --expect says; use --expect 1 to run alone",
+				"expect", c.expect, "join", c.config.Seeds, "error", err)
+		}
+		pause := joinIdly
+		if alone || !state.Admitted || len(state.View.Owners) < len(state.View.Nodes) {
+			pause = joinEagerly
+		}
+		if !c.sleepInView(ctx, state, clock.Between(pause/2, pause*3/2)) {
+			return
+		}
+	}
+}
+
+// sleepInView sleeps, but not for long once the state has changed.
+func (c *Cluster) sleepInView(ctx context.Context, state *State, d time.Duration) bool {
+	for ; d > 0 && c.State() == state; d -= joinEagerly {
+		if !clock.Sleep(ctx, min(d, joinEagerly)) {
+			return false
+		}
+	}
+	return clock.Sleep(ctx, joinEagerly/5)
+}
+
+// missingAddresses returns where the nodes that are not alive last gossiped.
+// Retired ones count while this node is alone: after a clean stop of the whole
+// cluster, they are all it knows.
+func (c *Cluster) missingAddresses() (addresses []string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	stranded := !c.standing.Admitted && len(c.config.Seeds) == 0
+	for id, node := range c.standing.Roster {
+		if id != c.id && c.peers[id] == nil && (!node.Retired || stranded) {
+			addresses = append(addresses, node.GossipAddress)
+		}
+	}
+	slices.Sort(addresses)
+	return slices.Compact(addresses)
+}
+
+// rival returns a live node that has this node's name, if this one is still to
+// be admitted. Until the rival is gone this node keeps its roster to itself,
+// because that would retire the rival.
+func (c *Cluster) rival() (gossip.Peer, bool) {
+	if c.State().Admitted {
+		return gossip.Peer{}, false
+	}
+	for _, p := range c.config.Gossip.Peers() {
+		// A node at this very address can only be a dead one.
+		if p.Name == c.config.Name && p.GossipAddress != c.config.Gossip.Address().String() {
+			return p, true
+		}
+	}
+	return gossip.Peer{}, false
+}

@@ -1,0 +1,207 @@
+package hub
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/lease"
+	"github.com/hotkey/hotkey/internal/outbox"
+	"github.com/hotkey/hotkey/internal/wire"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+// App is one app on one node.
+//
+// Each change is made and queued on the links under one lock, so every client
+// sees views, hot keys and invalidations in the order that they happened.
+type App struct {
+	hub      *Hub
+	name     string
+	users    atomic.Int64
+	lastUsed atomic.Int64
+	reported atomic.Bool
+
+	mu sync.Mutex
+	position
+	moved time.Duration // when the position last changed
+	// A hot key is in the detector if this node owns it, and else among the copies.
+	detector *detector.Detector
+	copies   map[string]hotCopy
+	cooled   lease.Cooled
+
+	configured bool
+	rules      *pb.RuleSet
+	pins       []*pb.KeyPin
+	pinsDue    time.Time // when the next pin starts or ends
+
+	links         map[*Link]struct{}
+	downlinks     outbox.Group[*pb.Down]
+	pace          *pb.Pace
+	invalidations uint64
+	demand        map[string]*demand
+
+	watchers outbox.Group[*pb.WatchResponse]
+	history  []*pb.WatchResponse
+}
+
+func newApp(h *Hub, name string, at position) *App {
+	a := &App{
+		hub: h, name: name, rules: &pb.RuleSet{},
+		detector: detector.New(h.table, name, detector.BuiltIn()),
+		copies:   map[string]hotCopy{}, links: map[*Link]struct{}{}, demand: map[string]*demand{},
+	}
+	a.move(at)
+	return a
+}
+
+// Release ends the use of an app that Open began.
+func (a *App) Release() {
+	a.lastUsed.Store(int64(a.now()))
+	a.users.Add(-1)
+}
+
+func (a *App) now() time.Duration { return a.hub.clock.Now() }
+
+func (a *App) owns(key string) bool { return a.serving && a.view.Owner(key) == a.self }
+
+func (a *App) foreign(key string) bool { return !a.owns(key) }
+
+func (a *App) idle(unusedFor time.Duration) bool {
+	if a.users.Load() > 0 || a.now()-time.Duration(a.lastUsed.Load()) < unusedFor {
+		return false
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return !a.configured && a.detector.Len()+len(a.copies) == 0 && a.cooled.Expire(a.now())
+}
+
+// Count takes in a report. Keys of other nodes, which a client with an old view
+// may send, are counted too, but turn nothing hot.
+func (a *App) Count(report []detector.Access) {
+	a.reported.Store(true)
+	a.hub.totals.entries.Add(uint64(len(report)))
+	now := a.now()
+	sightings := a.detector.Count(now, report, nil)
+	if len(sightings) == 0 {
+		return
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	sightings = slices.DeleteFunc(sightings, func(s detector.Sighting) bool { return a.foreign(s.Key) })
+	a.announce(a.detector.Judge(now, sightings))
+}
+
+// announce tells everyone about the changes of this node's own keys.
+func (a *App) announce(changes []detector.Change) {
+	var run []string // of changes in the same direction
+	for i, change := range changes {
+		if !change.Hot {
+			a.cooled.Add(a.now(), change.Key)
+			a.publish(pb.EventType_EVENT_TYPE_COOLED, change.Key)
+		} else if _, wasHot := a.copies[change.Key]; wasHot {
+			delete(a.copies, change.Key)
+		} else {
+			a.publish(pb.EventType_EVENT_TYPE_HOT, change.Key)
+		}
+		run = append(run, change.Key)
+		if i+1 < len(changes) && changes[i+1].Hot == change.Hot {
+			continue
+		}
+		for page := range pages(run) {
+			if change.Hot {
+				a.downlinks.Push(&pb.Down{Body: &pb.Down_Hot{Hot: page}})
+				a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Hot{Hot: page}})
+			} else {
+				a.downlinks.Push(&pb.Down{Body: &pb.Down_Cooled{Cooled: page}})
+				a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Cooled{Cooled: page}})
+			}
+		}
+		run = run[:0]
+	}
+}
+
+// move takes a new position: it hands over the hot keys that this node has
+// lost, and adopts those that it has gained.
+func (a *App) move(to position) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if to.message != nil {
+		a.downlinks.Push(to.message)
+	}
+	a.position, a.moved = to, a.now()
+	if !to.serving {
+		a.downlinks.Close(ErrNotServing)
+		a.watchers.Close(ErrNotServing)
+	}
+	a.detector.SetMaxHot(int(float64(a.hub.config.MaxHot)*to.share) + 1)
+
+	var lost []string
+	a.announce(slices.DeleteFunc(a.repin(), func(change detector.Change) bool {
+		if a.foreign(change.Key) {
+			lost = append(lost, change.Key)
+		}
+		return a.foreign(change.Key)
+	}))
+	lost = append(lost, a.detector.Release(a.foreign)...)
+	for _, key := range lost {
+		a.cooled.Add(a.now(), key) // in case the partition comes straight back
+	}
+	a.orphan(lost)
+	a.adopt(a.copiesFrom(func(hotCopy) bool { return true }))
+}
+
+func (a *App) configure(rules *pb.RuleSet, compiled *detector.Rules, pins []*pb.KeyPin) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.configured, a.rules, a.pins = true, rules, pins
+	a.downlinks.Push(&pb.Down{Body: &pb.Down_Rules{Rules: rules}})
+	a.announce(a.detector.SetRules(a.now(), compiled))
+	a.announce(a.repin())
+}
+
+// repin gives the detector this node's pins that are in force. Pins name times
+// of day, so they alone go by the wall clock.
+func (a *App) repin() []detector.Change {
+	now := time.Now()
+	a.pinsDue = time.Time{}
+	due := func(at time.Time) {
+		if a.pinsDue.IsZero() || at.Before(a.pinsDue) {
+			a.pinsDue = at
+		}
+	}
+	var keys []string
+	for _, pin := range a.pins {
+		start, end, ends := pin.GetStart().AsTime(), pin.GetEnd().AsTime(), pin.GetEnd() != nil
+		switch key := wire.Key(pin); {
+		case a.foreign(key), ends && !now.Before(end):
+		case now.Before(start):
+			due(start)
+		default:
+			keys = append(keys, key)
+			if ends {
+				due(end)
+			}
+		}
+	}
+	return a.detector.SetPins(a.now(), keys)
+}
+
+func (a *App) tick(wholeSecond bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	now := a.now()
+	if !a.pinsDue.IsZero() && !time.Now().Before(a.pinsDue) {
+		a.announce(a.repin())
+	}
+	a.announce(a.detector.Cool(now))
+	a.closeSilentLinks(now)
+	a.repace()
+	if wholeSecond {
+		a.announce(a.detector.Sweep(now))
+		a.cooled.Expire(now)
+		a.expireOrphans(now)
+	}
+}

@@ -1,0 +1,166 @@
+package hub
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/hotkey/hotkey/internal/outbox"
+	"github.com/hotkey/hotkey/internal/wire"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+// orphanLife is how long a reachable owner has to claim an orphan.
+const orphanLife = 10 * time.Second
+
+// hotCopy is this node's copy of a key that is hot on another. It is an orphan
+// while no node is known to hold it, and then waits for its owner to adopt it.
+type hotCopy struct {
+	holder  string
+	expires time.Duration // for an orphan
+}
+
+func (c hotCopy) orphaned() bool { return c.holder == "" }
+
+func pages(keys []string) iter.Seq[*pb.Keys] {
+	return func(yield func(*pb.Keys) bool) {
+		for page := range wire.Pages(keys) {
+			if !yield(&pb.Keys{Keys: wire.Bytes(page)}) {
+				return
+			}
+		}
+	}
+}
+
+// Snapshot queues all that a new follower needs to know about hot keys.
+func (h *Hub) Snapshot(follower *outbox.Queue[*pb.News]) {
+	for _, a := range h.all() {
+		a.mu.Lock()
+		for page := range pages(slices.Collect(a.detector.Hot())) {
+			follower.Push(&pb.News{App: a.name, Body: &pb.News_Hot{Hot: page}})
+		}
+		for page := range pages(a.copiesFrom(hotCopy.orphaned)) {
+			follower.Push(&pb.News{App: a.name, Body: &pb.News_Orphaned{Orphaned: page}})
+		}
+		a.mu.Unlock()
+	}
+}
+
+// SetFollowing records whether a peer's news is arriving. When it stops, the
+// peer's hot keys become orphans.
+func (h *Hub) SetFollowing(peer string, following bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	followed := maps.Clone(*h.followed.Load())
+	defer h.followed.Store(&followed)
+	if following {
+		followed[peer] = true
+		return
+	}
+	delete(followed, peer)
+	for _, a := range h.apps {
+		a.mu.Lock()
+		a.orphan(a.copiesFrom(func(c hotCopy) bool { return c.holder == peer }))
+		a.mu.Unlock()
+	}
+}
+
+// Hear takes in a peer's news about hot keys.
+func (h *Hub) Hear(peer string, news *pb.News) error {
+	a, err := h.open(news.GetApp(), 4*MaxApps)
+	if err != nil {
+		return err
+	}
+	defer a.Release()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.hearHot(peer, wire.Strings(news.GetHot().GetKeys()))
+	a.hearOrphaned(peer, wire.Strings(news.GetOrphaned().GetKeys()))
+	for _, key := range wire.Strings(news.GetCooled().GetKeys()) {
+		if known, ok := a.copies[key]; ok && (known.holder == peer || known.orphaned()) {
+			a.dropCopy(key)
+		}
+	}
+	for _, key := range wire.Strings(news.GetInvalidated().GetKeys()) {
+		a.publish(pb.EventType_EVENT_TYPE_INVALIDATED, key)
+	}
+	return nil
+}
+
+func (a *App) hearHot(peer string, keys []string) {
+	for _, key := range keys {
+		// While views differ two nodes can hold a key. Its owner's word counts.
+		if known := a.copies[key]; known.orphaned() || known.holder != a.view.Owner(key) {
+			a.keepCopy(key, hotCopy{holder: peer})
+		}
+	}
+	a.adopt(keys)
+}
+
+func (a *App) hearOrphaned(peer string, keys []string) {
+	var held []string
+	for _, key := range keys {
+		if a.detector.IsHot(key) {
+			held = append(held, key)
+		} else if known, ok := a.copies[key]; !ok || known.holder == peer {
+			a.keepCopy(key, hotCopy{expires: a.now() + orphanLife})
+		}
+	}
+	for page := range pages(held) {
+		a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Hot{Hot: page}})
+	}
+	a.adopt(keys)
+}
+
+func (a *App) keepCopy(key string, c hotCopy) {
+	if a.detector.IsHot(key) {
+		return
+	}
+	if _, known := a.copies[key]; !known {
+		a.publish(pb.EventType_EVENT_TYPE_HOT, key)
+	}
+	a.copies[key] = c
+}
+
+func (a *App) dropCopy(key string) {
+	delete(a.copies, key)
+	a.publish(pb.EventType_EVENT_TYPE_COOLED, key)
+}
+
+func (a *App) copiesFrom(match func(hotCopy) bool) (keys []string) {
+	for key, c := range a.copies {
+		if match(c) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// orphan keeps hot keys that have lost their holder, and offers them to the peers.
+func (a *App) orphan(keys []string) {
+	for _, key := range keys {
+		a.copies[key] = hotCopy{expires: a.now() + orphanLife}
+	}
+	for page := range pages(keys) {
+		a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Orphaned{Orphaned: page}})
+	}
+}
+
+// adopt makes hot here those of the keys that this node owns.
+func (a *App) adopt(keys []string) {
+	a.announce(a.detector.Adopt(a.now(), slices.DeleteFunc(keys, a.foreign)))
+}
+
+func (a *App) expireOrphans(now time.Duration) {
+	followed := *a.hub.followed.Load()
+	for key, c := range a.copies {
+		switch {
+		case !c.orphaned():
+		case !a.owns(key) && !followed[a.view.Owner(key)]:
+			a.copies[key] = hotCopy{expires: now + orphanLife}
+		case now >= c.expires:
+			a.dropCopy(key)
+		}
+	}
+}

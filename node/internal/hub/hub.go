@@ -1,0 +1,163 @@
+// Package hub is what one node does for its apps: it counts their reports, and
+// tells their clients, their watchers and the other nodes what is hot.
+package hub
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/clock"
+	"github.com/hotkey/hotkey/internal/lease"
+	"github.com/hotkey/hotkey/internal/outbox"
+	"github.com/hotkey/hotkey/internal/wire"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+// MaxApps caps the apps that a node serves at once. Apps with SDK clients may
+// go up to twice that, so that a flood of names through the API keeps none out.
+const MaxApps = 1000
+
+const (
+	maxStreams = 50_000 // of clients, and again of watchers
+	tickEvery  = 100 * time.Millisecond
+	idleAfter  = time.Minute
+)
+
+// ErrNotServing is the answer of a node that is not admitted to its cluster.
+var ErrNotServing = status.Error(codes.Unavailable, "this node is not serving: it is waiting to be admitted to its cluster, or leaving it")
+
+// Config configures a Hub.
+type Config struct {
+	Memory int64 // bytes for the window table
+	MaxHot int   // hot keys of one app, in the whole cluster
+}
+
+// Hub holds a node's apps. Its lock comes before any app's.
+type Hub struct {
+	// Followers are the streams of the peers that copy this node's hot keys.
+	Followers outbox.Group[*pb.News]
+
+	config          Config
+	clock           clock.Clock
+	table           *detector.Table
+	links, watchers atomic.Int64
+	totals          totals
+	followed        atomic.Pointer[map[string]bool] // peers whose news arrives
+
+	mu       sync.Mutex
+	apps     map[string]*App
+	position position
+}
+
+// position is the node's view, and its own part in it.
+type position struct {
+	self    string
+	view    *lease.View
+	message *pb.Down // the view, as links carry it
+	serving bool
+	share   float64
+}
+
+// New returns a hub that serves nothing until SetView says so.
+func New(config Config) *Hub {
+	h := &Hub{
+		config: config, clock: clock.New(), table: detector.NewTable(config.Memory),
+		apps: map[string]*App{}, position: position{view: &lease.View{}},
+	}
+	h.followed.Store(&map[string]bool{})
+	return h
+}
+
+// SetView queues a new view on every link, and only then acts on it.
+func (h *Hub) SetView(self string, view *lease.View, serving bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.position = position{
+		self: self, view: view, serving: serving, share: view.Share(self),
+		message: &pb.Down{Body: &pb.Down_View{View: wire.EncodeView(view)}},
+	}
+	for _, app := range h.apps {
+		app.move(h.position)
+	}
+}
+
+// Configure sets an app's rules and pins. The app then stays for good.
+func (h *Hub) Configure(name string, rules *pb.RuleSet, pins []*pb.KeyPin) error {
+	compiled, err := wire.DecodeRules(rules.GetRules())
+	if err != nil {
+		return err
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.obtain(name).configure(rules, compiled, pins)
+	return nil
+}
+
+// Open returns an app, which the caller must Release.
+func (h *Hub) Open(name string) (*App, error) { return h.open(name, MaxApps) }
+
+func (h *Hub) open(name string, limit int) (*App, error) {
+	if err := wire.CheckName("app", name); err != nil {
+		return nil, status.Error(codes.InvalidArgument, err.Error())
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.apps[name] == nil && len(h.apps) >= limit {
+		if h.dropIdle(0); len(h.apps) >= limit {
+			return nil, status.Errorf(codes.ResourceExhausted, "too many apps: the limit is %d with clients, hot keys or rules at one time", limit)
+		}
+	}
+	app := h.obtain(name)
+	app.users.Add(1)
+	return app, nil
+}
+
+func (h *Hub) obtain(name string) *App {
+	if h.apps[name] == nil {
+		h.apps[name] = newApp(h, name, h.position)
+	}
+	return h.apps[name]
+}
+
+// dropIdle loses no counts, because those are in the shared table.
+func (h *Hub) dropIdle(unusedFor time.Duration) {
+	maps.DeleteFunc(h.apps, func(_ string, app *App) bool { return app.idle(unusedFor) })
+}
+
+func (h *Hub) all() []*App {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Collect(maps.Values(h.apps))
+}
+
+// Run does the periodic work until ctx ends.
+func (h *Hub) Run(ctx context.Context) {
+	for tick := 1; clock.Sleep(ctx, tickEvery); tick++ {
+		wholeSecond := tick%int(time.Second/tickEvery) == 0
+		for _, app := range h.all() {
+			app.tick(wholeSecond)
+		}
+		if wholeSecond {
+			h.mu.Lock()
+			h.dropIdle(idleAfter)
+			h.mu.Unlock()
+		}
+	}
+}
+
+// reserve takes one of the places that a counter of streams has.
+func reserve(streams *atomic.Int64, kind string) error {
+	if streams.Add(1) > maxStreams {
+		streams.Add(-1)
+		return status.Errorf(codes.ResourceExhausted, "too many %s: the limit is %d on a node", kind, maxStreams)
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+package hub
+
+import (
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/hotkey/hotkey/internal/outbox"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+const (
+	// A client pings every second, so one that is silent this long is gone.
+	maxSilence = 10 * time.Second
+	// Clients' offers count only this soon after a change of view. Any later,
+	// the keys have more likely cooled while the client was away.
+	offersFor = time.Minute
+
+	// Each client lengthens everyone's report interval, which holds a node to
+	// 4,000 timed reports a second up to 2,000 clients.
+	intervalPerClient = 250 * time.Microsecond
+	minInterval       = 10 * time.Millisecond
+	maxInterval       = 500 * time.Millisecond
+	// All clients together hold back at most this part of a threshold.
+	unsentPart = 0.25
+)
+
+var errSilent = status.Error(codes.DeadlineExceeded, "disconnected: this client did not answer in time")
+
+// Link is one SDK client of an app. The app's lock guards it.
+type Link struct {
+	*App
+	queue         *outbox.Queue[*pb.Down]
+	name, address string
+	since, heard  time.Duration
+	ping          *pb.Ping
+	tiered        []string
+	unapplied     []*invalidation // oldest first
+	demands       map[string]float64
+}
+
+// Attach links a client, and queues all that it needs to start. The caller must Detach it.
+func (h *Hub) Attach(hello *pb.Hello, address string, queue *outbox.Queue[*pb.Down]) (*Link, error) {
+	a, err := h.open(hello.GetApp(), 2*MaxApps)
+	if err != nil {
+		return nil, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if err = ErrNotServing; a.serving {
+		err = reserve(&h.links, "clients")
+	}
+	if err != nil {
+		a.Release()
+		return nil, err
+	}
+	l := &Link{App: a, queue: queue, name: hello.GetClientName(), address: address, since: a.now(), heard: a.now()}
+	a.links[l] = struct{}{}
+	a.downlinks.Add(queue)
+	queue.Push(a.message)
+	queue.Push(&pb.Down{Body: &pb.Down_Rules{Rules: a.rules}})
+	queue.Push(&pb.Down{Body: &pb.Down_Pace{Pace: a.idealPace()}})
+	for page := range pages(slices.Collect(a.detector.Hot())) {
+		queue.Push(&pb.Down{Body: &pb.Down_Hot{Hot: page}})
+	}
+	return l, nil
+}
+
+// Detach unlinks the client. Its queue must have ended, so that it can get no
+// pong after invalidations have stopped waiting for it.
+func (l *Link) Detach() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.links, l)
+	l.downlinks.Remove(l.queue)
+	l.settle(l.invalidations)
+	l.setDemands(nil)
+	l.hub.links.Add(-1)
+	l.Release()
+}
+
+// Ping answers a ping, behind everything that has been queued.
+func (l *Link) Ping(ping *pb.Ping) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.ping, l.heard = ping, l.now()
+	l.queue.Push(&pb.Down{Body: &pb.Down_Pong{Pong: ping.GetSent()}})
+}
+
+// Offer adopts hot keys that a client has kept from a node that is gone.
+func (l *Link) Offer(keys []string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.now()-l.moved < offersFor {
+		l.adopt(keys)
+	}
+}
+
+func (a *App) idealPace() *pb.Pace {
+	interval := time.Duration(a.hub.links.Load()) * intervalPerClient
+	return &pb.Pace{
+		Clients:    uint32(len(a.links)),
+		Interval:   durationpb.New(min(max(interval, minInterval), maxInterval)),
+		EarlyShare: unsentPart / float64(max(1, len(a.links))),
+	}
+}
+
+// repace tells the clients about a new pace. It ignores small changes, or a
+// large fleet would hear of every client that comes or goes.
+func (a *App) repace() {
+	if len(a.links) == 0 {
+		a.pace = nil
+		return
+	}
+	differs := func(x, y int64) bool { return max(x-y, y-x) > x/32 }
+	ideal := a.idealPace()
+	if differs(int64(ideal.GetClients()), int64(a.pace.GetClients())) ||
+		differs(int64(ideal.GetInterval().AsDuration()), int64(a.pace.GetInterval().AsDuration())) {
+		a.pace = ideal
+		a.downlinks.Push(&pb.Down{Body: &pb.Down_Pace{Pace: ideal}})
+	}
+}

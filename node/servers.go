@@ -1,0 +1,73 @@
+package node
+
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"google.golang.org/grpc"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/hotkey/hotkey/node/internal/api"
+	"github.com/hotkey/hotkey/node/internal/hub"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+// drainTimeout is how long calls in progress may delay a graceful stop.
+const drainTimeout = time.Second
+
+func (n *Node) newGRPCServer() *grpc.Server {
+	server := grpc.NewServer(
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 10 * time.Second}),
+		grpc.ConnectionTimeout(drainTimeout*3), // Stop waits for handshakes
+		grpc.MaxConcurrentStreams(4096),
+		// Fixed windows spare each message the pings that would size them.
+		grpc.StaticStreamWindowSize(1<<20),
+		grpc.StaticConnWindowSize(4<<20),
+		grpc.WaitForHandlers(true), // none may write to the data directory once it is unlocked
+	)
+	n.public = api.Register(server, n.hub, n.cluster, n.config.Logger)
+	healthpb.RegisterHealthServer(server, n.health)
+	reflection.Register(server)
+	return server
+}
+
+func (n *Node) newHTTPServer() *http.Server {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !n.cluster.State().Admitted {
+			http.Error(w, "not admitted to the cluster", http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ok")
+	})
+	return &http.Server{
+		Handler:           mux,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       2 * time.Minute,
+		ErrorLog:          slog.NewLogLogger(n.config.Logger.Handler(), slog.LevelDebug),
+	}
+}
+
+func (n *Node) setServing(serving bool) {
+	status := healthpb.HealthCheckResponse_NOT_SERVING
+	if serving {
+		status = healthpb.HealthCheckResponse_SERVING
+	}
+	n.health.SetServingStatus("", status)
+	n.health.SetServingStatus(pb.HotKeyService_ServiceDesc.ServiceName, status)
+}
+
+// drain lets calls in progress finish. GracefulStop alone would wait for ever
+// for a stream that its client keeps open.
+func (n *Node) drain() {
+	n.hub.Followers.Close(hub.ErrNotServing)
+	timer := time.AfterFunc(drainTimeout, n.grpc.Stop)
+	defer timer.Stop()
+	n.grpc.GracefulStop()
+}
