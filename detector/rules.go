@@ -93,3 +93,24 @@ func (r *Rules) climb(from int, key string) int {
 
 // IsBuiltIn reports whether a rule from Match is the built-in one.
 func (r *Rule) IsBuiltIn() bool { return r == &builtIn }
+
+// WithThresholds returns the same rules, the built-in one among them, with each
+// threshold replaced by lower's, which must be from 1 up to that threshold.
+func (r *Rules) WithThresholds(lower func(threshold uint32) uint32) *Rules {
+	lowered := func(rule *Rule) *Rule {
+		copied := *rule
+		copied.Threshold = lower(rule.Threshold)
+		return &copied
+	}
+	rules := &Rules{exact: map[string]*Rule{}, prefixes: slices.Clone(r.prefixes)}
+	for i := range r.list {
+		rules.list = append(rules.list, *lowered(&r.list[i]))
+	}
+	for key, rule := range r.exact {
+		rules.exact[key] = lowered(rule)
+	}
+	for i, prefix := range r.prefixes {
+		rules.prefixes[i].rule = lowered(prefix.rule)
+	}
+	return rules
+}

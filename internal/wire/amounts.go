@@ -8,7 +8,7 @@ import (
 )
 
 // DemandInterval is how often a client states its demand for limited keys.
-const DemandInterval = 250 * time.Millisecond
+const DemandInterval = 300 * time.Millisecond
 
 // maxAmount is more calls a second than any client makes.
 const maxAmount = 1e12

@@ -14,13 +14,22 @@ type demand struct {
 	since   time.Duration
 }
 
+// share divides a limit in proportion to demand. What nobody asks for is
+// divided evenly, so that a quiet client has room for its next call.
+func (d *demand) share(rate, limit float64) float64 {
+	if spare := limit - d.total; spare > 0 {
+		return (rate + spare/float64(d.clients)) / limit
+	}
+	return rate / d.total
+}
+
 // Demand replaces what a client asks of this node's limited keys, and answers
 // with its share of each one's limit.
 func (l *Link) Demand(rates map[string]float64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for key := range rates {
-		if !l.detector.IsHot(key) {
+		if !l.detector.IsHot(key) || l.detector.Rules().Match(key).Limit.Count == 0 {
 			delete(rates, key)
 		}
 	}
@@ -30,7 +39,7 @@ func (l *Link) Demand(rates map[string]float64) {
 		// Before all clients have spoken, the first would get the whole limit.
 		if d := l.demand[key]; l.now()-d.since > wire.DemandInterval*3/2 {
 			shares.Keys = append(shares.Keys, []byte(key))
-			shares.Amounts = append(shares.Amounts, rate/max(rate, d.total))
+			shares.Amounts = append(shares.Amounts, d.share(rate, l.detector.Rules().Match(key).Limit.PerSecond()))
 		}
 	}
 	if len(shares.Keys) > 0 {

@@ -1,0 +1,127 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+)
+
+// CacheConfig configures a Cache. It needs Load or LoadMany; all else has a default.
+type CacheConfig[V any] struct {
+	// Prefix says which keys the cache serves and fills. Its methods and its
+	// loaders take the whole key.
+	Prefix string
+
+	// Load reads one key from the origin, and returns ErrNotFound if there is no
+	// such row. Its result is shared, so its context has none of a caller's
+	// values: whatever decides the result must be in the key.
+	Load func(ctx context.Context, key string) (V, error)
+	// LoadMany reads up to 1,000 keys at once, and leaves out those not found.
+	LoadMany func(ctx context.Context, keys []string) (map[string]V, error)
+	// LoadTimeout bounds a load, which outlives a caller that cancels. Default: 10 s.
+	LoadTimeout time.Duration
+	// LoadContext may copy values, such as a trace, from the caller that starts a
+	// load into the load's context. Fills and refreshes have no caller.
+	LoadContext func(load, caller context.Context) context.Context
+
+	// TTL bounds the age of a value, and so the harm of a write that nobody
+	// invalidates. Each value lives for a random 90 to 100% of it, and one that
+	// is being read is refreshed before that. Default: 30 s.
+	TTL time.Duration
+	// NotFoundTTL is the TTL of ErrNotFound. Default: 2 s, or TTL if that is less.
+	NotFoundTTL time.Duration
+	// ServeStale serves a value for up to this long past its TTL, while one
+	// refresh runs or the origin fails. It never serves an invalidated value, nor
+	// one whose invalidation may have been missed.
+	ServeStale time.Duration
+
+	// Clone copies a value for each reader. If V holds pointers, slices or maps,
+	// set either this or Immutable, which promises that nobody changes a value.
+	Clone     func(V) V
+	Immutable bool
+
+	// MaxEntries caps the values held; the least read go first. Default: 10,000.
+	MaxEntries int
+	// MaxBytes caps the sum of Weigh over those values. Set both or neither.
+	MaxBytes int64
+	Weigh    func(key string, value V) int64
+
+	// FillOnRead loads a hot key at its first read here, not as soon as it turns
+	// hot. That saves loads where each key is read by few clients.
+	FillOnRead bool
+	// MaxBackgroundLoads caps the fills and refreshes that run at once. Default: 16.
+	MaxBackgroundLoads int
+
+	// Tiers stand between local memory and the loader, nearest first.
+	Tiers []Tier[V]
+	// InvalidateAgainAfter repeats each invalidation after this long, for loaders
+	// that read a lagging database replica. 500 ms is customary.
+	InvalidateAgainAfter time.Duration
+}
+
+func (c CacheConfig[V]) withDefaults() CacheConfig[V] {
+	c.LoadTimeout = cmp.Or(c.LoadTimeout, 10*time.Second)
+	c.TTL = cmp.Or(c.TTL, 30*time.Second)
+	c.NotFoundTTL = cmp.Or(c.NotFoundTTL, min(2*time.Second, c.TTL))
+	c.MaxEntries = cmp.Or(c.MaxEntries, 10_000)
+	c.MaxBackgroundLoads = cmp.Or(c.MaxBackgroundLoads, 16)
+	c.Tiers = slices.Clone(c.Tiers)
+	// Sums of times must not overflow, and nothing runs for this long.
+	const forever = 50 * 365 * 24 * time.Hour
+	c.TTL, c.NotFoundTTL, c.ServeStale = min(c.TTL, forever), min(c.NotFoundTTL, forever), min(c.ServeStale, forever)
+	return c
+}
+
+func (c CacheConfig[V]) check() error {
+	for _, field := range []struct {
+		name  string
+		value int64
+	}{
+		{"LoadTimeout", int64(c.LoadTimeout)}, {"TTL", int64(c.TTL)}, {"NotFoundTTL", int64(c.NotFoundTTL)},
+		{"ServeStale", int64(c.ServeStale)}, {"InvalidateAgainAfter", int64(c.InvalidateAgainAfter)},
+		{"MaxEntries", int64(c.MaxEntries)}, {"MaxBytes", c.MaxBytes}, {"MaxBackgroundLoads", int64(c.MaxBackgroundLoads)},
+	} {
+		if field.value < 0 {
+			return fmt.Errorf("%s is negative", field.name)
+		}
+	}
+	switch valueType := reflect.TypeFor[V](); {
+	case c.Load == nil && c.LoadMany == nil:
+		return errors.New("set Load or LoadMany")
+	case len(c.Prefix) > MaxKeyLen:
+		return fmt.Errorf("the prefix is longer than %d bytes", MaxKeyLen)
+	case (c.MaxBytes > 0) != (c.Weigh != nil):
+		return errors.New("set MaxBytes and Weigh together")
+	case slices.Contains(c.Tiers, nil):
+		return errors.New("a tier is nil")
+	case c.Clone != nil && c.Immutable:
+		return errors.New("set Clone or Immutable, not both")
+	case c.Clone == nil && !c.Immutable && sharesMemory(valueType):
+		return fmt.Errorf("a %v holds pointers, slices or maps, which all readers of a hot key would share; set Clone, or Immutable if nobody changes a value", valueType)
+	}
+	return nil
+}
+
+// sharesMemory reports whether a copy of a value can be used to change the original.
+func sharesMemory(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.Pointer, reflect.UnsafePointer, reflect.Slice, reflect.Map, reflect.Chan, reflect.Func, reflect.Interface:
+		return true
+	case reflect.Array:
+		return sharesMemory(t.Elem())
+	case reflect.Struct:
+		if t.ConvertibleTo(reflect.TypeFor[time.Time]()) {
+			return false
+		}
+		for field := range t.Fields() {
+			if sharesMemory(field.Type) {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -1,0 +1,165 @@
+package client
+
+import (
+	"math"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/hotkey/hotkey/client/internal/tally"
+	"github.com/hotkey/hotkey/detector"
+)
+
+// heatDecay is the part of a key's heat that is left after a tick, which gives
+// it a memory of about 5 s.
+const heatDecay = 0.98
+
+// hotKey is a key that is hot on this client.
+type hotKey struct {
+	hits, otherReads tally.Counter
+	announced        atomic.Bool // some link claims it
+	heat             atomic.Uint64
+	bucket           atomic.Pointer[bucket] // if its rule has a limit
+	key              string
+
+	// The client's lock guards the rest.
+	rule     *detector.Rule
+	claims   []*session // the links whose nodes hold it hot
+	lastRead time.Duration
+	recent   uint64 // reads in this tick
+	orphan   orphan
+	withheld bool         // it may not be cached for now
+	cache    *cacheHandle // that serves its prefix, if any
+	admitted bool         // to that cache
+}
+
+// readsPerTick is the key's recent rate on this client.
+func (h *hotKey) readsPerTick() float64 { return math.Float64frombits(h.heat.Load()) }
+
+func (h *hotKey) setReadsPerTick(reads float64) { h.heat.Store(math.Float64bits(reads)) }
+
+// heatUp makes a key hot, for the node of a link or, without one, by the client's own count.
+func (c *Client) heatUp(key string, claim *session, now time.Duration) *hotKey {
+	h := &hotKey{key: key, lastRead: now, rule: c.rules.Load().Match(key), cache: c.cacheFor(key)}
+	if claim != nil {
+		h.claims = []*session{claim}
+	}
+	h.announced.Store(claim != nil || c.config.Standalone)
+	// A newcomer must not rank below keys that nobody reads any more.
+	h.setReadsPerTick(float64(h.rule.Threshold) / float64(c.pace.Load().clients) * float64(tickEvery) / float64(h.rule.Window))
+	c.applyRule(h)
+	c.hot.Store(key, h)
+	c.emit(Event{Key: key, Hot: true})
+	return h
+}
+
+func (c *Client) cool(h *hotKey) {
+	h.withheld = true
+	c.applyRule(h)
+	c.hot.Delete(h.key)
+	c.cooled[0] = append(c.cooled[0], h)
+	c.emit(Event{Key: h.key})
+}
+
+// applyRule brings a key's limit, and its place in a cache, into line with its rule and state.
+func (c *Client) applyRule(h *hotKey) {
+	h.rule = c.rules.Load().Match(h.key)
+	c.applyLimit(h)
+	admitted := h.cache != nil && !h.withheld && h.rule.Mode != detector.ModeObserve
+	switch {
+	case admitted == h.admitted:
+	case admitted:
+		h.cache.admit(h)
+	default:
+		h.cache.expel(h.key)
+	}
+	h.admitted = admitted
+}
+
+func (c *Client) claim(s *session, keys [][]byte) {
+	now := c.clock.Now()
+	for _, raw := range keys {
+		key := string(raw)
+		h, hot := c.hot.Load(key)
+		if !hot {
+			c.heatUp(key, s, now)
+		} else if !slices.Contains(h.claims, s) {
+			h.claims, h.withheld = append(h.claims, s), false
+			h.announced.Store(true)
+			c.applyRule(h)
+		}
+	}
+}
+
+// unclaim takes a node's word that keys have cooled.
+func (c *Client) unclaim(s *session, keys [][]byte) {
+	for _, raw := range keys {
+		h, hot := c.hot.Load(string(raw))
+		if !hot {
+			continue
+		}
+		h.claims = slices.DeleteFunc(h.claims, func(claim *session) bool { return claim == s })
+		if len(h.claims) == 0 {
+			c.cool(h)
+		} else if h.cache != nil {
+			h.cache.discard([]string{h.key}, nil) // that node will soon stop reporting its invalidations
+		}
+	}
+}
+
+// dropClaims ends a link's claims without cooling the keys.
+func (c *Client) dropClaims(s *session, lost func(key string) bool) {
+	now, announcer := c.clock.Now(), s.run()
+	for key, h := range c.hot.AllRelaxed() {
+		if i := slices.Index(h.claims, s); i >= 0 && lost(key) {
+			if h.claims = slices.Delete(h.claims, i, i+1); len(h.claims) == 0 {
+				h.announced.Store(false)
+				h.orphan = orphan{since: now, announcer: announcer}
+			}
+		}
+	}
+}
+
+// gather moves the reads of hot keys, which they count for themselves, into the next report.
+func (c *Client) gather(now time.Duration) {
+	var report []detector.Access
+	take := func(h *hotKey) {
+		hits := h.hits.Take()
+		reads := hits + h.otherReads.Take()
+		if reads == 0 {
+			return
+		}
+		if hits > 0 {
+			h.cache.hits.Add(hits)
+		}
+		h.lastRead, h.recent = now, h.recent+reads
+		report = append(report, detector.Access{Key: h.key, Count: uint32(min(reads, math.MaxUint32))})
+	}
+	for _, h := range c.hot.AllRelaxed() {
+		take(h)
+	}
+	for _, h := range slices.Concat(c.cooled[:]...) {
+		take(h)
+	}
+	if c.config.Standalone {
+		c.follow(c.local.Add(now, report), now)
+		return
+	}
+	for _, access := range report {
+		if _, load := c.reporter.tally.Add(access.Key, access.Count); load != tally.Unchanged {
+			c.reporter.heed(load, access.Count)
+		}
+	}
+}
+
+func (c *Client) reviewHotKeys(now time.Duration) {
+	offers := map[*session][]string{}
+	for _, h := range c.hot.AllRelaxed() {
+		h.setReadsPerTick(heatDecay*h.readsPerTick() + (1-heatDecay)*float64(h.recent))
+		h.recent = 0
+		if !h.announced.Load() {
+			c.reviewOrphan(h, now, offers)
+		}
+	}
+	sendOffers(offers)
+}

@@ -1,0 +1,45 @@
+package link
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc"
+
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+// maxSilence ends a link or an attempt to make one. Together with the longest
+// pause between attempts, it must bring a client back within 5 s of a fault's end.
+const maxSilence = 2500 * time.Millisecond
+
+// Dialer reaches nodes. Each attempt has a connection of its own, so it resolves
+// names afresh and is not held up by gRPC's own backoff.
+type Dialer struct {
+	Credentials []grpc.DialOption
+}
+
+func (d Dialer) dial(address string) (*grpc.ClientConn, error) {
+	return grpc.NewClient("dns:///"+address, append([]grpc.DialOption{
+		grpc.WithNoProxy(),
+		grpc.WithDisableServiceConfig(),
+		// A seed's name may cover nodes that do not serve yet.
+		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig":[{"pick_first":{"shuffleAddressList":true}}]}`),
+		grpc.WithDisableRetry(),
+		grpc.WithStaticStreamWindowSize(1 << 20),
+		grpc.WithStaticConnWindowSize(1 << 20),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(16 << 20)),
+	}, d.Credentials...)...)
+}
+
+// Discover asks a seed for its cluster's nodes.
+func (d Dialer) Discover(ctx context.Context, seed string, request *pb.DiscoverRequest) (*pb.DiscoverResponse, error) {
+	conn, err := d.dial(seed)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, maxSilence)
+	defer cancel()
+	return pb.NewLinkServiceClient(conn).Discover(ctx, request)
+}
