@@ -29,6 +29,7 @@ demo: ## Run three nodes and a flash sale
 
 test: ## Test every module; TESTFLAGS adds flags
 	$(call in-modules,go test $(TESTFLAGS) ./...)
+	@command -v redis-server >/dev/null || echo 'Skipped the tests that need Redis: redis-server is not installed.'
 
 lint: tool-buf tool-golangci-lint ## Check formatting, Go code and .proto files
 	.tools/buf lint

@@ -1,0 +1,6 @@
+package redistest
+
+import "syscall"
+
+// endWithParent leaves no server behind a test that panics or times out.
+func endWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }

@@ -1,0 +1,40 @@
+package redistest_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/hotkey/hotkey/internal/redistest"
+)
+
+func TestServerRestartsWithWhatItSaved(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	rdb := server.Client()
+	require.NoError(t, rdb.Set(t.Context(), "saved", 1, 0).Err())
+	require.NoError(t, rdb.Save(t.Context()).Err())
+	require.NoError(t, rdb.Set(t.Context(), "lost", 1, 0).Err())
+	server.Kill()
+	server.Restart()
+	require.Equal(t, []string{"saved"}, rdb.Keys(t.Context(), "*").Val())
+}
+
+func TestSentinelFailsOver(t *testing.T) {
+	t.Parallel()
+	group := redistest.StartSentinel(t)
+	replica := group.Replica.Client()
+	group.Failover()
+	require.NoError(t, group.Client().Set(t.Context(), "key", "value", 0).Err())
+	require.Equal(t, "value", replica.Get(t.Context(), "key").Val())
+}
+
+func TestClusterMovesASlot(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.StartCluster(t)
+	require.NoError(t, cluster.Client().Set(t.Context(), "key", "value", 0).Err())
+	for _, master := range cluster.Masters {
+		cluster.Move(cluster.Slot("key"), master)
+		require.Equal(t, "value", master.Client().Get(t.Context(), "key").Val())
+	}
+}
