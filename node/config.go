@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"strconv"
+	"strings"
 
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/wire"
@@ -60,6 +61,12 @@ type Config struct {
 	// The default is detector.DefaultMaxHot.
 	MaxHotKeys int
 
+	// HTTPHosts are the names that browsers and scrapers may use for this node,
+	// besides IP addresses, localhost and the hosts of HTTP and Advertise.
+	HTTPHosts []string
+	// Pprof serves Go's profiles over HTTP, under /debug/pprof/.
+	Pprof bool
+
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 }
@@ -91,6 +98,9 @@ func (c Config) check() error {
 	refuse(c.GossipAdvertise != "" && (err != nil || !dialable(c.GossipAdvertise)), "--gossip-advertise %q is not an IP:PORT that others can dial", c.GossipAdvertise)
 	for _, seed := range c.Join {
 		refuse(!dialable(seed), "--join %q is not the HOST:PORT of a node's gossip", seed)
+	}
+	for _, host := range c.HTTPHosts {
+		refuse(host == "" || strings.ContainsAny(host, "/* "), "--http-host %q is not a host name", host)
 	}
 	for app, rules := range c.InitialRules {
 		problems = append(problems, wire.CheckName("app", app))

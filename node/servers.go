@@ -1,7 +1,6 @@
 package node
 
 import (
-	"fmt"
 	"log/slog"
 	"net/http"
 	"time"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/hotkey/hotkey/node/internal/api"
 	"github.com/hotkey/hotkey/node/internal/hub"
+	"github.com/hotkey/hotkey/node/internal/metrics"
+	"github.com/hotkey/hotkey/node/internal/web"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -37,17 +38,16 @@ func (n *Node) newGRPCServer() *grpc.Server {
 }
 
 func (n *Node) newHTTPServer() *http.Server {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !n.cluster.State().Admitted {
-			http.Error(w, "not admitted to the cluster", http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
+	config := n.config
+	handler := web.New(web.Config{
+		API:     n.public,
+		Ready:   func() bool { return n.cluster.State().Admitted },
+		Metrics: metrics.Handler(metrics.Node{Name: config.Name, MaxHotKeys: config.MaxHotKeys, Hub: n.hub, Cluster: n.cluster}),
+		Pprof:   config.Pprof,
+		Hosts:   append([]string{config.HTTP, config.Advertise}, config.HTTPHosts...),
 	})
 	return &http.Server{
-		Handler:           mux,
+		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(n.config.Logger.Handler(), slog.LevelDebug),
