@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/hotkey/hotkey/node"
+)
+
+const (
+	devNodes = 3
+	devPort  = 7401
+	// Gossip and HTTP lie this far above a node's gRPC port.
+	gossipOffset, httpOffset = 100, 200
+
+	devMemory       = 64 << 20
+	devStartTimeout = time.Minute
+)
+
+type devCmd struct {
+	BasePort     uint16       `default:"${dev_port}" help:"The first gRPC port. Gossip is 100 higher and HTTP 200. With 0, any free ports."`
+	InitialRules initialRules `placeholder:"FILE" help:"A rules file. Repeat it for more apps."`
+
+	logFlags `set:"log_level=error"`
+}
+
+func (c *devCmd) Run(ctx context.Context, con console) (err error) {
+	rules, err := c.InitialRules.load()
+	if err != nil {
+		return err
+	}
+	data, err := os.MkdirTemp("", "hotkey-dev-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(data)
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var nodes []*node.Node
+	var seeds []string
+	for i := range devNodes {
+		name := fmt.Sprint("dev-", i+1)
+		started, startErr := node.Start(node.Config{
+			// With a name of its own, it stays apart from a cluster that has used these ports.
+			Name: name, Cluster: strings.TrimPrefix(filepath.Base(data), "hotkey-"), DataDir: filepath.Join(data, name),
+			Listen: c.address(i), Gossip: c.address(gossipOffset + i), HTTP: c.address(httpOffset + i),
+			Join: seeds, InitialRules: rules, Memory: devMemory, Logger: c.logger(con.err),
+		})
+		if startErr != nil {
+			return fmt.Errorf("%w\nIf another cluster is running, stop it, or move this one with --base-port", startErr)
+		}
+		defer func() { err = errors.Join(err, started.Close()) }()
+		go func() {
+			<-started.Done()
+			stop()
+		}()
+		nodes, seeds = append(nodes, started), append(seeds, started.GossipAddr())
+	}
+	starting, cancel := context.WithTimeout(context.WithoutCancel(ctx), devStartTimeout)
+	defer cancel()
+	for _, started := range nodes {
+		if err := started.WaitReady(starting, devNodes); err != nil {
+			return err
+		}
+	}
+	c.welcome(con, nodes)
+	<-ctx.Done()
+	return nil
+}
+
+func (c *devCmd) address(offset int) string {
+	if c.BasePort == 0 {
+		return "127.0.0.1:0"
+	}
+	return fmt.Sprint("127.0.0.1:", int(c.BasePort)+offset)
+}
+
+func devAddresses() (addresses []string) {
+	for i := range devNodes {
+		addresses = append(addresses, (&devCmd{BasePort: devPort}).address(i))
+	}
+	return addresses
+}
+
+func (c *devCmd) welcome(con console, nodes []*node.Node) {
+	rows := []string{"  NODE\tGRPC\tGOSSIP\tHTTP"}
+	for i, n := range nodes {
+		rows = append(rows, fmt.Sprintf("  dev-%d\t%s\t%s\t%s", i+1, n.Addr(), n.GossipAddr(), n.HTTPAddr()))
+	}
+	top := "hotkey top"
+	if c.BasePort != devPort {
+		top += " --nodes " + nodes[0].Addr()
+	}
+	fmt.Fprintf(con.out, `Three nodes are running. They keep nothing once you stop them with Ctrl-C.
+
+%s
+Dashboard: http://%s
+
+Make a key hot through one node, and see it through the others:
+
+  grpcurl -plaintext -d '{"app":"shop","accesses":[{"key":"product:42","count":1000}]}' %s hotkey.v1.HotKeyService/Report
+  grpcurl -plaintext -d '{"app":"shop"}' %s hotkey.v1.HotKeyService/Watch
+  %s
+
+`, table(rows...), nodes[0].HTTPAddr(), nodes[0].Addr(), nodes[1].Addr(), top)
+}

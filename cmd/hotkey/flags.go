@@ -1,0 +1,49 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+// clusterFlags are the flags of every command that talks to a cluster.
+type clusterFlags struct {
+	Nodes []string `default:"${dev_nodes}" placeholder:"HOST:PORT" help:"The gRPC addresses of some nodes; one that answers is enough. Default: those of 'hotkey dev'."`
+	App   string   `placeholder:"NAME" help:"The app. Default: the only one that the cluster knows."`
+	JSON  bool     `help:"Print JSON."`
+}
+
+var errNoApps = errors.New("the cluster knows no app yet; name one with --app")
+
+// chooseApp returns --app, or else the cluster's only app.
+func (f *clusterFlags) chooseApp(ctx context.Context, api pb.HotKeyServiceClient) (string, error) {
+	if f.App != "" {
+		return f.App, nil
+	}
+	known, err := api.ListApps(ctx, &pb.ListAppsRequest{})
+	switch apps := known.GetApps(); {
+	case err != nil:
+		return "", err
+	case len(apps) == 0:
+		return "", errNoApps
+	case len(apps) > 1:
+		return "", fmt.Errorf("choose an app with --app: the cluster knows %s", strings.Join(apps, ", "))
+	default:
+		return apps[0], nil
+	}
+}
+
+// connectToApp is connect for a command that is about one app.
+func (f *clusterFlags) connectToApp(ctx context.Context) (api *connection, app string, err error) {
+	if api, err = f.connect(ctx); err != nil {
+		return nil, "", err
+	}
+	if app, err = f.chooseApp(ctx, api); err != nil {
+		api.Close()
+		return nil, "", err
+	}
+	return api, app, nil
+}
