@@ -1,0 +1,60 @@
+// The app's SDK clients. They report totals, so recent figures are differences between answers.
+
+import { History, bar } from "./charts.js";
+import { $, h } from "./dom.js";
+import { Feed } from "./feed.js";
+import { count, duration, percent, rate, sum } from "./format.js";
+import { spell } from "./keys.js";
+import { Fold, badge, empty, showFeed, table } from "./parts.js";
+
+const recentSpan = 10_000;
+
+export const clients = new Feed("ListClients", record);
+export const fleetTotals = new History();
+
+const totals = new History();
+const fold = new Fold(6, drawClients);
+
+const idOf = (client) => `${client.address} ${client.name}`;
+
+function record(data) {
+  // A link shows zeros until its first ping, and the step from there to the client's totals is no traffic.
+  const reporting = (data?.clients ?? []).filter((client) => Number(client.hits) + Number(client.misses) > 0);
+  totals.record(reporting.map((client) => [idOf(client), { hits: Number(client.hits), reads: Number(client.hits) + Number(client.misses) }]));
+  const recents = reporting.map(recent);
+  const reads = sum(recents, (r) => r.reads);
+  fleetTotals.record(reads > 0 ? [["ratio", sum(recents, (r) => r.hits) / reads], ["rate", reads]] : []);
+}
+
+/** Gives a client's hits and reads a second, over the last few seconds. */
+function recent(client) {
+  const samples = totals.of(idOf(client));
+  const last = samples.at(-1);
+  const first = samples.find(({ at }) => last.at - at <= recentSpan);
+  if (first === last) return { hits: 0, reads: 0 };
+  const perSecond = (name) => (1000 * (last.value[name] - first.value[name])) / (last.at - first.at);
+  return { hits: perSecond("hits"), reads: perSecond("reads") };
+}
+
+function row(client) {
+  const { hits, reads } = recent(client);
+  return [
+    idOf(client),
+    h("div", { class: "row" },
+      h("span", { class: "cut", title: client.address }, spell({ key: client.name })),
+      !client.leased && badge("no lease", "warning", "It reloads each hot key that it reads every 3 to 4 s.")),
+    bar(reads > 0 ? hits / reads : 0, "good"),
+    h("strong", { title: `${count(client.hits)} hits and ${count(client.misses)} misses since it started` }, reads > 0 ? percent(hits / reads) : "–"),
+    rate(reads),
+    duration(client.linkedFor),
+    client.address,
+  ];
+}
+
+export function drawClients() {
+  const columns = [["Client", "name"], ["Last 10 s", "chart"], ["Hit ratio", "number"], ["Reads/s", "number optional"], ["Linked for", "number optional"], ["Address", "muted optional owner"]];
+  showFeed($("clients"), clients, (data) =>
+    data.clients.length === 0
+      ? empty("No clients", "Services that use the Go SDK appear here as soon as they start.")
+      : fold.show(data.clients, (shown) => table(columns, shown.map(row))));
+}

@@ -1,0 +1,73 @@
+// The dialog that says why a key is or is not hot, and acts on it.
+
+import { durationOptions, invalidate, pin, unpin } from "./actions.js";
+import { bar, sparkline } from "./charts.js";
+import { $, h, onSubmit } from "./dom.js";
+import { Feed } from "./feed.js";
+import { count, duration, exactDuration, rate } from "./format.js";
+import { rates } from "./hot.js";
+import { asList, spell } from "./keys.js";
+import { badge, describe, failure, showFeed } from "./parts.js";
+import { currentApp } from "./route.js";
+
+export const explanation = new Feed("Explain");
+
+let shown;
+
+function open(key) {
+  shown = key;
+  $("key-name").textContent = spell(key);
+  $("key-outcome").replaceChildren();
+  explanation.follow({ app: currentApp(), ...key });
+  drawExplanation();
+  $("key").showModal();
+}
+
+export const closeExplanation = () => $("key").close();
+
+export function drawExplanation() {
+  showFeed($("key-facts"), explanation, facts);
+  $("key-unpin").hidden = !explanation.data?.key.pinned;
+}
+
+function ruleName(rule, builtIn) {
+  if (builtIn) return "built-in";
+  if (rule.key || rule.keyBytes) return "this exact key";
+  return `prefix ${spell({ key: rule.prefix, keyBytes: rule.prefixBytes })}`;
+}
+
+function facts({ hot, reason, key, rule, builtIn, partition }) {
+  const fact = (name, value) => value && h("div", {}, h("dt", {}, name), h("dd", {}, value));
+  const samples = rates.of(spell(key));
+  return [
+    explanation.error && failure(explanation.error),
+    h("p", { class: "verdict" }, hot ? badge("hot", "hot") : badge("not hot"), " ", describe({ message: reason })),
+    samples.length > 1 ? sparkline(samples) : bar(key.count / key.threshold, hot ? "hot" : "warning"),
+    h("dl", { class: "facts" },
+      fact("Reads/s", rate(key.rate)),
+      fact("Hot for", key.hotFor && duration(key.hotFor)),
+      fact("With no more reads", key.coolsIn && `cools in ${duration(key.coolsIn)}`),
+      fact("Rule", ruleName(rule, builtIn)),
+      fact("Threshold", `${count(rule.threshold)} in ${exactDuration(rule.window)}`),
+      fact("Hold", exactDuration(rule.hold)),
+      fact("Mode", rule.mode.replace("MODE_", "").toLowerCase()),
+      fact("Limit", rule.limit && `${count(rule.limit.count)} in ${exactDuration(rule.limit.per)}, burst ${count(rule.limit.burst)}`),
+      fact("Owner", `${key.owner}, partition ${partition}`)),
+  ];
+}
+
+const act = (action) => () => action($("key-outcome")).then(() => explanation.refresh());
+
+$("key-duration").append(...durationOptions());
+$("key-pin").onclick = act((element) => pin(element, shown, { duration: $("key-duration").value }));
+$("key-unpin").onclick = act((element) => unpin(element, shown));
+$("key-invalidate").onclick = act((element) => invalidate(element, asList(shown)));
+$("key").addEventListener("close", () => $("key").open || explanation.follow(null));
+
+onSubmit($("explain"), open);
+document.addEventListener("explain", ({ detail }) => open(detail));
+document.addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input, textarea")) return;
+  event.preventDefault();
+  $("explain").elements.key.select();
+});

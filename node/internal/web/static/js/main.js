@@ -1,0 +1,116 @@
+// Decides which view is shown, and which feeds run for it.
+
+import { token } from "./api.js";
+import { clients, drawClients } from "./clients.js";
+import { $, h, onSubmit, render } from "./dom.js";
+import { closeExplanation, drawExplanation, explanation } from "./explain.js";
+import { Feed, updates } from "./feed.js";
+import { drawEvents, drawHotKeys, events, hotKeys, limit } from "./hot.js";
+import { drawNodes, members, missingNotice } from "./nodes.js";
+import { describe } from "./parts.js";
+import { drawPins, rulesAndPins } from "./pins.js";
+import { currentApp, currentPage, linkTo } from "./route.js";
+import { showRules } from "./rules.js";
+import { drawTiles } from "./tiles.js";
+
+const apps = new Feed("ListApps");
+
+const panels = new Map([
+  [hotKeys, [drawHotKeys, drawTiles]],
+  [events, [drawEvents]],
+  [clients, [drawClients, drawTiles]],
+  [members, [drawNodes, drawTiles]],
+  [rulesAndPins, [drawPins, drawRules]],
+  [explanation, [drawExplanation]],
+]);
+
+let needsToken = false;
+
+function currentView() {
+  if (needsToken) return "sign-in";
+  if (currentApp()) return currentPage();
+  return apps.data || apps.error ? "choose" : "loading";
+}
+
+function drawRules() {
+  if (currentView() === "rules") showRules(currentApp(), rulesAndPins.data?.version);
+}
+
+/** Points the feeds at what the URL names, and draws everything. */
+function navigate() {
+  const app = !needsToken && currentApp();
+  closeExplanation();
+  apps.follow(!needsToken && {});
+  members.follow(!needsToken && {});
+  hotKeys.follow(app && { app, limit });
+  events.follow(app && { app });
+  clients.follow(app && { app });
+  rulesAndPins.follow(app && currentPage() === "rules" && { app });
+  for (const draw of new Set([...panels.values()].flat())) draw();
+  drawFrame();
+  if (["sign-in", "choose"].includes(currentView())) $(currentView()).elements[0].focus();
+}
+
+function drawFrame() {
+  const [app, view] = [currentApp(), currentView()];
+  for (const element of document.querySelectorAll("[data-views]")) element.hidden = !element.dataset.views.split(" ").includes(view);
+  for (const page of ["overview", "rules"]) Object.assign($(`to-${page}`), { href: linkTo(app, page), ariaCurrent: page === view ? "page" : null });
+  document.title = app ? `${app} · hotkey` : "hotkey";
+  $("sign-out").hidden = !token.get();
+  drawApps(app);
+  drawStatus();
+}
+
+function drawApps(app) {
+  const known = apps.data?.apps ?? [];
+  const names = [...new Set([...known, app])].filter(Boolean).sort();
+  render($("app"), names.map((name) => h("option", { "data-id": name, value: name }, name)), h("option", { value: "" }, "Another app…"));
+  if ($("app").value !== app) $("app").value = app;
+  $("choose-hint").textContent = apps.data && known.length === 0
+    ? "No app has reported yet. The first one opens by itself; or name one to write its rules ahead of time."
+    : "Name the app as its clients do. With an app's token, name that app.";
+}
+
+function drawStatus() {
+  const trouble = [hotKeys, apps].map((feed) => feed.error).find((error) => ["Offline", "Unavailable"].includes(error?.code));
+  const silent = hotKeys.data?.unreachable ?? [];
+  const state = updates.paused ? "Paused" : trouble ? "Offline" : "Live";
+  render($("live"), h("span", { class: `dot ${{ Live: "good", Paused: "plain", Offline: "bad" }[state]}` }), state);
+  $("overview").classList.toggle("stale", Boolean(trouble));
+  render($("notices"), trouble
+    ? h("p", { class: "notice bad" }, h("strong", {}, describe(trouble)), " What you see may be out of date. The page keeps trying; any other node shows the same cluster.")
+    : [missingNotice(), silent.length > 0 && h("p", { class: "notice warning" }, `No answer from ${silent.join(", ")}, so some hot keys are listed without counts.`)]);
+}
+
+function askForToken() {
+  $("sign-in-problem").textContent = token.get() ? "The node refused that token." : "";
+  token.clear();
+  needsToken = true;
+  navigate();
+}
+
+updates.addEventListener("change", ({ detail: feed }) => {
+  if (feed.error?.code === "Unauthenticated") return askForToken();
+  if (!currentApp() && apps.data?.apps.length > 0) return location.replace(linkTo(apps.data.apps[0], "overview"));
+  for (const draw of panels.get(feed) ?? []) draw();
+  drawFrame();
+});
+
+onSubmit($("sign-in"), (fields) => {
+  token.set(fields.token.trim());
+  $("sign-in").reset();
+  needsToken = false;
+  navigate();
+});
+onSubmit($("choose"), ({ app }) => location.assign(linkTo(app.trim(), "overview")));
+$("app").onchange = () => location.assign($("app").value ? linkTo($("app").value, currentPage()) : linkTo(currentApp(), "choose"));
+$("sign-out").onclick = () => {
+  token.clear();
+  location.reload();
+};
+$("live").onclick = () => {
+  updates.paused = !updates.paused;
+  drawStatus();
+};
+addEventListener("hashchange", navigate);
+navigate();

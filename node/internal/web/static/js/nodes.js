@@ -1,0 +1,43 @@
+// The cluster's nodes and their shares of the ring.
+
+import { ring, seriesTone } from "./charts.js";
+import { $, h } from "./dom.js";
+import { Feed } from "./feed.js";
+import { percent, plural } from "./format.js";
+import { badge, showFeed } from "./parts.js";
+
+export const members = new Feed("ListMembers");
+
+const troubles = {
+  MEMBER_STATE_JOINING: ["joining", "warning"],
+  MEMBER_STATE_UNREACHABLE: ["unreachable", "warning"],
+  MEMBER_STATE_MISSING: ["missing", "bad"],
+};
+
+function item(node, i) {
+  const missing = node.state === "MEMBER_STATE_MISSING";
+  return h("li", { "data-id": node.id, class: "row", title: `${node.address}, ${plural(node.clients, "client")}` },
+    h("span", { class: `dot ${missing ? "hollow" : seriesTone(i)}` }),
+    h("span", { class: "cut" }, node.name),
+    troubles[node.state] && badge(...troubles[node.state]),
+    !missing && h("span", { class: "aside" }, percent(node.share)));
+}
+
+export function drawNodes() {
+  $("cluster").textContent = members.data ? `cluster ${members.data.cluster}` : "";
+  showFeed($("nodes"), members, (data) =>
+    h("div", { class: "body nodes" },
+      ring(data.members.map((node) => node.share)),
+      h("ul", {}, [...data.members, ...data.missing].map(item))));
+}
+
+/** Says what the missing nodes cost, and what to do about it. */
+export function missingNotice() {
+  const names = members.data?.missing.map((node) => node.name) ?? [];
+  if (names.length === 0) return null;
+  const [verb, it] = names.length === 1 ? ["is", "it"] : ["are", "each"];
+  return h("p", { class: "notice warning" },
+    h("strong", {}, `${new Intl.ListFormat("en").format(names)} ${verb} missing. `),
+    "Hot keys are still found and cached, but each client reloads those that it reads every 3 to 4 s, whatever their TTL. ",
+    `Restart ${it}, or run `, h("code", {}, `hotkey forget ${names[0]}`), " if it is gone for good.");
+}

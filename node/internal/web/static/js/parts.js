@@ -1,0 +1,76 @@
+// Pieces that several panels use.
+
+import { h, render } from "./dom.js";
+import { ends, spell } from "./keys.js";
+
+export const badge = (text, tone = "plain", title) => h("span", { class: `badge ${tone}`, title }, text);
+
+export const empty = (title, hint) => h("p", { class: "empty" }, h("strong", {}, title), hint);
+
+export const button = (label, onclick, style) => h("button", { type: "button", class: style, onclick }, label);
+
+/** Columns are [title, class]. A row is [id, ...cells]. */
+export function table(columns, rows) {
+  return h("table", {},
+    h("thead", {}, h("tr", {}, columns.map(([title, style]) => h("th", { class: style, scope: "col" }, title)))),
+    h("tbody", {}, rows.map(([id, ...cells]) => h("tr", { "data-id": id }, cells.map((cell, i) => h("td", { class: columns[i][1] }, cell))))));
+}
+
+/** A key that asks, when it is pressed, to be explained. */
+export function keyButton({ key, keyBytes }) {
+  const spelling = spell({ key, keyBytes });
+  const [start, end] = ends(spelling);
+  const explain = () => document.dispatchEvent(new CustomEvent("explain", { detail: { key, keyBytes } }));
+  return h("button", { type: "button", class: "key", title: spelling.slice(0, 500), onclick: explain },
+    h("span", {}, start), end && h("span", {}, end));
+}
+
+/** Turns the node's error into a sentence. */
+export function describe({ code, message }) {
+  const sentence = message.charAt(0).toUpperCase() + message.slice(1).replace(/\.?\s*$/, ".");
+  return code === "PermissionDenied" ? `Your token does not allow this. ${sentence}` : sentence;
+}
+
+/** Shows what view makes of a feed's answer, or else why there is none. */
+export function showFeed(element, { data, error }, view) {
+  if (data) render(element, view(data));
+  else render(element, error ? empty("Not available", describe(error)) : h("p", { class: "empty" }, "Loading…"));
+}
+
+export const outcome = (tone, text, ...buttons) =>
+  h("div", { class: `outcome ${tone}` }, h("p", {}, text), buttons.length > 0 && h("div", { class: "fields" }, buttons));
+
+export const failure = (error) => outcome("bad", describe(error));
+
+/**
+ * Runs an action, and shows in element what it returns or throws, unless the
+ * element has been given something else to show by then.
+ */
+export async function attempt(element, action) {
+  const waiting = outcome("plain", "Working…");
+  element.replaceChildren(waiting);
+  waiting.replaceWith(await action().catch(failure));
+}
+
+/** Shows the start of a long list, with a button for the rest. */
+export class Fold {
+  #size;
+  #redraw;
+  #open = false;
+
+  constructor(size, redraw) {
+    this.#size = size;
+    this.#redraw = redraw;
+  }
+
+  show(items, view) {
+    const toggle = () => {
+      this.#open = !this.#open;
+      this.#redraw();
+    };
+    return [
+      view(this.#open ? items : items.slice(0, this.#size)),
+      items.length > this.#size && button(this.#open ? "Show fewer" : `Show ${items.length - this.#size} more`, toggle, "more"),
+    ];
+  }
+}
