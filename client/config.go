@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/credentials"
 	"github.com/hotkey/hotkey/internal/wire"
 )
 
@@ -23,6 +25,10 @@ const maxNameLen = 200
 // Rule says when keys turn hot in standalone mode.
 type Rule = detector.Rule
 
+// TLSFiles names the PEM files CA (the authorities to trust) and, for mutual
+// TLS, Cert and Key. Each new connection reads them again.
+type TLSFiles = credentials.TLSFiles
+
 // Config configures a Client. It needs App, and either Nodes or Standalone.
 type Config struct {
 	// App names the service. Clients of one app share counts, hot keys and rules.
@@ -30,6 +36,17 @@ type Config struct {
 	// Nodes are the HOST:PORT gRPC addresses of some nodes. One is enough to find
 	// the rest; more let the client start while that one is down.
 	Nodes []string
+
+	// Token is the app's token, if the cluster asks for one. TokenFile names a
+	// file that holds it instead, and can be changed while the client runs.
+	Token, TokenFile string
+	// TLS turns TLS on. An empty tls.Config trusts the system's authorities.
+	TLS *tls.Config
+	// TLSFiles turns it on too, and overrides the authorities and certificate of TLS.
+	TLSFiles TLSFiles
+	// PlaintextToken lets the token travel without TLS to addresses other than
+	// loopback, as under a service mesh that encrypts for it.
+	PlaintextToken bool
 
 	// Standalone counts and decides in this process alone, with no cluster.
 	// Invalidations then reach no other process.
@@ -62,7 +79,11 @@ func (c Config) check() error {
 			return fmt.Errorf("the node address %q is not HOST:PORT", address)
 		}
 	}
-	return nil
+	return c.caller().Check(c.Nodes)
+}
+
+func (c Config) caller() credentials.Caller {
+	return credentials.Caller{Token: c.Token, TokenFile: c.TokenFile, TLS: c.TLS, TLSFiles: c.TLSFiles, PlaintextToken: c.PlaintextToken}
 }
 
 func (c Config) withDefaults() Config {

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
 	"github.com/hotkey/hotkey/client/internal/link"
@@ -112,9 +110,7 @@ func (c *Client) whyNotReady() error {
 	return fmt.Errorf("the nodes at %v have not all answered and agreed", c.config.Nodes)
 }
 
-func (c *Client) dialer() link.Dialer {
-	return link.Dialer{Credentials: []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}}
-}
+func (c *Client) dialer() link.Dialer { return link.Dialer{Caller: c.config.caller()} }
 
 // backOff pauses before another attempt, and reports false if ctx ended.
 func (c *Client) backOff(ctx context.Context, failures int) bool {

@@ -7,11 +7,13 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/wire"
+	"github.com/hotkey/hotkey/node/internal/auth"
 )
 
 // Defaults of a Config.
@@ -41,7 +43,10 @@ type Config struct {
 	// Advertise is the gRPC address that clients and peers dial, and may have a
 	// host name. GossipAdvertise must be an IP and port. Both default to what is bound.
 	Advertise, GossipAdvertise string
-	// Insecure allows addresses other than loopback.
+
+	// Security must have a secret, TLS and an admin token if any address is not loopback.
+	Security Security
+	// Insecure waives that. It switches off nothing that Security sets.
 	Insecure bool
 
 	// Join lists gossip addresses of other nodes. A name may resolve to many.
@@ -83,7 +88,7 @@ func (c Config) withDefaults() Config {
 }
 
 func (c Config) check() error {
-	problems := []error{wire.CheckName("node", c.Name), wire.CheckName("cluster", c.Cluster)}
+	problems := []error{wire.CheckName("node", c.Name), wire.CheckName("cluster", c.Cluster), auth.Config(c.Security).Check(len(c.Join) > 0)}
 	refuse := func(wrong bool, format string, args ...any) {
 		if wrong {
 			problems = append(problems, fmt.Errorf(format, args...))
@@ -116,7 +121,7 @@ func dialable(address string) bool {
 }
 
 // bindAddress resolves an address to bind, so that what is checked is what is bound.
-func (c Config) bindAddress(flag, address string) (netip.AddrPort, error) {
+func bindAddress(flag, address string) (netip.AddrPort, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return netip.AddrPort{}, fmt.Errorf("%s: %w", flag, err)
@@ -124,8 +129,19 @@ func (c Config) bindAddress(flag, address string) (netip.AddrPort, error) {
 	if resolved.IP == nil {
 		resolved.IP = net.IPv4zero
 	}
-	if !resolved.IP.IsLoopback() && !c.Insecure {
-		return netip.AddrPort{}, fmt.Errorf("%s %s is not a loopback address; --insecure allows that", flag, address)
-	}
 	return netip.AddrPortFrom(resolved.AddrPort().Addr().Unmap(), uint16(resolved.Port)), nil
+}
+
+// checkExposure keeps a node that lacks credentials to loopback.
+func (c Config) checkExposure(binds ...netip.AddrPort) error {
+	exposed := slices.IndexFunc(binds, func(at netip.AddrPort) bool { return !at.Addr().IsLoopback() })
+	lacks := strings.Join(auth.Config(c.Security).Lacks(), ", ")
+	switch {
+	case exposed < 0 || lacks == "":
+	case c.Insecure:
+		c.Logger.Warn("listening beyond loopback with --insecure", "lacks", lacks)
+	default:
+		return fmt.Errorf("%s is not a loopback address, so the node needs %s; `hotkey secrets DIR` makes them, and --insecure starts without", binds[exposed], lacks)
+	}
+	return nil
 }

@@ -3,6 +3,7 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -13,12 +14,12 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/health"
 
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/node/internal/api"
+	"github.com/hotkey/hotkey/node/internal/auth"
 	"github.com/hotkey/hotkey/node/internal/cluster"
 	"github.com/hotkey/hotkey/node/internal/gossip"
 	"github.com/hotkey/hotkey/node/internal/hub"
@@ -38,6 +39,7 @@ type Node struct {
 
 	address                    string
 	grpcListener, httpListener net.Listener
+	guard                      *auth.Guard
 	gossip                     *gossip.Gossip
 	hub                        *hub.Hub
 	cluster                    *cluster.Cluster
@@ -62,8 +64,14 @@ func Start(config Config) (*Node, error) {
 	return n, nil
 }
 
-func (n *Node) start() error {
+func (n *Node) start() (err error) {
+	if n.guard, err = auth.New(auth.Config(n.config.Security), n.config.Logger); err != nil {
+		return err
+	}
 	if err := n.bind(); err != nil {
+		return err
+	}
+	if err := n.gossip.SetKeys(n.guard.GossipKeys()); err != nil {
 		return err
 	}
 	disk, stored, err := store.Open(n.config.DataDir)
@@ -82,7 +90,7 @@ func (n *Node) start() error {
 	n.cluster, err = cluster.New(cluster.Config{
 		Cluster: config.Cluster, Name: config.Name, Address: n.address,
 		Seeds: config.Join, Expect: config.Expect, InitialRules: initial,
-		DialOptions: []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())},
+		DialOptions: n.guard.PeerOptions(),
 		Store:       disk, Stored: stored, Gossip: n.gossip, Hub: n.hub, Log: log,
 		OnServing: n.setServing, Fail: n.cancel,
 	})
@@ -92,6 +100,7 @@ func (n *Node) start() error {
 	n.grpc = n.newGRPCServer()
 	n.http = n.newHTTPServer()
 
+	n.workers.Go(func() { n.guard.Run(n.ctx, n.address, n.gossip.SetKeys) })
 	n.workers.Go(func() { n.hub.Run(n.ctx) })
 	n.workers.Go(func() { n.cluster.Run(n.ctx) })
 	n.workers.Go(func() { n.served(n.grpc.Serve(n.grpcListener)) })
@@ -114,11 +123,14 @@ func (n *Node) served(err error) {
 
 func (n *Node) bind() error {
 	config := n.config
-	grpcAt, grpcErr := config.bindAddress("--listen", config.Listen)
-	httpAt, httpErr := config.bindAddress("--http", config.HTTP)
-	gossipAt, gossipErr := config.bindAddress("--gossip", config.Gossip)
+	grpcAt, grpcErr := bindAddress("--listen", config.Listen)
+	httpAt, httpErr := bindAddress("--http", config.HTTP)
+	gossipAt, gossipErr := bindAddress("--gossip", config.Gossip)
 	err := errors.Join(grpcErr, httpErr, gossipErr)
 	if err != nil {
+		return err
+	}
+	if err := config.checkExposure(grpcAt, httpAt, gossipAt); err != nil {
 		return err
 	}
 	if n.grpcListener, err = n.listen(grpcAt); err != nil {
@@ -126,6 +138,9 @@ func (n *Node) bind() error {
 	}
 	if n.httpListener, err = n.listen(httpAt); err != nil {
 		return fmt.Errorf("--http: %w", err)
+	}
+	if secure := n.guard.ServerTLS(); secure != nil {
+		n.httpListener = tls.NewListener(n.httpListener, secure)
 	}
 	advertise, _ := netip.ParseAddrPort(config.GossipAdvertise)
 	if n.gossip, err = gossip.Listen(gossipAt, advertise, config.Logger); err != nil {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
@@ -21,7 +23,14 @@ import (
 const drainTimeout = time.Second
 
 func (n *Node) newGRPCServer() *grpc.Server {
+	transport := insecure.NewCredentials()
+	if secure := n.guard.ServerTLS(); secure != nil {
+		transport = credentials.NewTLS(secure)
+	}
 	server := grpc.NewServer(
+		grpc.Creds(transport),
+		grpc.UnaryInterceptor(n.guard.Unary),
+		grpc.StreamInterceptor(n.guard.Stream),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 10 * time.Second}),
 		grpc.ConnectionTimeout(drainTimeout*3), // Stop waits for handshakes
@@ -31,7 +40,7 @@ func (n *Node) newGRPCServer() *grpc.Server {
 		grpc.StaticConnWindowSize(4<<20),
 		grpc.WaitForHandlers(true), // none may write to the data directory once it is unlocked
 	)
-	n.public = api.Register(server, n.hub, n.cluster, n.config.Logger)
+	n.public = api.Register(server, n.hub, n.cluster)
 	healthpb.RegisterHealthServer(server, n.health)
 	reflection.Register(server)
 	return server
@@ -40,11 +49,13 @@ func (n *Node) newGRPCServer() *grpc.Server {
 func (n *Node) newHTTPServer() *http.Server {
 	config := n.config
 	handler := web.New(web.Config{
-		API:     n.public,
-		Ready:   func() bool { return n.cluster.State().Admitted },
-		Metrics: metrics.Handler(metrics.Node{Name: config.Name, MaxHotKeys: config.MaxHotKeys, Hub: n.hub, Cluster: n.cluster}),
-		Pprof:   config.Pprof,
-		Hosts:   append([]string{config.HTTP, config.Advertise}, config.HTTPHosts...),
+		API:         n.public,
+		Interceptor: n.guard.Unary,
+		Guard:       n.guard.AdminOnly,
+		Ready:       func() bool { return n.cluster.State().Admitted },
+		Metrics:     metrics.Handler(metrics.Node{Name: config.Name, MaxHotKeys: config.MaxHotKeys, Hub: n.hub, Cluster: n.cluster}),
+		Pprof:       config.Pprof,
+		Hosts:       append([]string{config.HTTP, config.Advertise}, config.HTTPHosts...),
 	})
 	return &http.Server{
 		Handler:           handler,

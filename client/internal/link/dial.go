@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/hotkey/hotkey/internal/credentials"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -16,10 +17,14 @@ const maxSilence = 2500 * time.Millisecond
 // Dialer reaches nodes. Each attempt has a connection of its own, so it resolves
 // names afresh and is not held up by gRPC's own backoff.
 type Dialer struct {
-	Credentials []grpc.DialOption
+	Caller credentials.Caller
 }
 
 func (d Dialer) dial(address string) (*grpc.ClientConn, error) {
+	security, err := d.Caller.DialOptions(address)
+	if err != nil {
+		return nil, err
+	}
 	return grpc.NewClient("dns:///"+address, append([]grpc.DialOption{
 		grpc.WithNoProxy(),
 		grpc.WithDisableServiceConfig(),
@@ -29,7 +34,7 @@ func (d Dialer) dial(address string) (*grpc.ClientConn, error) {
 		grpc.WithStaticStreamWindowSize(1 << 20),
 		grpc.WithStaticConnWindowSize(1 << 20),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(16 << 20)),
-	}, d.Credentials...)...)
+	}, security...)...)
 }
 
 // Discover asks a seed for its cluster's nodes.

@@ -3,8 +3,6 @@
 package api
 
 import (
-	"log/slog"
-
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -22,12 +20,11 @@ type Public struct {
 	hub     *hub.Hub
 	cluster *cluster.Cluster
 	local   *share
-	log     *slog.Logger
 }
 
 // Register adds the three services to a server, and returns the public one.
-func Register(server grpc.ServiceRegistrar, h *hub.Hub, c *cluster.Cluster, log *slog.Logger) *Public {
-	public := &Public{hub: h, cluster: c, local: &share{hub: h, cluster: c}, log: log}
+func Register(server grpc.ServiceRegistrar, h *hub.Hub, c *cluster.Cluster) *Public {
+	public := &Public{hub: h, cluster: c, local: &share{hub: h, cluster: c}}
 	pb.RegisterHotKeyServiceServer(server, public)
 	pb.RegisterLinkServiceServer(server, &links{public: public})
 	pb.RegisterPeerServiceServer(server, public.local)

@@ -17,6 +17,7 @@ type Gossip struct {
 	log       *slog.Logger
 	transport *memberlist.NetTransport
 	address   netip.AddrPort
+	keyring   memberlist.Keyring
 	members   *members
 	list      *memberlist.Memberlist
 }
@@ -57,7 +58,7 @@ func (g *Gossip) Start(cluster string, self Peer) error {
 	}
 	config := memberlist.DefaultLANConfig()
 	config.Name = self.gossipName()
-	config.Transport = g.transport
+	config.Transport, config.Keyring = g.transport, &g.keyring
 	config.AdvertiseAddr, config.AdvertisePort = g.address.Addr().String(), int(g.address.Port())
 	config.Logger = quiet(g.log)
 	config.Delegate, config.Events, config.Merge, config.Alive = g.members, g.members, g.members, g.members

@@ -59,6 +59,9 @@ func (g *Gossip) meet(address string) error {
 	if _, detail, found := strings.Cut(text, ErrOtherCluster.Error()); found {
 		return fmt.Errorf("%w%s", ErrOtherCluster, detail)
 	}
+	if lower := strings.ToLower(text); strings.Contains(lower, "encrypt") || strings.Contains(lower, "decrypt") {
+		text += "; all nodes need the same cluster secret (--secret-file)"
+	}
 	return errors.New(text)
 }
 

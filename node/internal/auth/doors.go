@@ -1,0 +1,96 @@
+package auth
+
+import (
+	"context"
+	"net/http"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+)
+
+// Unary guards and audits a call, whether it came by gRPC or from the dashboard.
+func (g *Guard) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (response any, err error) {
+	c, to := grpcCaller(ctx), policy[info.FullMethod]
+	r, err := g.admit(c, to)
+	if status.Code(err) == codes.Unauthenticated {
+		return nil, err // and strangers cannot fill the log
+	}
+	if err == nil {
+		err = r.checkRequest(to, request)
+	}
+	if err == nil {
+		response, err = handler(ctx, request)
+	}
+	g.audit(c, r, request, response, err)
+	if err != nil {
+		return nil, err
+	}
+	r.censor(response)
+	return response, nil
+}
+
+// Stream guards a stream, and ends it once its token or secret no longer holds.
+func (g *Guard) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	c, to := grpcCaller(stream.Context()), policy[info.FullMethod]
+	// Taken before the check, so that no change falls between.
+	tokensChanged, secretsChanged := g.tokens.outdated(), g.secrets.outdated()
+	r, err := g.admit(c, to)
+	if err != nil {
+		return err
+	}
+	ctx, end := context.WithCancelCause(stream.Context())
+	defer end(nil)
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tokensChanged:
+			case <-secretsChanged:
+			}
+			tokensChanged, secretsChanged = g.tokens.outdated(), g.secrets.outdated()
+			if now, err := g.admit(c, to); err != nil {
+				end(err)
+			} else if now.app != r.app {
+				end(errWrongToken)
+			}
+		}
+	}()
+	return handler(server, &guardedStream{stream, ctx, r, to})
+}
+
+type guardedStream struct {
+	grpc.ServerStream
+	ctx  context.Context
+	role role
+	to   audience
+}
+
+func (s *guardedStream) Context() context.Context { return s.ctx }
+
+func (s *guardedStream) RecvMsg(request any) error {
+	if err := s.ServerStream.RecvMsg(request); err != nil {
+		return err
+	}
+	if s.ctx.Err() != nil {
+		return context.Cause(s.ctx)
+	}
+	return s.role.checkRequest(s.to, request)
+}
+
+// AdminOnly guards an HTTP handler.
+func (g *Guard) AdminOnly(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, err := g.admit(httpCaller(r), admins)
+		switch refusal := status.Convert(err); refusal.Code() {
+		case codes.OK:
+			next.ServeHTTP(w, r)
+		case codes.Unauthenticated:
+			w.Header().Set("WWW-Authenticate", "Bearer")
+			http.Error(w, refusal.Message(), http.StatusUnauthorized)
+		default:
+			http.Error(w, refusal.Message(), http.StatusForbidden)
+		}
+	})
+}
