@@ -11,7 +11,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials/insecure"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
@@ -28,17 +27,25 @@ const (
 // clientConfig configures an SDK client to reach the cluster as dial does.
 func (f *clusterFlags) clientConfig(app string) (client.Config, error) {
 	nodes, err := f.addresses()
-	return client.Config{App: app, Nodes: nodes}, err
+	caller := f.Credentials.caller()
+	return client.Config{
+		App: app, Nodes: nodes,
+		Token: caller.Token, TokenFile: caller.TokenFile, PlaintextToken: caller.PlaintextToken,
+		TLS: caller.TLS, TLSFiles: caller.TLSFiles,
+	}, err
 }
 
 func (f *clusterFlags) dial(address string) (*grpc.ClientConn, error) {
-	return grpc.NewClient("dns:///"+address,
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
+	security, err := f.Credentials.caller().DialOptions(address)
+	if err != nil {
+		return nil, err
+	}
+	return grpc.NewClient("dns:///"+address, append(security,
 		grpc.WithNoProxy(),
 		grpc.WithDisableServiceConfig(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(wire.MaxAnswerBytes)),
 		grpc.WithChainUnaryInterceptor(boundCall),
-	)
+	)...)
 }
 
 func (f *clusterFlags) addresses() (addresses []string, err error) {
@@ -52,7 +59,7 @@ func (f *clusterFlags) addresses() (addresses []string, err error) {
 	if len(addresses) == 0 {
 		return nil, errors.New("--nodes is empty")
 	}
-	return addresses, nil
+	return addresses, f.Credentials.caller().Check(addresses)
 }
 
 // connection is the public API of one node.
@@ -109,7 +116,12 @@ func (f *clusterFlags) connect(ctx context.Context) (chosen *connection, err err
 		return chosen, nil
 	}
 	slices.Sort(failures)
-	return nil, fmt.Errorf("cannot reach the cluster:%s\nName its gRPC addresses with --nodes, or start one with 'hotkey dev'", strings.Join(failures, ""))
+	causes, advice := strings.Join(failures, ""), "Name its gRPC addresses with --nodes, or start one with 'hotkey dev'"
+	// This is all that a node with TLS shows of itself to a caller without.
+	if strings.Contains(causes, "server preface") {
+		advice = "If the nodes use TLS, add --tls-ca or --tls"
+	}
+	return nil, fmt.Errorf("cannot reach the cluster:%s\n%s", causes, advice)
 }
 
 // boundCall gives each call a deadline, and an error that people can read.

@@ -14,6 +14,8 @@ type clusterFlags struct {
 	Nodes []string `default:"${dev_nodes}" placeholder:"HOST:PORT" help:"The gRPC addresses of some nodes; one that answers is enough. Default: those of 'hotkey dev'."`
 	App   string   `placeholder:"NAME" help:"The app. Default: the only one that the cluster knows."`
 	JSON  bool     `help:"Print JSON."`
+
+	Credentials credentialFlags `embed:"" group:"Security"`
 }
 
 var errNoApps = errors.New("the cluster knows no app yet; name one with --app")

@@ -19,8 +19,9 @@ import (
 )
 
 type commands struct {
-	Dev   devCmd   `cmd:"" group:"Run" help:"Run three nodes on this machine."`
-	Serve serveCmd `cmd:"" group:"Run" help:"Run one node."`
+	Dev     devCmd     `cmd:"" group:"Run" help:"Run three nodes on this machine."`
+	Serve   serveCmd   `cmd:"" group:"Run" help:"Run one node."`
+	Secrets secretsCmd `cmd:"" group:"Run" help:"Make the secrets and certificates for a secured cluster."`
 
 	Top     topCmd     `cmd:"" group:"Look" help:"List the hot keys: live on a terminal, once in a pipe."`
 	Watch   watchCmd   `cmd:"" group:"Look" help:"Print the hot keys, and then each change."`

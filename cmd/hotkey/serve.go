@@ -30,7 +30,6 @@ type serveCmd struct {
 	HTTP            string `default:"127.0.0.1:7601" help:"The address for HTTP."`
 	Advertise       string `placeholder:"HOST:PORT" help:"The gRPC address that clients and peers dial. Default: --listen."`
 	GossipAdvertise string `placeholder:"IP:PORT" help:"The gossip address that peers dial. Default: --gossip."`
-	Insecure        bool   `help:"Allow addresses other than loopback without security."`
 
 	Join   []string `placeholder:"HOST:PORT" help:"The gossip addresses of other nodes. A name may resolve to many."`
 	Expect int      `placeholder:"N" help:"How many new nodes may found a cluster. Default: 2, or 1 for a node that never had --join or a peer."`
@@ -38,6 +37,9 @@ type serveCmd struct {
 	InitialRules initialRules `placeholder:"FILE" help:"A rules file for an app that has no rules yet. Repeat it for more apps."`
 	Memory       byteSize     `default:"${memory}" help:"The size of the table that counts reads."`
 	MaxHotKeys   int          `default:"${max_hot_keys}" help:"The most hot keys of one app."`
+
+	Security securityFlags `embed:"" group:"Security"`
+	Insecure bool          `group:"Security" help:"Listen beyond loopback without a secret, TLS or an admin token. Those that are given still apply."`
 
 	logFlags `set:"log_level=info"`
 }
@@ -53,7 +55,8 @@ func (c *serveCmd) Run(ctx context.Context, con console) error {
 	running, err := node.Start(node.Config{
 		Name: c.Name, Cluster: c.Cluster, DataDir: c.Data,
 		Listen: c.Listen, Gossip: c.Gossip, HTTP: c.HTTP,
-		Advertise: c.Advertise, GossipAdvertise: c.GossipAdvertise, Insecure: c.Insecure,
+		Advertise: c.Advertise, GossipAdvertise: c.GossipAdvertise,
+		Security: node.Security(c.Security), Insecure: c.Insecure,
 		Join: c.Join, Expect: c.Expect,
 		InitialRules: rules, Memory: int64(c.Memory), MaxHotKeys: c.MaxHotKeys,
 		Logger: c.logger(con.err),
