@@ -41,6 +41,9 @@ type serveCmd struct {
 	Security securityFlags `embed:"" group:"Security"`
 	Insecure bool          `group:"Security" help:"Listen beyond loopback without a secret, TLS or an admin token. Those that are given still apply."`
 
+	HTTPHost []string `placeholder:"NAME" help:"More names that browsers and scrapers may use for this node. IP addresses, localhost and the --advertise host always work."`
+	Pprof    bool     `help:"Serve Go's profiles under /debug/pprof/."`
+
 	logFlags `set:"log_level=info"`
 }
 
@@ -59,6 +62,7 @@ func (c *serveCmd) Run(ctx context.Context, con console) error {
 		Security: node.Security(c.Security), Insecure: c.Insecure,
 		Join: c.Join, Expect: c.Expect,
 		InitialRules: rules, Memory: int64(c.Memory), MaxHotKeys: c.MaxHotKeys,
+		HTTPHosts: c.HTTPHost, Pprof: c.Pprof,
 		Logger: c.logger(con.err),
 	})
 	if err != nil {
