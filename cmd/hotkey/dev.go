@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hotkey/hotkey/client"
+	"github.com/hotkey/hotkey/internal/demo"
 	"github.com/hotkey/hotkey/node"
 )
 
@@ -23,8 +25,10 @@ const (
 )
 
 type devCmd struct {
-	BasePort     uint16       `default:"${dev_port}" help:"The first gRPC port. Gossip is 100 higher and HTTP 200. With 0, any free ports."`
-	InitialRules initialRules `placeholder:"FILE" help:"A rules file. Repeat it for more apps."`
+	Demo         bool          `help:"Also run a small shop, in which a flash sale breaks out."`
+	StopAfter    time.Duration `placeholder:"DURATION" help:"Stop after this long. Default: when interrupted."`
+	BasePort     uint16        `default:"${dev_port}" help:"The first gRPC port. Gossip is 100 higher and HTTP 200. With 0, any free ports."`
+	InitialRules initialRules  `placeholder:"FILE" help:"A rules file. Repeat it for more apps."`
 
 	logFlags `set:"log_level=error"`
 }
@@ -33,6 +37,11 @@ func (c *devCmd) Run(ctx context.Context, con console) (err error) {
 	rules, err := c.InitialRules.load()
 	if err != nil {
 		return err
+	}
+	if c.Demo && rules[demo.App] == nil {
+		if rules[demo.App], err = demo.Rules(); err != nil {
+			return err
+		}
 	}
 	data, err := os.MkdirTemp("", "hotkey-dev-")
 	if err != nil {
@@ -70,8 +79,18 @@ func (c *devCmd) Run(ctx context.Context, con console) (err error) {
 		}
 	}
 	c.welcome(con, nodes)
-	<-ctx.Done()
-	return nil
+	if c.StopAfter > 0 {
+		defer time.AfterFunc(c.StopAfter, stop).Stop()
+	}
+	if !c.Demo {
+		<-ctx.Done()
+		return nil
+	}
+	return demo.Run(ctx, demo.Config{
+		Client: client.Config{App: demo.App, Nodes: []string{nodes[0].Addr()}, Logger: c.logger(con.err)},
+		Rules:  rules[demo.App],
+		Out:    con.out, Color: isTerminal(con.out) && os.Getenv("NO_COLOR") == "",
+	})
 }
 
 func (c *devCmd) address(offset int) string {

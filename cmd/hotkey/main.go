@@ -3,6 +3,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -34,7 +35,10 @@ type commands struct {
 	Rules      rulesCmd      `cmd:"" group:"Change" help:"Get or apply an app's rules."`
 	Forget     forgetCmd     `cmd:"" group:"Change" help:"Declare a missing node gone for good."`
 
-	Version versionCmd `cmd:"" help:"Print the version."`
+	Replay replayCmd `cmd:"" group:"Try a trace" help:"Deal a trace's reads to real clients, and report what their caches saved."`
+	Tune   tuneCmd   `cmd:"" group:"Try a trace" help:"Try rules on a trace, with no cluster, and print the best as a rules file."`
+
+	Version versionCmd `cmd:"" group:"About" help:"Print the version."`
 }
 
 // Exit codes.
@@ -54,6 +58,7 @@ func run(ctx context.Context, args []string, con console) int {
 	if len(args) == 0 || args[0] == "help" {
 		args = append(args[min(1, len(args)):], "--help")
 	}
+	dropEmptyVariables()
 	command, err := newParser(con.out, con.err).Parse(args)
 	if err != nil {
 		fmt.Fprintf(con.err, "hotkey: %v\nRun 'hotkey --help' for usage.\n", err)
@@ -61,10 +66,23 @@ func run(ctx context.Context, args []string, con console) int {
 	}
 	command.BindTo(ctx, (*context.Context)(nil))
 	if err := command.Run(con); err != nil {
-		fmt.Fprintf(con.err, "hotkey: %v\n", err)
+		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
+			err = errors.New("interrupted")
+		}
+		con.note("hotkey: %s", strings.TrimPrefix(err.Error(), "hotkey: ")) // the SDK's errors have the prefix
 		return exitFailed
 	}
 	return 0
+}
+
+// dropEmptyVariables makes an empty variable, as Compose files and templates
+// leave them, mean the same as none.
+func dropEmptyVariables() {
+	for _, variable := range os.Environ() {
+		if name, value, _ := strings.Cut(variable, "="); value == "" && strings.HasPrefix(name, "HOTKEY_") {
+			_ = os.Unsetenv(name)
+		}
+	}
 }
 
 func newParser(out, err io.Writer) *kong.Kong {

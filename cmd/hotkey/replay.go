@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/hotkey/hotkey/internal/replay"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+const (
+	// replayApp is the app of a replay into a cluster that has none.
+	replayApp = "replay"
+	// maxListed is how many hot keys the text shows. JSON has them all.
+	maxListed = 50
+)
+
+type replayCmd struct {
+	clusterFlags
+	traceFlags
+	Clients int           `default:"8" help:"How many SDK clients share the reads."`
+	Rate    int           `default:"20000" help:"Reads a second, by all clients together. 0 is unlimited."`
+	TTL     time.Duration `default:"30s" help:"The TTL of cached values."`
+}
+
+func (c *replayCmd) Run(ctx context.Context, con console) error {
+	reader, err := c.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	// The SDK would wait for a cluster that is not there; this fails at once.
+	api, app, err := c.connectToApp(ctx)
+	switch {
+	case errors.Is(err, errNoApps):
+		app = replayApp
+	case err != nil:
+		return err
+	default:
+		api.Close()
+	}
+	config, err := c.clientConfig(app)
+	if err != nil {
+		return err
+	}
+	config.Logger = logFlags{LogLevel: slog.LevelWarn}.logger(con.err)
+
+	stop := c.showProgress(con, reader)
+	result, err := replay.Run(ctx, reader.Records(), replay.Options{Client: config, Clients: c.Clients, Rate: c.Rate, TTL: c.TTL})
+	stop()
+	if result.Reads == 0 {
+		return err
+	}
+	// A replay that was cut short has still changed the cluster, so it is reported too.
+	hot, listErr := c.hotKeys(context.WithoutCancel(ctx), con, app)
+	return errors.Join(err, listErr, con.print(c.JSON, replayed{App: app, Result: result, HotKeys: hot}))
+}
+
+func (c *replayCmd) hotKeys(ctx context.Context, con console, app string) (keyTable, error) {
+	api, err := c.connect(ctx)
+	if err != nil {
+		return keyTable{}, err
+	}
+	defer api.Close()
+	listing, err := api.ListHotKeys(ctx, &pb.ListHotKeysRequest{App: app})
+	if warning := unanswered(listing); warning != "" {
+		con.note("%s", warning)
+	}
+	return keyCounts(listing.GetKeys()), err
+}
+
+type replayed struct {
+	App string `json:"app"`
+	replay.Result
+	HotKeys keyTable `json:"hot_keys"`
+}
+
+func (r replayed) String() string {
+	count := func(n uint64) string { return humanize.Comma(int64(n)) }
+	summary := table(
+		"App\t"+r.App,
+		fmt.Sprintf("Reads\t%s in %.1f s, by %d clients", count(r.Reads), r.Seconds, r.Clients),
+		fmt.Sprintf("Hot keys\t%d", len(r.HotKeys)),
+		fmt.Sprintf("Served locally\t%s (%.1f%%)", count(r.LocalReads), 100*r.LocalShare),
+		fmt.Sprintf("Origin loads\t%s, fills and refreshes included", count(r.Loads)),
+		fmt.Sprintf("Loads saved\t%s (%.1f%%)", humanize.Comma(r.LoadsSaved), 100*r.SavedShare),
+		"Dropped reports\t"+count(r.DroppedReports),
+	)
+	switch hot := len(r.HotKeys); {
+	case hot == 0:
+		return summary + "\nNo key is hot. 'hotkey tune' finds a threshold that suits a trace.\n"
+	case hot > maxListed:
+		return fmt.Sprintf("%sand %d more\n\n%s", r.HotKeys[:maxListed], hot-maxListed, summary)
+	default:
+		return r.HotKeys.String() + "\n" + summary
+	}
+}

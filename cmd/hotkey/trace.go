@@ -1,0 +1,74 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/hotkey/hotkey/internal/clock"
+	"github.com/hotkey/hotkey/internal/trace"
+)
+
+// traceFlags say which trace to read, and how.
+type traceFlags struct {
+	File         string       `arg:"" help:"The trace, which may be gzipped, or - for standard input."`
+	Format       trace.Format `group:"Trace" enum:"auto,keys,csv,access,monitor" default:"auto" help:"auto, keys (one a line), csv, access (a web log) or monitor (of redis-cli)."`
+	KeyColumn    string       `group:"Trace" placeholder:"NAME" help:"The column of a table that holds the key."`
+	TimeColumn   string       `group:"Trace" placeholder:"NAME" help:"The column that holds the time, or none."`
+	ClientColumn string       `group:"Trace" placeholder:"NAME" help:"The column that names the client, or none."`
+	TimeFormat   string       `group:"Trace" placeholder:"FORMAT" help:"s, ms, us or ns for numbers, dmy or mdy for dates, or a Go layout."`
+	SkipBad      bool         `group:"Trace" help:"Count malformed lines and go on, instead of stopping at the first."`
+}
+
+func (f *traceFlags) open(ctx context.Context) (*trace.Reader, error) {
+	options := trace.Options{
+		Format: f.Format, KeyColumn: f.KeyColumn, TimeColumn: f.TimeColumn, ClientColumn: f.ClientColumn,
+		TimeFormat: f.TimeFormat, SkipBad: f.SkipBad,
+	}
+	if f.File != "-" {
+		return trace.Open(f.File, options)
+	}
+	// Unlike standard input itself, a pipe can be cut while it waits for more.
+	source, sink := io.Pipe()
+	context.AfterFunc(ctx, func() { sink.CloseWithError(ctx.Err()) })
+	go func() {
+		_, err := io.Copy(sink, os.Stdin)
+		sink.CloseWithError(err)
+	}()
+	return trace.NewReader("standard input", source, options), nil
+}
+
+// showProgress reports on a reader until stop is called: in place on a
+// terminal, and else on a new line every few seconds.
+func (f *traceFlags) showProgress(con console, reader *trace.Reader) (stop func()) {
+	every, start, end := 2*time.Second, "", "\n"
+	if isTerminal(con.err) {
+		every, start, end = 100*time.Millisecond, "\r"+clearLine, ""
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	var printer sync.WaitGroup
+	printer.Go(func() {
+		for clock.Sleep(ctx, every) {
+			progress := reader.Progress()
+			text := humanize.Comma(progress.Records) + " reads"
+			if progress.Size > 0 {
+				text += fmt.Sprintf(", %d%% of the file", 100*progress.Bytes/progress.Size)
+			}
+			fmt.Fprint(con.err, start, text, end)
+		}
+	})
+	return func() {
+		cancel()
+		printer.Wait()
+		fmt.Fprint(con.err, start)
+		if f.SkipBad {
+			con.note("Skipped %s.", english.Plural(int(reader.Progress().Bad), "bad line", ""))
+		}
+	}
+}
