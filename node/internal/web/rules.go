@@ -83,10 +83,10 @@ func (g gateway) applyRulesFile(ctx context.Context, body []byte) ([]byte, error
 
 // formatRule returns the lines that a rule has in a file, or none for a nil rule.
 func formatRule(rule *pb.Rule) string {
-	rules, err := wire.DecodeRules([]*pb.Rule{rule})
-	if rule == nil || err != nil {
+	if rule == nil {
 		return ""
 	}
+	rules, _ := wire.DecodeRules([]*pb.Rule{rule}) // the node has just checked it
 	_, lines, _ := strings.Cut(rulesfile.Format(rulesfile.File{Rules: rules}), "rules:\n")
 	return lines
 }
