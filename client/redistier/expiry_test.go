@@ -54,7 +54,7 @@ func TestALocalCopyExpiresWithItsEntry(t *testing.T) {
 	ctx, rdb, o := t.Context(), redistest.Start(t).Client(), newOrigin()
 	start(t, rdb, o, setup{}).get("k")
 	require.True(t, rdb.PExpire(ctx, "shop:hk:k", time.Second).Val())
-	i := start(t, rdb, o, setup{hot: true, cache: client.CacheConfig[int64]{TTL: time.Hour}})
+	i := start(t, rdb, o, setup{hot: true, tier: redistier.Config{TTL: 2 * time.Second}, cache: client.CacheConfig[int64]{TTL: time.Hour}})
 	i.heat("k")
 	o.set("k", 1)
 	eventually(t, "the entry expires", func() bool { return rdb.Exists(ctx, "shop:hk:k").Val() == 0 })
