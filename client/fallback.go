@@ -24,6 +24,10 @@ type orphan struct {
 	since     time.Duration
 	announcer run // zero if the client found the key by itself
 	offeredTo *session
+	// The link to its owner, or nil, and since when. A key can move to a node that
+	// has long been linked, and that node needs its own time to adopt it.
+	owner      *session
+	ownerSince time.Duration
 }
 
 // countAlone counts a cold key in standalone mode, where the read that reaches
@@ -100,12 +104,15 @@ func (c *Client) reviewLocal(now time.Duration, sweep bool) {
 // to convince the owner.
 func (c *Client) reviewOrphan(h *hotKey, now time.Duration, offers map[*session][]string) {
 	owner, wasAnnounced := c.routes.Load().to(h.key), h.orphan.announcer != run{}
+	if h.orphan.owner != owner.session {
+		h.orphan.owner, h.orphan.ownerSince = owner.session, now
+	}
 	var stays bool
 	if owner.session == nil {
 		h.withheld = false
 		stays = c.local.IsHot(h.key) || wasAnnounced && now-max(h.lastRead, h.orphan.since) < max(h.rule.Hold, orphanGrace)
 	} else {
-		waited := now - max(h.orphan.since, owner.since)
+		waited := now - h.orphan.ownerSince
 		h.withheld = waited >= adoptionTime
 		stays = waited < orphanGrace || waited < orphanGrace+h.rule.Window && now-h.lastRead < min(h.rule.Window, h.rule.Hold)
 		// The run that announced the key would still have it, had it not cooled.
