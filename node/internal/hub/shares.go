@@ -7,6 +7,10 @@ import (
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
+// reserved is the part of a limit that is divided evenly even in an overload, so
+// that no client is left with nothing if this node dies.
+const reserved = 0.02
+
 // demand is how often the whole fleet asks to be admitted for one key.
 type demand struct {
 	total   float64
@@ -17,10 +21,8 @@ type demand struct {
 // share divides a limit in proportion to demand. What nobody asks for is
 // divided evenly, so that a quiet client has room for its next call.
 func (d *demand) share(rate, limit float64) float64 {
-	if spare := limit - d.total; spare > 0 {
-		return (rate + spare/float64(d.clients)) / limit
-	}
-	return rate / d.total
+	asked := min(d.total/limit, 1-reserved)
+	return rate/max(limit, d.total/(1-reserved)) + (1-asked)/float64(d.clients)
 }
 
 // Demand replaces what a client asks of this node's limited keys, and answers
