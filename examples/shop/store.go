@@ -1,0 +1,123 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"net/url"
+	"strconv"
+	"strings"
+
+	_ "modernc.org/sqlite"
+
+	"github.com/hotkey/hotkey/client"
+)
+
+const productPrefix = "product:"
+
+var errSoldOut = errors.New("sold out")
+
+// product is what may be cached. Stock is not in it: it changes with every sale,
+// and only the database can say who gets the last one.
+type product struct {
+	ID    int64  `json:"id"`
+	Name  string `json:"name"`
+	Cents int64  `json:"cents"`
+}
+
+func productKey(id int64) string { return productPrefix + strconv.FormatInt(id, 10) }
+
+const schema = `
+CREATE TABLE IF NOT EXISTS products (
+	id    INTEGER PRIMARY KEY,
+	name  TEXT    NOT NULL,
+	cents INTEGER NOT NULL,
+	stock INTEGER NOT NULL CHECK (stock >= 0)
+);
+WITH RECURSIVE ids(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM ids WHERE id < 1000)
+INSERT INTO products SELECT id, 'Teapot no. ' || id, 1999, 100 FROM ids
+WHERE NOT EXISTS (SELECT 1 FROM products)`
+
+type store struct{ db *sql.DB }
+
+func openStore(ctx context.Context, path string) (store, error) {
+	db, err := sql.Open("sqlite", "file:"+url.PathEscape(path)+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)")
+	if err != nil {
+		return store{}, err
+	}
+	db.SetMaxOpenConns(8)
+	if _, err := db.ExecContext(ctx, schema); err != nil {
+		return store{}, errors.Join(err, db.Close())
+	}
+	return store{db}, nil
+}
+
+// load is the cache's loader: one query for any number of keys.
+func (s store) load(ctx context.Context, keys []string) (map[string]product, error) {
+	var ids []string
+	for _, key := range keys {
+		ids = append(ids, strings.TrimPrefix(key, productPrefix))
+	}
+	list, err := json.Marshal(ids)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := s.db.QueryContext(ctx, `SELECT id, name, cents FROM products WHERE id IN (SELECT value FROM json_each(?))`, string(list))
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	products := map[string]product{}
+	for rows.Next() {
+		var p product
+		if err := rows.Scan(&p.ID, &p.Name, &p.Cents); err != nil {
+			return nil, err
+		}
+		products[productKey(p.ID)] = p
+	}
+	return products, rows.Err()
+}
+
+// keys is the Bloom filter's source.
+func (s store) keys(ctx context.Context, add func(key string)) error {
+	rows, err := s.db.QueryContext(ctx, `SELECT id FROM products`)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var id int64
+		if err := rows.Scan(&id); err != nil {
+			return err
+		}
+		add(productKey(id))
+	}
+	return rows.Err()
+}
+
+// save adds or changes a product. A nil stock leaves the stock as it is.
+func (s store) save(ctx context.Context, p product, stock *uint32) error {
+	_, err := s.db.ExecContext(ctx, `
+		INSERT INTO products VALUES (?1, ?2, ?3, coalesce(?4, 0))
+		ON CONFLICT DO UPDATE SET name = ?2, cents = ?3, stock = coalesce(?4, stock)`, p.ID, p.Name, p.Cents, stock)
+	return err
+}
+
+func (s store) stock(ctx context.Context, id int64) (stock int64, err error) {
+	err = s.db.QueryRowContext(ctx, `SELECT stock FROM products WHERE id = ?`, id).Scan(&stock)
+	if errors.Is(err, sql.ErrNoRows) {
+		err = client.ErrNotFound
+	}
+	return stock, err
+}
+
+// sell takes one from the stock, and returns the price from the same row: what
+// is charged never comes from a cache.
+func (s store) sell(ctx context.Context, id int64) (cents int64, err error) {
+	err = s.db.QueryRowContext(ctx, `UPDATE products SET stock = stock - 1 WHERE id = ? AND stock > 0 RETURNING cents`, id).Scan(&cents)
+	if errors.Is(err, sql.ErrNoRows) {
+		err = errSoldOut
+	}
+	return cents, err
+}
