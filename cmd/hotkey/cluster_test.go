@@ -101,7 +101,7 @@ func TestRules(t *testing.T) {
 	edited := saved(t, strings.Replace(got, "threshold: 5", "threshold: 6", 1))
 	require.Equal(t, `- prefix "": threshold 5, window 10s, hold 1m, mode cache
 + prefix "": threshold 6, window 10s, hold 1m, mode cache
-Dry run: 1 change not applied. App shop stays at version 1.
+Dry run: 1 change. App shop stays at version 1.
 `, succeeds(t, "rules", "apply", "--dry-run", edited))
 	require.Equal(t, got, succeeds(t, "rules", "get"))
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/hotkey/hotkey/internal/replay"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
@@ -84,7 +85,7 @@ func (r replayed) String() string {
 	count := func(n uint64) string { return humanize.Comma(int64(n)) }
 	summary := table(
 		"App\t"+r.App,
-		fmt.Sprintf("Reads\t%s in %.1f s, by %d clients", count(r.Reads), r.Seconds, r.Clients),
+		fmt.Sprintf("Reads\t%s in %.1f s, by %s", count(r.Reads), r.Seconds, english.Plural(r.Clients, "client", "")),
 		fmt.Sprintf("Hot keys\t%d", len(r.HotKeys)),
 		fmt.Sprintf("Served locally\t%s (%.1f%%)", count(r.LocalReads), 100*r.LocalShare),
 		fmt.Sprintf("Origin loads\t%s, fills and refreshes included", count(r.Loads)),

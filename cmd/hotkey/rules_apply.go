@@ -75,7 +75,7 @@ func (a applied) String() string {
 	}
 	changes := english.Plural(len(a.Changes), "change", "")
 	if a.DryRun {
-		return fmt.Sprintf("%sDry run: %s not applied. App %s stays at version %d.\n", &text, changes, a.App, a.Version)
+		return fmt.Sprintf("%sDry run: %s. App %s stays at version %d.\n", &text, changes, a.App, a.Version)
 	}
 	return fmt.Sprintf("%sApplied %s. App %s is now at version %d.\n", &text, changes, a.App, a.Version)
 }
