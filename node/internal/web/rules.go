@@ -1,6 +1,7 @@
 package web
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -32,10 +33,18 @@ type ruleChange struct {
 	After  string `json:"after"`
 }
 
+// decodeRulesText refuses unknown fields, or a misspelled dryRun would apply the rules.
+func decodeRulesText(body []byte) (request rulesText, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(&request)
+	return request, invalid(err)
+}
+
 func (g gateway) getRulesFile(ctx context.Context, body []byte) ([]byte, error) {
-	var request rulesText
-	if err := json.Unmarshal(body, &request); err != nil {
-		return nil, invalid(err)
+	request, err := decodeRulesText(body)
+	if err != nil {
+		return nil, err
 	}
 	current, err := invoke(ctx, g, pb.HotKeyService_GetRules_FullMethodName, g.api.GetRules, &pb.GetRulesRequest{App: request.App})
 	if err != nil {
@@ -50,9 +59,9 @@ func (g gateway) getRulesFile(ctx context.Context, body []byte) ([]byte, error) 
 }
 
 func (g gateway) applyRulesFile(ctx context.Context, body []byte) ([]byte, error) {
-	var request rulesText
-	if err := json.Unmarshal(body, &request); err != nil {
-		return nil, invalid(err)
+	request, err := decodeRulesText(body)
+	if err != nil {
+		return nil, err
 	}
 	apply := func(request *pb.ApplyRulesRequest) (*pb.ApplyRulesResponse, error) {
 		return invoke(ctx, g, pb.HotKeyService_ApplyRules_FullMethodName, g.api.ApplyRules, request)

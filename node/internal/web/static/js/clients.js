@@ -12,15 +12,21 @@ const recentSpan = 10_000;
 export const clients = new Feed("ListClients", record);
 export const fleetTotals = new History();
 
+const columns = [
+  ["Client", "name"], ["Last 10 s", "chart"], ["Hit ratio", "number"],
+  ["Reads/s", "number optional"], ["Linked for", "number optional"], ["Address", "place optional"],
+];
+
 const totals = new History();
 const fold = new Fold(6, drawClients);
 
 const idOf = (client) => `${client.address} ${client.name}`;
+const totalsOf = ({ hits, misses }) => ({ hits: Number(hits), reads: Number(hits) + Number(misses) });
 
 function record(data) {
   // A link shows zeros until its first ping, and the step from there to the client's totals is no traffic.
-  const reporting = (data?.clients ?? []).filter((client) => Number(client.hits) + Number(client.misses) > 0);
-  totals.record(reporting.map((client) => [idOf(client), { hits: Number(client.hits), reads: Number(client.hits) + Number(client.misses) }]));
+  const reporting = (data?.clients ?? []).filter((client) => totalsOf(client).reads > 0);
+  totals.record(reporting.map((client) => [idOf(client), totalsOf(client)]));
   const recents = reporting.map(recent);
   const reads = sum(recents, (r) => r.reads);
   fleetTotals.record(reads > 0 ? [["ratio", sum(recents, (r) => r.hits) / reads], ["rate", reads]] : []);
@@ -52,7 +58,6 @@ function row(client) {
 }
 
 export function drawClients() {
-  const columns = [["Client", "name"], ["Last 10 s", "chart"], ["Hit ratio", "number"], ["Reads/s", "number optional"], ["Linked for", "number optional"], ["Address", "muted optional owner"]];
   showFeed($("clients"), clients, (data) =>
     data.clients.length === 0
       ? empty("No clients", "Services that use the Go SDK appear here as soon as they start.")

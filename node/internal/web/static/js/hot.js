@@ -17,14 +17,20 @@ export const events = new Feed("ListEvents");
 export const rates = new History();
 export const hotTotals = new History();
 
+const columns = [
+  ["Key", "name"], ["Last minute", "chart"], ["Reads/s", "number"],
+  ["Of threshold", "number optional"], ["Hot for", "number optional"], ["Owner", "place optional"],
+];
+
 const hotFold = new Fold(10, drawHotKeys);
 const warmFold = new Fold(4, drawHotKeys);
 const eventFold = new Fold(5, drawEvents);
 
 $("filter").addEventListener("input", drawHotKeys);
 
-function record({ keys = [], warmKeys = [] } = {}) {
-  rates.record([...keys, ...warmKeys].map((key) => [spell(key), key.rate]));
+function record({ keys = [], warmKeys = [], unreachable = [] } = {}) {
+  const counted = [...keys, ...warmKeys].filter((key) => !unreachable.includes(key.owner));
+  rates.record(counted.map((key) => [spell(key), key.rate]));
   hotTotals.record(hotKeys.data ? [["keys", keys.length], ["rate", sum(keys, (key) => key.rate)]] : []);
 }
 
@@ -36,8 +42,9 @@ export function drawHotKeys() {
 function hotTable({ keys, unreachable }) {
   if (keys.length === 0) return empty("Nothing is hot", "A key appears here once the fleet reads it as often as its rule's threshold.");
   const filter = $("filter").value.toLowerCase();
-  const matches = keys.filter((key) => spell(key).toLowerCase().includes(filter));
-  const columns = [["Key", "name"], ["Last minute", "chart"], ["Reads/s", "number"], ["Of threshold", "number optional"], ["Hot for", "number optional"], ["Owner", "muted optional owner"]];
+  // The mean over each key's window orders the rows more calmly than the latest rate would.
+  const meanRate = (key) => key.count / parseFloat(key.window);
+  const matches = keys.filter((key) => spell(key).toLowerCase().includes(filter)).sort((a, b) => meanRate(b) - meanRate(a));
   const row = (key) => {
     const counted = !unreachable.includes(key.owner);
     return [
@@ -51,7 +58,9 @@ function hotTable({ keys, unreachable }) {
     ];
   };
   return [
-    matches.length === 0 ? empty("No match", "None of the listed keys contains that text.") : hotFold.show(matches, (shown) => table(columns, shown.map(row))),
+    matches.length === 0
+      ? empty("No match", "None of the listed keys contains that text.")
+      : hotFold.show(matches, (shown) => table(columns, shown.map(row))),
     keys.length === limit && h("p", { class: "footnote" }, `The page lists the ${limit} hottest keys; `, h("code", {}, "hotkey top --json"), " lists all."),
   ];
 }

@@ -7,7 +7,7 @@ import { closeExplanation, drawExplanation, explanation } from "./explain.js";
 import { Feed, updates } from "./feed.js";
 import { drawEvents, drawHotKeys, events, hotKeys, limit } from "./hot.js";
 import { drawNodes, members, missingNotice } from "./nodes.js";
-import { describe } from "./parts.js";
+import { describe, notice } from "./parts.js";
 import { drawPins, rulesAndPins } from "./pins.js";
 import { currentApp, currentPage, linkTo } from "./route.js";
 import { showRules } from "./rules.js";
@@ -68,29 +68,29 @@ function drawApps(app) {
   if ($("app").value !== app) $("app").value = app;
   $("choose-hint").textContent = apps.data && known.length === 0
     ? "No app has reported yet. The first one opens by itself; or name one to write its rules ahead of time."
-    : "Name the app as its clients do. With an app's token, name that app.";
+    : "Name the app as its clients do. It need not have any yet.";
 }
 
 function drawStatus() {
   const trouble = [hotKeys, apps].map((feed) => feed.error).find((error) => ["Offline", "Unavailable"].includes(error?.code));
-  const silent = hotKeys.data?.unreachable ?? [];
+  const silent = hotKeys.data?.unreachable.join(", ");
   const state = updates.paused ? "Paused" : trouble ? "Offline" : "Live";
   render($("live"), h("span", { class: `dot ${{ Live: "good", Paused: "plain", Offline: "bad" }[state]}` }), state);
   $("overview").classList.toggle("stale", Boolean(trouble));
   render($("notices"), trouble
-    ? h("p", { class: "notice bad" }, h("strong", {}, describe(trouble)), " What you see may be out of date. The page keeps trying; any other node shows the same cluster.")
-    : [missingNotice(), silent.length > 0 && h("p", { class: "notice warning" }, `No answer from ${silent.join(", ")}, so some hot keys are listed without counts.`)]);
+    ? notice("bad", describe(trouble), "What you see may be out of date. The page keeps trying; any other node shows the same cluster.")
+    : [missingNotice(), silent && notice("warning", `No answer from ${silent}.`, "Some hot keys are listed without counts.")]);
 }
 
-function askForToken() {
-  $("sign-in-problem").textContent = token.get() ? "The node refused that token." : "";
+function askForToken(error) {
+  $("sign-in-problem").textContent = token.get() || error.message.includes("certificate") ? describe(error) : "";
   token.clear();
   needsToken = true;
   navigate();
 }
 
 updates.addEventListener("change", ({ detail: feed }) => {
-  if (feed.error?.code === "Unauthenticated") return askForToken();
+  if (feed.error?.code === "Unauthenticated") return askForToken(feed.error);
   if (!currentApp() && apps.data?.apps.length > 0) return location.replace(linkTo(apps.data.apps[0], "overview"));
   for (const draw of panels.get(feed) ?? []) draw();
   drawFrame();

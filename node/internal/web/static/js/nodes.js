@@ -4,7 +4,7 @@ import { ring, seriesTone } from "./charts.js";
 import { $, h } from "./dom.js";
 import { Feed } from "./feed.js";
 import { percent, plural } from "./format.js";
-import { badge, showFeed } from "./parts.js";
+import { badge, notice, showFeed } from "./parts.js";
 
 export const members = new Feed("ListMembers");
 
@@ -36,8 +36,7 @@ export function missingNotice() {
   const names = members.data?.missing.map((node) => node.name) ?? [];
   if (names.length === 0) return null;
   const [verb, it] = names.length === 1 ? ["is", "it"] : ["are", "each"];
-  return h("p", { class: "notice warning" },
-    h("strong", {}, `${new Intl.ListFormat("en").format(names)} ${verb} missing. `),
+  return notice("warning", `${new Intl.ListFormat("en").format(names)} ${verb} missing.`,
     "Hot keys are still found and cached, but each client reloads those that it reads every 3 to 4 s, whatever their TTL. ",
     `Restart ${it}, or run `, h("code", {}, `hotkey forget ${names[0]}`), " if it is gone for good.");
 }

@@ -7,6 +7,8 @@ export const badge = (text, tone = "plain", title) => h("span", { class: `badge 
 
 export const empty = (title, hint) => h("p", { class: "empty" }, h("strong", {}, title), hint);
 
+export const notice = (tone, title, ...text) => h("p", { class: `notice ${tone}` }, h("strong", {}, title), " ", text);
+
 export const button = (label, onclick, style) => h("button", { type: "button", class: style, onclick }, label);
 
 /** Columns are [title, class]. A row is [id, ...cells]. */
@@ -25,11 +27,8 @@ export function keyButton({ key, keyBytes }) {
     h("span", {}, start), end && h("span", {}, end));
 }
 
-/** Turns the node's error into a sentence. */
-export function describe({ code, message }) {
-  const sentence = message.charAt(0).toUpperCase() + message.slice(1).replace(/\.?\s*$/, ".");
-  return code === "PermissionDenied" ? `Your token does not allow this. ${sentence}` : sentence;
-}
+/** Turns the node's message into a sentence. */
+export const describe = ({ message }) => message.charAt(0).toUpperCase() + message.slice(1).replace(/\.?\s*$/, ".");
 
 /** Shows what view makes of a feed's answer, or else why there is none. */
 export function showFeed(element, { data, error }, view) {

@@ -2,7 +2,7 @@
 // then only to the version that the difference was taken from.
 
 import { call } from "./api.js";
-import { $, h, onSubmit } from "./dom.js";
+import { $, h, onSubmit, render } from "./dom.js";
 import { plural } from "./format.js";
 import { attempt, button, describe, failure, outcome } from "./parts.js";
 
@@ -32,7 +32,7 @@ async function load(target) {
     const { text, version } = await call("GetRulesFile", { app: target.app });
     if (target.text === before) Object.assign(target, { text, saved: text, version });
   } catch (error) {
-    if (target === draft) result.replaceChildren(failure(error));
+    if (target === draft) render(result, failure(error));
   }
   draw();
 }
@@ -66,7 +66,7 @@ function refusal(error) {
   const message = error.message.replace(/^rules: /, "");
   const line = /^line (\d+):/.exec(message)?.[1];
   if (line) pointAt(Number(line));
-  return outcome("bad", describe({ code: error.code, message }));
+  return outcome("bad", describe({ message }));
 }
 
 /** With latest, the text is compared with the rules in force, whichever version it came from. */

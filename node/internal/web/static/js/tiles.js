@@ -17,16 +17,17 @@ const latest = (history, id) => history.of(id).at(-1)?.value;
 
 function hotTiles() {
   const hot = hotKeys.data;
-  const more = (keys) => (keys.length === limit ? "+" : "");
+  const size = (keys) => count(keys.length) + (keys.length === limit ? "+" : "");
+  const partial = hot?.keys.length === limit || hot?.unreachable.length > 0;
   return [
-    tile("Hot keys", hot && count(hot.keys.length) + more(hot.keys), hot && `${hot.warmKeys.length}${more(hot.warmKeys)} close`, sparkline(hotTotals.of("keys"))),
-    tile("Hot reads", hot && rate(latest(hotTotals, "rate")) + more(hot.keys), "a second", sparkline(hotTotals.of("rate"))),
+    tile("Hot keys", hot && size(hot.keys), hot && `${size(hot.warmKeys)} more close`, sparkline(hotTotals.of("keys"))),
+    tile("Hot reads", hot && rate(latest(hotTotals, "rate")), partial ? "a second, or more" : "a second", sparkline(hotTotals.of("rate"))),
   ];
 }
 
 function ratioTile() {
   const reads = latest(fleetTotals, "rate");
-  return tile("Served from memory", reads && percent(latest(fleetTotals, "ratio")),
+  return tile("Local hit ratio", reads && percent(latest(fleetTotals, "ratio")),
     reads ? `of ${rate(reads)} reads/s` : "no recent reads", sparkline(fleetTotals.of("ratio"), { tone: "good" }));
 }
 
