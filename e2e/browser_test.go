@@ -1,0 +1,147 @@
+// Package e2e tests the dashboard in Chromium, against real clusters.
+package e2e
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+	"github.com/stretchr/testify/require"
+)
+
+const patience = time.Minute
+
+var screenshots = flag.String("screenshots", "", "a directory to save pictures of the pages in")
+
+// page is a tab in a browser of its own. A script error or a breach of the content policy fails its test.
+type page struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func findChromium(t *testing.T) string {
+	for _, name := range []string{os.Getenv("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	require.Empty(t, os.Getenv("CI"), "CI must not skip this test, and has no Chromium")
+	t.Skip("skipped: chromium is neither on PATH nor named by CHROMIUM")
+	return ""
+}
+
+func newPage(t *testing.T) *page {
+	options := append(chromedp.DefaultExecAllocatorOptions[:],
+		chromedp.ExecPath(findChromium(t)), chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
+		// The browser can reach nothing but loopback, where every name under .test leads.
+		chromedp.Flag("host-resolver-rules", "MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+	)
+	allocator, stopBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
+	ctx, closeTab := chromedp.NewContext(allocator)
+	p := &page{t, ctx}
+	require.NoError(t, chromedp.Do(ctx))
+
+	console, read := chromedp.Console(ctx), make(chan struct{})
+	go func() {
+		defer close(read)
+		for message, err := range console {
+			if err != nil {
+				return
+			}
+			// The browser logs each refused request, and tests cause those on purpose.
+			if !strings.HasPrefix(message.Text, "Failed to load resource") && (message.Type == "error" || message.Type == chromedp.ConsoleException) {
+				t.Errorf("console: %s", message.Text)
+			}
+		}
+	}()
+	t.Cleanup(func() {
+		closeTab()
+		stopBrowser()
+		<-read
+	})
+	p.resize(1360, 900)
+	return p
+}
+
+func run[T any](p *page, action chromedp.Action[T]) T {
+	p.t.Helper()
+	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	defer cancel()
+	result, err := chromedp.Run(ctx, action)
+	require.NoError(p.t, err)
+	return result
+}
+
+func eval[T any](p *page, format string, args ...any) T {
+	p.t.Helper()
+	return run(p, chromedp.Evaluate[T](fmt.Sprintf(format, args...), chromedp.EvalAwaitPromise))
+}
+
+func (p *page) open(url string) { p.t.Helper(); run(p, chromedp.Navigate(url)) }
+
+func (p *page) click(selector string) { p.t.Helper(); run(p, chromedp.Click(chromedp.CSS(selector))) }
+
+func (p *page) press(keys string) { p.t.Helper(); run(p, chromedp.KeyEvent(keys)) }
+
+func (p *page) resize(width, height int64) {
+	p.t.Helper()
+	run(p, chromedp.EmulateViewport(width, height))
+}
+
+// fill replaces a field's text as pasting would.
+func (p *page) fill(selector, text string) {
+	p.t.Helper()
+	run(p, chromedp.WaitEnabled(chromedp.CSS(selector)))
+	eval[bool](p, `{ const field = document.querySelector(%q); field.focus(); field.select(); document.execCommand("insertText", false, %q) }`, selector, text)
+}
+
+// text returns what an element shows, without line breaks, or "" if it is not shown.
+func (p *page) text(selector string) string {
+	p.t.Helper()
+	return eval[string](p, `{ const e = document.querySelector(%q); e?.checkVisibility() ? e.matches("textarea") ? e.value : e.innerText.replaceAll("\n", "") : "" }`, selector)
+}
+
+// await waits until an element's text matches a regular expression.
+func (p *page) await(selector, pattern string) {
+	p.t.Helper()
+	tick, deadline := time.Tick(50*time.Millisecond), time.Now().Add(patience)
+	for wanted := regexp.MustCompile(pattern); !wanted.MatchString(p.text(selector)); <-tick {
+		if time.Now().After(deadline) {
+			p.t.Fatalf("%s does not match %q; it shows %q", selector, pattern, p.text(selector))
+		}
+	}
+}
+
+func (p *page) colorScheme(scheme string) {
+	_, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
+	})
+	require.NoError(p.t, err)
+}
+
+// look checks that the page fits a desktop and a phone, and saves pictures of both if asked to.
+func (p *page) look(name string) {
+	p.t.Helper()
+	for _, screen := range []struct {
+		name, scheme string
+		width        int64
+	}{{"narrow", "light", 375}, {"dark", "dark", 1360}, {"wide", "light", 1360}} {
+		p.resize(screen.width, 900)
+		p.colorScheme(screen.scheme)
+		if *screenshots != "" {
+			require.NoError(p.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+screen.name+".png"), run(p, chromedp.FullScreenshot(100)), 0o644))
+		}
+		require.LessOrEqual(p.t, eval[int64](p, "document.documentElement.scrollWidth"), screen.width, "%s scrolls sideways", name)
+	}
+}

@@ -1,0 +1,141 @@
+package e2e
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/require"
+
+	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/show"
+	"github.com/hotkey/hotkey/node/nodetest"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+func report(t *testing.T, api pb.HotKeyServiceClient, key string, count uint64) {
+	t.Helper()
+	_, err := api.Report(t.Context(), &pb.ReportRequest{App: "shop", Accesses: []*pb.Access{{KeyBytes: []byte(key), Count: &count}}})
+	require.NoError(t, err)
+}
+
+func TestOverviewFollowsTrafficAndFaults(t *testing.T) {
+	p := newPage(t)
+	cluster := nodetest.Start(t, 3, shopRules)
+	p.open(dashboard(cluster))
+	p.await("#hot", "Nothing is hot")
+	p.await("#clients", "No clients")
+	p.look("empty")
+
+	runShop(t, cluster)
+	p.await("#hot", `product:42\s*[1-9][\d,]{2,}`)
+	p.await("#hot", "search:headphonesobserved")
+	p.await("#warm", `product:\d+\d{3} of 1,000`)
+	p.await("#events", `hot\w+:\w+\d\d:\d\d:\d\d`)
+	p.await("#clients", `web-3\s*[1-9]\d\.\d%`)
+	p.await("#nodes", `(node-\d\d\d\.\d%){3}`)
+	if *screenshots != "" {
+		p.await("#hot tbody tr", `1m`) // the charts are full
+	}
+	p.look("overview")
+
+	p.click(`#hot [title="product:42"]`)
+	p.await("#key-facts", "reach the threshold of 1000.*prefix product:")
+	p.look("explain")
+	p.press(kb.Escape)
+
+	p.fill("#filter", "HEADPH")
+	p.await("#hot tbody", `^search:headphones[^:]*$`)
+	p.fill("#filter", "")
+
+	cluster.Kill(2)
+	p.await("#notices", "node-2 is missing.*every 3 to 4 s.*hotkey forget node-2")
+	p.await("#nodes", "node-2missing")
+	p.await("#clients", "no lease")
+	p.look("missing")
+
+	cluster.Kill(0)
+	p.await("#notices", "This node did not answer")
+	require.Contains(t, p.text("#hot"), "product:42", "the last answer stays")
+	p.look("offline")
+
+	cluster.Restart(0)
+	cluster.Restart(2)
+	p.await("#notices", "^$")
+	p.await("#live", "Live")
+}
+
+func TestTheFirstAppOpensByItself(t *testing.T) {
+	p := newPage(t)
+	cluster := nodetest.Start(t, 1)
+	p.open(dashboard(cluster))
+	p.await("#choose", "No app has reported yet")
+	p.look("welcome")
+
+	report(t, cluster.API(0), "first", 1000)
+	p.await("#hot", "first")
+
+	p.open(dashboard(cluster) + "#app=not+a+name")
+	p.await("#hot", "Not available.*app")
+}
+
+func TestKeysStayText(t *testing.T) {
+	p := newPage(t)
+	cluster := nodetest.Start(t, 1)
+	api := cluster.API(0)
+	long := strings.Repeat("k", detector.MaxKeyLen-3) + "end"
+	keys := []string{"<b>bold</b>", `<img src="x">`, "a\u202eb", "two\nlines\x00", "\xff\xfe", `"\xff\xfe"`, "__proto__", "商品:1", long}
+	for _, key := range keys {
+		_, err := api.Pin(t.Context(), &pb.PinRequest{App: "shop", KeysBytes: [][]byte{[]byte(key)}})
+		require.NoError(t, err)
+	}
+	p.open(dashboard(cluster))
+	p.await("#hot", "kkkend")
+	for _, key := range keys[:len(keys)-1] {
+		p.await("#hot", regexp.QuoteMeta(show.Key(key))+"pinned")
+	}
+	require.Zero(t, eval[int](p, `document.querySelectorAll("main b, main img").length`))
+	p.look("keys")
+
+	p.click(`#hot [title^="kkk"]`)
+	p.await("#key-name", "^"+regexp.QuoteMeta(long)+"$")
+	p.look("long-key")
+	p.press(kb.Escape)
+
+	// Acting on a key that is not UTF-8 reaches those bytes, and not the key that is spelled like them.
+	p.click(`#hot [title='"\\xff\\xfe"']`)
+	p.click("#key-unpin")
+	p.await("#key-outcome", "Unpinned")
+	for key, pinned := range map[string]bool{"\xff\xfe": false, `"\xff\xfe"`: true} {
+		explained, err := api.Explain(t.Context(), &pb.ExplainRequest{App: "shop", KeyBytes: []byte(key)})
+		require.NoError(t, err)
+		require.Equal(t, pinned, explained.GetKey().GetPinned(), "%q", key)
+	}
+}
+
+func TestKeyboardAloneExplainsAndPins(t *testing.T) {
+	p := newPage(t)
+	cluster := nodetest.Start(t, 1, nodetest.Rules("shop", detector.Rule{Window: 10 * time.Minute}))
+	api := cluster.API(0)
+	report(t, api, "quiet", 10)
+	report(t, api, "busy", 1000)
+	p.open(dashboard(cluster))
+	p.await("#hot", "busy")
+
+	p.press("/" + kb.Backspace) // chromedp types the character even though the page took its key
+	p.press("quiet" + kb.Enter)
+	p.await("#key-facts", "not hot.*990 short")
+	p.press(kb.Tab + kb.Tab + kb.Enter)
+	p.await("#key-facts", "It is pinned")
+	p.press(kb.Escape)
+
+	// The focus stays on a key while its row moves.
+	p.await("#hot tbody", "^busy.*quiet")
+	p.press(kb.Tab + kb.Tab + kb.Tab + kb.Tab)
+	require.Equal(t, "quiet", p.text(":focus"))
+	report(t, api, "quiet", 5000)
+	p.await("#hot tbody", "^quiet.*busy")
+	require.Equal(t, "quiet", p.text(":focus"))
+}
