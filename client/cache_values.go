@@ -36,22 +36,20 @@ func (c *Cache[V]) hit(key string) *value[V] {
 	if !ok {
 		return nil
 	}
-	v := e.value.Load()
-	if v == nil {
-		return nil
-	}
-	if now := c.client.clock.Now(); now >= v.refreshAt || now-v.stamp.Proven() >= v.recheckAfter {
-		if !v.servable(now) {
-			return nil
+	for v := e.value.Load(); v != nil; v = e.value.Load() {
+		if now := c.client.clock.Now(); now >= v.refreshAt || now-v.stamp.Proven() >= v.recheckAfter {
+			if !v.servable(now) {
+				return nil
+			}
+			c.refresh(e, v, now)
 		}
-		c.refresh(e, v, now)
+		// The lease's proof vouches for the value only if it has not been discarded since.
+		if e.value.Load() == v {
+			e.hot.hits.Inc()
+			return v
+		}
 	}
-	// The lease's proof vouches for the value only if it has not been discarded since.
-	if e.value.Load() != v {
-		return nil
-	}
-	e.hot.hits.Inc()
-	return v
+	return nil
 }
 
 func (v *value[V]) servable(now time.Duration) bool {

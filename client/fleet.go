@@ -19,7 +19,7 @@ import (
 
 // The longest pause before another attempt starts at the first, longer in a
 // large fleet, and doubles up to the second.
-const minBackoff, maxBackoff = 50 * time.Millisecond, 2 * time.Second
+const minBackoff, maxBackoff = 50 * time.Millisecond, 1500 * time.Millisecond
 
 // fleet is what a client knows of the nodes. The client's lock guards it.
 type fleet struct {

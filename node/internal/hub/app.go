@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -136,7 +137,7 @@ func (a *App) move(to position) {
 		a.downlinks.Close(ErrNotServing)
 		a.watchers.Close(ErrNotServing)
 	}
-	a.detector.SetMaxHot(int(float64(a.hub.config.MaxHot)*to.share) + 1)
+	a.detector.SetMaxHot(int(math.Ceil(float64(a.hub.config.MaxHot) * to.share)))
 
 	var lost []string
 	a.announce(slices.DeleteFunc(a.repin(), func(change detector.Change) bool {

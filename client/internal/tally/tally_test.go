@@ -1,0 +1,72 @@
+package tally_test
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/hotkey/hotkey/client/internal/tally"
+	"github.com/hotkey/hotkey/ring"
+)
+
+func drain(t *testing.T, from *tally.Tally) map[string]uint32 {
+	counts := map[string]uint32{}
+	from.Drain(func(hash uint64, key string, count uint32) {
+		if _, twice := counts[key]; twice || hash != ring.Hash(key) {
+			t.Errorf("%q came twice, or with a wrong hash", key)
+		}
+		counts[strings.Clone(key)] = count
+	})
+	return counts
+}
+
+func TestATallyAgreesWithAMap(t *testing.T) {
+	random, counted := rand.New(rand.NewPCG(1, 2)), tally.New()
+	for _, keys := range []int{1, 50_000, 10, 3, 10, 5000} { // it grows and shrinks
+		want := map[string]uint32{}
+		for range 2 * keys {
+			key, reads := fmt.Sprint("key:", random.IntN(keys)), 1+random.Uint32N(9)
+			want[key] += reads
+			if count, _ := counted.Add(key, reads); count != want[key] {
+				t.Fatalf("%s has %d, not %d", key, count, want[key])
+			}
+		}
+		require.Equal(t, want, drain(t, counted))
+	}
+	require.Empty(t, drain(t, counted))
+}
+
+func TestAFullTallyRefusesOnlyNewKeys(t *testing.T) {
+	counted, loads := tally.New(), map[tally.Load]int{}
+	key := func(i int) string { return fmt.Sprintf("%04000d", i) }
+	for i := range 6000 {
+		_, load := counted.Add(key(i), 1)
+		loads[load]++
+	}
+	require.Positive(t, loads[tally.Crowded])
+	count, _ := counted.Add(key(0), math.MaxUint32)
+	require.EqualValues(t, math.MaxUint32, count, "a count stops at its maximum")
+	kept := len(drain(t, counted))
+	require.Equal(t, 6000-loads[tally.Full], kept)
+	require.LessOrEqual(t, kept*4000, 16<<20)
+}
+
+func TestACounterLosesNothingAsItSpreads(t *testing.T) {
+	var counter tally.Counter
+	var readers sync.WaitGroup
+	for range 8 {
+		readers.Go(func() {
+			for range 50_000 {
+				counter.Inc()
+			}
+		})
+	}
+	taken := counter.Take()
+	readers.Wait()
+	require.EqualValues(t, 400_000, taken+counter.Take())
+}

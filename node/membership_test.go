@@ -1,0 +1,137 @@
+package node_test
+
+import (
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/codes"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
+
+	"github.com/hotkey/hotkey/node"
+	"github.com/hotkey/hotkey/node/nodetest"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+// vacantAddress returns an address that was free for gossip a moment ago.
+func vacantAddress(t *testing.T) string {
+	t.Helper()
+	n := startNode(t, node.Config{Name: "placeholder"})
+	require.NoError(t, n.Kill())
+	return n.GossipAddr()
+}
+
+func requireFailure(t *testing.T, n *node.Node, want string) {
+	t.Helper()
+	select {
+	case <-n.Done():
+		require.ErrorContains(t, n.Close(), want)
+	case <-bounded(t).Done():
+		t.Fatal("the node did not stop")
+	}
+}
+
+func TestNodesThatStartBeforeTheirSeedMergeOnceItIsThere(t *testing.T) {
+	t.Parallel()
+	seed := vacantAddress(t)
+	_, port, _ := net.SplitHostPort(seed)
+	var nodes []*node.Node
+	for _, name := range []string{"a", "b", "c"} {
+		nodes = append(nodes, startNode(t, node.Config{Name: name, Join: []string{"localhost:" + port}}))
+	}
+	conn := dialNode(t, nodes[0].Addr())
+	_, err := pb.NewHotKeyServiceClient(conn).Invalidate(t.Context(), &pb.InvalidateRequest{App: app, Keys: []string{"key"}})
+	requireStatus(t, err, codes.Unavailable, "waiting to be admitted")
+	health := func() healthpb.HealthCheckResponse_ServingStatus {
+		response, _ := healthpb.NewHealthClient(conn).Check(t.Context(), &healthpb.HealthCheckRequest{})
+		return response.GetStatus()
+	}
+	require.Equal(t, healthpb.HealthCheckResponse_NOT_SERVING, health())
+
+	nodes = append(nodes, startNode(t, node.Config{Name: "seed", Gossip: seed}))
+	for _, n := range nodes {
+		require.NoError(t, n.WaitReady(bounded(t), 4))
+	}
+	eventually(t, "it is healthy", func() bool { return health() == healthpb.HealthCheckResponse_SERVING })
+}
+
+func TestANodeOfAnotherClusterIsRefused(t *testing.T) {
+	t.Parallel()
+	first := startNode(t, node.Config{Name: "a", Cluster: "live"})
+	stranger := startNode(t, node.Config{Name: "b", Cluster: "staging", Join: []string{first.GossipAddr()}})
+	requireFailure(t, stranger, `is in cluster "live", and this node's --cluster is "staging"`)
+	require.NoError(t, first.WaitReady(bounded(t), 1))
+}
+
+func TestASecondNodeOfOneNameIsRefused(t *testing.T) {
+	t.Parallel()
+	first := startNode(t, node.Config{Name: "a"})
+	second := startNode(t, node.Config{Name: "b", Join: []string{first.GossipAddr()}})
+	require.NoError(t, second.WaitReady(bounded(t), 2))
+	c := sdkClient(t, first.Addr())
+	requireFailure(t, startNode(t, node.Config{Name: "b", Join: []string{first.GossipAddr()}}), `the name "b" is in use`)
+	require.NoError(t, second.WaitReady(bounded(t), 2))
+	eventually(t, "the roster is whole", func() bool { return c.Stats().Leased })
+}
+
+func TestMembersShowsAMissingNodeUntilItIsForgotten(t *testing.T) {
+	t.Parallel()
+	cluster := nodetest.Start(t, 3)
+	api, other := cluster.API(0), cluster.API(1)
+	forget := func(name string) error {
+		_, err := api.ForgetMember(t.Context(), &pb.ForgetMemberRequest{Name: name})
+		return err
+	}
+	missing := func() []*pb.Member {
+		members, _ := other.ListMembers(t.Context(), &pb.ListMembersRequest{})
+		return members.GetMissing()
+	}
+	requireStatus(t, forget("node-2"), codes.FailedPrecondition, "is alive")
+	requireStatus(t, forget("node-9"), codes.NotFound, "no node named")
+	cluster.Kill(2)
+	cluster.WaitReady()
+	require.Equal(t, "node-2", missing()[0].GetName())
+	require.NoError(t, forget("node-2"))
+	eventually(t, "the others forget it too", func() bool { return len(missing()) == 0 })
+
+	cluster.Restart(2)
+	cluster.WaitReady()
+}
+
+func TestStartNamesWhatIsWrong(t *testing.T) {
+	t.Parallel()
+	inUse, otherCluster, damaged := t.TempDir(), t.TempDir(), t.TempDir()
+	running := startNode(t, node.Config{Name: "a", DataDir: inUse})
+	require.NoError(t, startNode(t, node.Config{Name: "a", DataDir: otherCluster, Cluster: "live"}).Close())
+	require.NoError(t, os.WriteFile(filepath.Join(damaged, "state.json"), []byte("{"), 0o600))
+	for want, config := range map[string]node.Config{
+		"--listen: .*address already in use": {Listen: running.Addr()},
+		"--http: .*address already in use":   {HTTP: running.HTTPAddr()},
+		"--gossip: .*address already in use": {Gossip: running.GossipAddr()},
+		"--listen .*--insecure":              {Listen: "0.0.0.0:0"},
+		"--gossip .*--insecure":              {Gossip: ":0"},
+		"--join .* is not the HOST:PORT":     {Join: []string{"node-1"}},
+		"--gossip-advertise .* not an IP":    {GossipAdvertise: "localhost:7501"},
+		"--memory":                           {Memory: 256},
+		"in use by another node":             {DataDir: inUse},
+		`belongs to cluster "live"`:          {DataDir: otherCluster},
+		"state.json is damaged":              {DataDir: damaged},
+	} {
+		if config.Name = "b"; config.DataDir == "" {
+			config.DataDir = t.TempDir()
+		}
+		_, err := node.Start(config)
+		require.Regexp(t, want, err)
+	}
+}
+
+func TestANodeThatCannotStoreStops(t *testing.T) {
+	t.Parallel()
+	dir := filepath.Join(t.TempDir(), "data")
+	n := startNode(t, node.Config{Name: "a", DataDir: dir})
+	require.NoError(t, os.RemoveAll(dir))
+	require.Error(t, applyThreshold(t, pb.NewHotKeyServiceClient(dialNode(t, n.Addr())), 1))
+	requireFailure(t, n, "cannot write to the data directory")
+}
