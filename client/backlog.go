@@ -122,7 +122,9 @@ func (c *Client) pay(ctx context.Context, repeatsDue time.Duration) {
 
 func (c *Client) keepRetrying() {
 	for clock.Sleep(c.ctx, tickEvery) {
-		c.pay(c.ctx, 0)
+		if c.pay(c.ctx, 0); c.retries.len()+c.repeats.len() == 0 {
+			c.await(c.owing)
+		}
 	}
 }
 

@@ -61,8 +61,8 @@ func (c *Client) register(cache *cacheHandle) error {
 	}
 	caches = append(slices.Clone(caches), cache)
 	c.caches.Store(&caches)
-	for key, h := range c.hot.AllRelaxed() {
-		if strings.HasPrefix(key, cache.prefix) {
+	for _, h := range c.hotList {
+		if strings.HasPrefix(h.key, cache.prefix) {
 			h.cache = cache
 			c.applyRule(h)
 		}

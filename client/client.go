@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,6 +50,8 @@ type Client struct {
 	reporter reporter
 	// Invalidations that are owed: those not confirmed, and delayed second ones.
 	retries, repeats backlog
+	owing            chan struct{} // signals a new debt in one of them
+	busy             chan struct{} // signals that ticks have work again
 	invalidKeys      atomic.Uint64
 
 	// mu comes before any cache's lock.
@@ -56,6 +59,7 @@ type Client struct {
 	fleet      fleet
 	local      *detector.Detector // decides in standalone mode, and for owners that are out of reach
 	localBasis localBasis
+	hotList    []*hotKey    // the same keys as hot, and far cheaper to walk
 	cooled     [2][]*hotKey // in this tick and the last: a read may still be counting on them
 	watchers   map[*watcher]struct{}
 }
@@ -69,7 +73,7 @@ func New(config Config) (*Client, error) {
 	c := &Client{
 		config: config.withDefaults(), clock: clock.New(),
 		hot: xsync.NewMap[string, *hotKey](), watchers: map[*watcher]struct{}{},
-		reporter: newReporter(), fleet: newFleet(),
+		reporter: newReporter(), fleet: newFleet(), busy: make(chan struct{}, 1), owing: make(chan struct{}, 1),
 	}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	c.rules.Store(rules)
@@ -129,7 +133,19 @@ func (c *Client) keepTicking() {
 		if tick%demandTicks == 0 {
 			c.stateDemand(now)
 		}
+		idle := tick%sweepTicks == 0 && len(c.hotList)+len(c.cooled[0])+len(c.cooled[1])+c.local.Len() == 0
 		c.mu.Unlock()
+		if idle {
+			c.await(c.busy)
+		}
+	}
+}
+
+// await waits for a signal, or for the client to close.
+func (c *Client) await(signal <-chan struct{}) {
+	select {
+	case <-signal:
+	case <-c.ctx.Done():
 	}
 }
 
@@ -150,7 +166,7 @@ func (c *Client) Close() (err error) {
 
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		for _, h := range c.hot.AllRelaxed() {
+		for _, h := range slices.Backward(c.hotList) {
 			c.cool(h)
 		}
 		if owed := c.retries.len() + c.repeats.len(); owed > 0 {

@@ -67,6 +67,7 @@ func (c *Client) countLocally(report []detector.Access) {
 		c.local.SetRules(now, basis.share())
 	}
 	c.local.Add(now, report)
+	nudge(c.busy)
 }
 
 // localBasis is what the local detector's rules were made from.

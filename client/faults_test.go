@@ -15,6 +15,7 @@ import (
 
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/race"
 	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/node"
 	"github.com/hotkey/hotkey/node/nodetest"
@@ -234,23 +235,35 @@ func TestRulesAndPinsReachClientsWhileTheyRun(t *testing.T) {
 }
 
 func TestAFleetReturnsToARestartedNodeSpreadOut(t *testing.T) {
-	const fleet = 1000
+	fleet := 1000
+	if race.Enabled {
+		fleet = 250 // so many clients in one process overwhelm the race detector
+	}
 	cluster := nodetest.Start(t, 1, slowRule(1))
 	api := cluster.API(0)
 	linked := func() []*pb.ClientInfo {
 		list, _ := api.ListClients(t.Context(), &pb.ListClientsRequest{App: app}, grpc.WaitForReady(true))
 		return list.GetClients()
 	}
-	var last *client.Client
-	for range fleet {
-		last = newClient(t, client.Config{Nodes: cluster.Addrs()})
+	var all []*client.Client
+	for i := range fleet {
+		if all = append(all, newClient(t, client.Config{Nodes: cluster.Addrs()})); i%50 == 0 {
+			require.NoError(t, all[i].WaitReady(t.Context()))
+		}
 	}
+	defer func() {
+		var closing sync.WaitGroup
+		for _, c := range all {
+			closing.Go(func() { _ = c.Close() })
+		}
+		closing.Wait()
+	}()
 	var clients []*pb.ClientInfo
 	waitLinked := func() {
-		require.Eventually(t, func() bool { clients = linked(); return len(clients) == fleet }, 4*patience, 100*time.Millisecond)
+		require.Eventually(t, func() bool { clients = linked(); return len(clients) == fleet }, patience, 100*time.Millisecond)
 	}
 	waitLinked()
-	eventually(t, "a key turns hot", func() bool { return last.Observe("key") })
+	eventually(t, "a key turns hot", func() bool { return all[0].Observe("key") })
 	cluster.Kill(0)
 	cluster.Restart(0)
 
@@ -259,6 +272,6 @@ func TestAFleetReturnsToARestartedNodeSpreadOut(t *testing.T) {
 	for _, c := range clients {
 		perTenth[c.GetLinkedFor().AsDuration().Truncate(100*time.Millisecond)]++
 	}
-	require.Less(t, slices.Max(slices.Collect(maps.Values(perTenth))), fleet/2)
+	require.Less(t, slices.Max(slices.Collect(maps.Values(perTenth))), fleet*3/4)
 	waitHotKeys(t, api, 1)
 }

@@ -123,14 +123,13 @@ func (c *Client) backOff(ctx context.Context, failures int) bool {
 func (c *Client) keepDiscovering() {
 	for {
 		for failures := 0; len(c.routes.Load().all) == 0; failures++ {
-			c.discover()
-			if !c.backOff(c.ctx, failures+1) {
+			if found := c.discover(); found && !clock.Sleep(c.ctx, maxBackoff) || !c.backOff(c.ctx, failures) {
 				return
 			}
 		}
 		select {
 		case <-c.fleet.stranded:
-			c.backOff(c.ctx, 1)
+			clock.Sleep(c.ctx, clock.Between(maxBackoff/2, maxBackoff)) // the known addresses get the first try
 		case <-c.ctx.Done():
 			return
 		}
@@ -138,7 +137,7 @@ func (c *Client) keepDiscovering() {
 }
 
 // discover asks a few seeds at once, so that a silent one delays nothing.
-func (c *Client) discover() {
+func (c *Client) discover() bool {
 	ctx, cancel := context.WithCancel(c.ctx)
 	defer cancel()
 	c.mu.Lock()
@@ -182,6 +181,7 @@ func (c *Client) discover() {
 		}
 		c.fleet.problem = problem
 	}
+	return found != nil
 }
 
 // track keeps a link going to each of the nodes, and to any that is still linked.

@@ -23,6 +23,7 @@ type hotKey struct {
 	key              string
 
 	// The client's lock guards the rest.
+	place    int // in hotList
 	rule     *detector.Rule
 	claims   []*session // the links whose nodes hold it hot
 	lastRead time.Duration
@@ -49,14 +50,20 @@ func (c *Client) heatUp(key string, claim *session, now time.Duration) *hotKey {
 	h.setReadsPerTick(float64(h.rule.Threshold) / float64(c.pace.Load().clients) * float64(tickEvery) / float64(h.rule.Window))
 	c.applyRule(h)
 	c.hot.Store(key, h)
+	h.place, c.hotList = len(c.hotList), append(c.hotList, h)
+	nudge(c.busy)
 	c.emit(Event{Key: key, Hot: true})
 	return h
 }
 
+// cool moves the last key of hotList into the gap, so a walk that cools must go backwards.
 func (c *Client) cool(h *hotKey) {
 	h.withheld = true
 	c.applyRule(h)
 	c.hot.Delete(h.key)
+	last := len(c.hotList) - 1
+	c.hotList[h.place], c.hotList[last].place = c.hotList[last], h.place
+	c.hotList[last], c.hotList = nil, c.hotList[:last]
 	c.cooled[0] = append(c.cooled[0], h)
 	c.emit(Event{Key: h.key})
 }
@@ -110,8 +117,8 @@ func (c *Client) unclaim(s *session, keys [][]byte) {
 // dropClaims ends a link's claims without cooling the keys.
 func (c *Client) dropClaims(s *session, lost func(key string) bool) {
 	now, announcer := c.clock.Now(), s.run()
-	for key, h := range c.hot.AllRelaxed() {
-		if i := slices.Index(h.claims, s); i >= 0 && lost(key) {
+	for _, h := range c.hotList {
+		if i := slices.Index(h.claims, s); i >= 0 && lost(h.key) {
 			if h.claims = slices.Delete(h.claims, i, i+1); len(h.claims) == 0 {
 				h.announced.Store(false)
 				h.orphan = orphan{since: now, announcer: announcer}
@@ -135,7 +142,7 @@ func (c *Client) gather(now time.Duration) {
 		h.lastRead, h.recent = now, h.recent+reads
 		report = append(report, detector.Access{Key: h.key, Count: uint32(min(reads, math.MaxUint32))})
 	}
-	for _, h := range c.hot.AllRelaxed() {
+	for _, h := range c.hotList {
 		take(h)
 	}
 	for _, h := range slices.Concat(c.cooled[:]...) {
@@ -154,7 +161,7 @@ func (c *Client) gather(now time.Duration) {
 
 func (c *Client) reviewHotKeys(now time.Duration) {
 	offers := map[*session][]string{}
-	for _, h := range c.hot.AllRelaxed() {
+	for _, h := range slices.Backward(c.hotList) {
 		h.setReadsPerTick(heatDecay*h.readsPerTick() + (1-heatDecay)*float64(h.recent))
 		h.recent = 0
 		if !h.announced.Load() {

@@ -45,6 +45,7 @@ func (c *Client) Invalidate(ctx context.Context, keys ...string) error {
 	for _, cache := range *c.caches.Load() {
 		if cache.againAfter > 0 {
 			c.repeats.add(debt{keys: cache.own(keys), tiered: []*cacheHandle{cache}}, now+cache.againAfter)
+			nudge(c.owing)
 		}
 	}
 	return err
@@ -79,6 +80,7 @@ func (c *Client) invalidate(ctx context.Context, d debt) error {
 		return nil
 	}
 	c.retries.add(undone, c.clock.Now()+clock.Between(retryAfter/2, retryAfter))
+	nudge(c.owing)
 	return fmt.Errorf("%w: %w", ErrUnconfirmed, err)
 }
 

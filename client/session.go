@@ -157,7 +157,7 @@ func (c *Client) chooseRules() {
 	}
 	if newest != nil && !slices.Equal(newest.rules.List(), c.rules.Load().List()) {
 		c.rules.Store(newest.rules)
-		for _, h := range c.hot.AllRelaxed() {
+		for _, h := range c.hotList {
 			c.applyRule(h)
 		}
 	}

@@ -55,7 +55,7 @@ func (c *Client) stats(only *cacheHandle) Stats {
 		DroppedReports: c.reporter.dropped.Load(), InvalidKeys: c.invalidKeys.Load(),
 		Unconfirmed: c.retries.len(), Links: len(c.routes.Load().all), Leased: c.lease.Load() != nil,
 	}
-	for _, h := range c.hot.AllRelaxed() {
+	for _, h := range c.hotList {
 		if only == nil || h.cache == only {
 			stats.HotKeys++
 		}

@@ -76,9 +76,9 @@ func (c *Client) takeEvents(w *watcher, told map[string]struct{}, spare []Event)
 			events = append(events, Event{Key: key})
 		}
 	}
-	for key := range c.hot.AllRelaxed() {
-		_, known := told[key]
-		events = append(events, Event{Key: key, Hot: true, Invalidated: known})
+	for _, h := range c.hotList {
+		_, known := told[h.key]
+		events = append(events, Event{Key: h.key, Hot: true, Invalidated: known})
 	}
 	return events
 }
@@ -107,9 +107,9 @@ func (c *Client) emitInvalidated(keys, prefixes []string) {
 		}
 	}
 	for _, prefix := range prefixes {
-		for key := range c.hot.AllRelaxed() {
-			if strings.HasPrefix(key, prefix) {
-				c.emit(Event{Key: key, Hot: true, Invalidated: true})
+		for _, h := range c.hotList {
+			if strings.HasPrefix(h.key, prefix) {
+				c.emit(Event{Key: h.key, Hot: true, Invalidated: true})
 			}
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"unsafe"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/hotkey/hotkey/internal/race"
 )
 
 func TestConcurrentCountsAreExact(t *testing.T) {
@@ -106,7 +108,7 @@ func liveHeap() int64 {
 func TestTenMillionOneOffKeysNeitherFillMemoryNorHideAHotKey(t *testing.T) {
 	const budget, reports = 4 << 20, 2000
 	perReport := 10_000_000 / reports
-	if raceDetector { // it makes each key many times dearer; the table still overflows eightfold
+	if race.Enabled { // it makes each key many times dearer; the table still overflows eightfold
 		perReport /= 20
 	}
 	var oneOffs flood
@@ -133,7 +135,7 @@ func TestATableTenTimesTooSmallFindsEveryHotKey(t *testing.T) {
 		rule    Rule
 	}{{100_000, builtIn}, {100_000, slow}, {102_400, slow}} {
 		entries, rule := c.entries, c.rule
-		if raceDetector {
+		if race.Enabled {
 			entries /= 10
 		}
 		t.Run(fmt.Sprintf("%d entries, %d in %v", entries, rule.Threshold, rule.Window), func(t *testing.T) {
@@ -174,7 +176,7 @@ func TestCountDoesNotAllocatePerKey(t *testing.T) {
 		d.Count(0, oneOffs.next(1000), nil)
 		sightings = d.Count(0, hot, sightings[:0])
 	})
-	if raceDetector { // it makes sync.Pool drop some of the scratch space
+	if race.Enabled { // it makes sync.Pool drop some of the scratch space
 		require.Less(t, allocations, 10.0)
 	} else {
 		require.Zero(t, allocations)
