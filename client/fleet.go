@@ -17,9 +17,13 @@ import (
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
-// The longest pause before another attempt starts at the first, longer in a
-// large fleet, and doubles up to the second.
-const minBackoff, maxBackoff = 50 * time.Millisecond, 1500 * time.Millisecond
+// The longest pause before another attempt starts at minBackoff, and doubles up
+// to maxBackoff. In a large fleet both are longer, to spread the attempts.
+const (
+	minBackoff       = 50 * time.Millisecond
+	maxBackoff       = 1500 * time.Millisecond
+	backoffPerClient = 1500 * time.Microsecond
+)
 
 // fleet is what a client knows of the nodes. The client's lock guards it.
 type fleet struct {
@@ -114,8 +118,12 @@ func (c *Client) dialer() link.Dialer { return link.Dialer{Caller: c.config.call
 
 // backOff pauses before another attempt, and reports false if ctx ended.
 func (c *Client) backOff(ctx context.Context, failures int) bool {
-	first := max(minBackoff, time.Duration(c.pace.Load().clients)*2*time.Millisecond)
-	return clock.Sleep(ctx, clock.Between(minBackoff/5, min(first<<min(failures, 8), maxBackoff)))
+	longest := max(min(minBackoff<<min(failures, 8), maxBackoff), c.fleetSpread())
+	return clock.Sleep(ctx, clock.Between(minBackoff/5, longest))
+}
+
+func (c *Client) fleetSpread() time.Duration {
+	return time.Duration(c.pace.Load().clients) * backoffPerClient
 }
 
 // keepDiscovering asks the seeds whenever no link is left. While there is one,
@@ -129,7 +137,7 @@ func (c *Client) keepDiscovering() {
 		}
 		select {
 		case <-c.fleet.stranded:
-			clock.Sleep(c.ctx, clock.Between(maxBackoff/2, maxBackoff)) // the known addresses get the first try
+			clock.Sleep(c.ctx, clock.Between(maxBackoff/2, maxBackoff)+2*c.fleetSpread()) // the known addresses get the first try
 		case <-c.ctx.Done():
 			return
 		}

@@ -2,6 +2,7 @@ package link
 
 import (
 	"context"
+	"net"
 	"time"
 
 	"google.golang.org/grpc"
@@ -10,9 +11,16 @@ import (
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
-// maxSilence ends a link or an attempt to make one. Together with the longest
-// pause between attempts, it must bring a client back within 5 s of a fault's end.
-const maxSilence = 2500 * time.Millisecond
+const (
+	// maxSilence ends a link, or a dial that nobody answers. Together with the
+	// pause between attempts, it brings a client back within 5 s of a fault's end.
+	maxSilence = 2500 * time.Millisecond
+	// A node that has accepted the connection gets far longer. It may be greeting
+	// a whole fleet, and clients that gave up and dialled again would keep it from
+	// ever catching up.
+	greetingTimeout = 20 * time.Second
+	discoverTimeout = 5 * time.Second
+)
 
 // Dialer reaches nodes. Each attempt has a connection of its own, so it resolves
 // names afresh and is not held up by gRPC's own backoff.
@@ -27,6 +35,9 @@ func (d Dialer) dial(address string) (*grpc.ClientConn, error) {
 	}
 	return grpc.NewClient("dns:///"+address, append([]grpc.DialOption{
 		grpc.WithNoProxy(),
+		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
+			return (&net.Dialer{Timeout: maxSilence}).DialContext(ctx, "tcp", address)
+		}),
 		grpc.WithDisableServiceConfig(),
 		// A seed's name may cover nodes that do not serve yet.
 		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig":[{"pick_first":{"shuffleAddressList":true}}]}`),
@@ -44,7 +55,7 @@ func (d Dialer) Discover(ctx context.Context, seed string, request *pb.DiscoverR
 		return nil, err
 	}
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, maxSilence)
+	ctx, cancel := context.WithTimeout(ctx, discoverTimeout)
 	defer cancel()
 	return pb.NewLinkServiceClient(conn).Discover(ctx, request)
 }

@@ -50,7 +50,7 @@ func (l *Link) Run(dialer Dialer, address string, apply func([]*pb.Down) error) 
 
 func (l *Link) run(workers *sync.WaitGroup, dialer Dialer, address string, apply func([]*pb.Down) error) error {
 	ctx := l.queue.Context()
-	watchdog := time.AfterFunc(maxSilence, func() { l.queue.Close(errSilent) })
+	watchdog := time.AfterFunc(greetingTimeout, func() { l.queue.Close(errSilent) })
 	defer watchdog.Stop()
 	conn, err := dialer.dial(address)
 	if err != nil {
