@@ -1,5 +1,7 @@
 # Extra flags for go test, such as: make test TESTFLAGS='-race -run Lease'
 TESTFLAGS ?=
+# Flags for the benchmarks, such as: make bench BENCHFLAGS='-only get,observe'; -h lists them.
+BENCHFLAGS ?=
 
 # Tools are installed here when first needed, so that they stay out of go.mod.
 TOOLS := $(CURDIR)/.tools
@@ -16,7 +18,7 @@ MODULES := $(sort $(dir $(shell find . -name '.?*' -prune -o -name testdata -pru
 # Runs a command in every module, and fails at the end if it failed in any.
 in-modules = @status=0; for module in $(MODULES); do echo "$$module: $(1)"; (cd $$module && $(1)) || status=1; done; exit $$status
 
-.PHONY: help build demo test lint proto tidy FORCE
+.PHONY: help bench build demo test lint proto tidy FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -30,6 +32,10 @@ demo: ## Run three nodes and a flash sale
 test: ## Test every module; TESTFLAGS adds flags
 	$(call in-modules,go test $(TESTFLAGS) ./...)
 	@command -v redis-server >/dev/null || echo 'Skipped the tests that need Redis: redis-server is not installed.'
+
+bench: build ## Measure hotkey beside its peers; BENCHFLAGS adds flags
+	go build -C bench -o ../bin/bench .
+	@bin/bench $(BENCHFLAGS)
 
 lint: tool-buf tool-golangci-lint ## Check formatting, Go code and .proto files
 	.tools/buf lint

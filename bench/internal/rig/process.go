@@ -1,0 +1,89 @@
+package rig
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/prometheus/procfs"
+	"github.com/stretchr/testify/require"
+)
+
+// Process is a running program, as /proc shows it.
+type Process struct {
+	rig *Rig
+	pid int
+}
+
+// Self returns this process.
+func (r *Rig) Self() Process { return Process{r, os.Getpid()} }
+
+// CPU returns the processor time of all threads so far, in the kernel too.
+// The scheduler counts it in nanoseconds, where /proc/PID/stat has 10 ms ticks.
+func (p Process) CPU() (total time.Duration) {
+	threads, err := procfs.AllThreads(p.pid)
+	require.NoError(p.rig, err)
+	for _, thread := range threads {
+		stat, err := thread.Schedstat()
+		require.NoError(p.rig, err)
+		total += time.Duration(stat.RunningNanoseconds)
+	}
+	return total
+}
+
+// CPUDuring returns the processor time that the process takes while work runs.
+func (p Process) CPUDuring(work func()) time.Duration {
+	before := p.CPU()
+	work()
+	return p.CPU() - before
+}
+
+// RSS returns the resident memory in bytes.
+func (p Process) RSS() float64 {
+	proc, err := procfs.NewProc(p.pid)
+	require.NoError(p.rig, err)
+	status, err := proc.NewStatus()
+	require.NoError(p.rig, err)
+	return float64(status.VmRSS)
+}
+
+// LiveMemory returns the bytes of this process's reachable heap and its stacks.
+func LiveMemory() float64 {
+	runtime.GC()
+	runtime.GC() // pools take two collections to empty
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc + stats.StackInuse)
+}
+
+// Start starts a program, and returns the first line of its output that contains ready.
+func (r *Rig) Start(cmd *exec.Cmd, ready string) (process Process, line string) {
+	log, err := os.Create(filepath.Join(r.TempDir(), "log"))
+	require.NoError(r, err)
+	defer log.Close()
+	// The caller's own settings could join a node to a real cluster.
+	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "HOTKEY_") })
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, endWithParent()
+	require.NoError(r, cmd.Start())
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+	r.Cleanup(func() { _ = cmd.Process.Kill(); <-exited })
+
+	r.Await(cmd.Path+" to start", func() bool {
+		ended := len(exited) > 0
+		output, err := os.ReadFile(log.Name())
+		require.NoError(r, err)
+		require.False(r, ended, "%s ended: %s", cmd.Path, output)
+		for line = range strings.Lines(string(output)) {
+			if strings.Contains(line, ready) && strings.HasSuffix(line, "\n") {
+				return true
+			}
+		}
+		return false
+	})
+	return Process{r, cmd.Process.Pid}, line
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"path/filepath"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/hotkey/hotkey/bench/internal/keys"
+	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/trace"
+)
+
+// These are web07 and orm-busy from the benchmarks of cache2k, by headissue GmbH
+// and Jens Wilke (CC BY 4.0), with one key on each line.
+const (
+	pagesTrace = "shop-pages.txt"
+	ormTrace   = "shop-orm.txt.gz"
+)
+
+// workload is reads for a fleet to replay. The traces have no times, so the rate is our choice.
+type workload struct {
+	title string
+	reads []string
+	rate  int
+	rule  detector.Rule
+	// long spares the peers the rate, at which their replays would take minutes.
+	long bool
+}
+
+func gainPagesRow(b *bench) {
+	compareGains(b, workload{title: pagesTrace, reads: readTrace(b, pagesTrace), rate: 20_000, rule: detector.Rule{Threshold: 200, Window: time.Minute}})
+}
+
+func gainORMRow(b *bench) {
+	compareGains(b, workload{title: ormTrace, reads: readTrace(b, ormTrace), rate: 100_000, long: true})
+}
+
+// gainSaleRow browses a catalogue by Zipf. After the first quarter, one item
+// that nobody has looked at takes half of all reads.
+func gainSaleRow(b *bench) {
+	catalogue := size(b, 100_000, 500)
+	browsing, item, random := keys.Zipf(catalogue, size(b, 250_000, 4000)), keys.Name(catalogue), keys.Random(2)
+	reads := make([]string, browsing.Len())
+	for i := range reads {
+		if reads[i] = browsing.At(i); i >= len(reads)/4 && random.IntN(2) == 0 {
+			reads[i] = item
+		}
+	}
+	compareGains(b, workload{title: "a flash sale", reads: reads, rate: 50_000})
+}
+
+func readTrace(b *bench, name string) (reads []string) {
+	if b.traces == "" {
+		b.Skip("skipped: it needs -traces with the directory of ", name)
+	}
+	file, err := trace.Open(filepath.Join(b.traces, name), trace.Options{Format: trace.Keys})
+	require.NoError(b, err)
+	defer file.Close()
+	for record, err := range file.Records() {
+		require.NoError(b, err)
+		if reads = append(reads, record.Key); b.quick && len(reads) == 2000 {
+			break
+		}
+	}
+	return reads
+}
