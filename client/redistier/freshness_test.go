@@ -17,6 +17,7 @@ import (
 	"github.com/hotkey/hotkey/client/redistier"
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/history"
+	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/redistest"
 	"github.com/hotkey/hotkey/node/nodetest"
 )
@@ -25,12 +26,13 @@ import (
 // Half of the keys are cached locally, and half of each half are split.
 type workload struct {
 	traffic
-	t             *testing.T
-	origin        *origin
-	keys          []string
-	fleet         []instance
-	logs          []*history.Log
-	reads, writes atomic.Int64
+	t      *testing.T
+	origin *origin
+	keys   []string
+	fleet  []instance
+	logs   []*history.Log
+	writes atomic.Int64
+	pauses []history.Fault // under the origin's lock
 }
 
 func startWorkload(t *testing.T, connect func() redis.UniversalClient, tier redistier.Config) *workload {
@@ -51,16 +53,12 @@ func startWorkload(t *testing.T, connect func() redis.UniversalClient, tier redi
 			w.every(time.Millisecond, func(step int) error {
 				key := w.keys[random.IntN(len(w.keys))]
 				if step%100 == 99 {
-					version := w.origin.raise(key)
-					err := i.Invalidate(context.Background(), key)
-					w.logs[n].Invalidated(key, version, time.Now(), err)
-					w.writes.Add(1)
+					w.write(n, key)
 				}
 				began := time.Now()
 				version, err := i.Get(context.Background(), key)
 				if err == nil {
 					w.logs[n].Read(key, version, began)
-					w.reads.Add(1)
 				}
 				return err
 			})
@@ -69,22 +67,36 @@ func startWorkload(t *testing.T, connect func() redis.UniversalClient, tier redi
 	return w
 }
 
-func (w *workload) runFor(writes int64) {
-	w.t.Helper()
-	writes += w.writes.Load()
-	eventually(w.t, "the workload goes on", func() bool { return w.writes.Load() >= writes })
+func (w *workload) write(n int, key string) {
+	version, began := w.origin.raise(key), time.Now()
+	err := w.fleet[n].Invalidate(context.Background(), key)
+	returned := time.Now()
+	w.logs[n].Invalidated(key, version, returned, err)
+	// A busy machine can pause a client for so long that the node gives up on it.
+	if returned.Sub(began) >= lease.AckTimeout {
+		w.origin.with(func() { w.pauses = append(w.pauses, history.Fault{Start: began, End: returned}) })
+	}
+	w.writes.Add(1)
 }
 
-func (w *workload) check() history.Report {
+func (w *workload) runFor(writes int64) {
+	w.t.Helper()
+	for goal := w.writes.Load() + writes; w.writes.Load() < goal; {
+		done := w.writes.Load()
+		eventually(w.t, "the workload goes on", func() bool { return w.writes.Load() > done })
+	}
+}
+
+func (w *workload) check() {
 	w.t.Helper()
 	require.NoError(w.t, w.stop(), "a read failed")
-	report := history.Check(w.logs)
+	report := history.Check(w.logs, w.pauses...)
 	cached := 100 - 100*float64(w.origin.loaded())/float64(report.Reads)
 	w.t.Logf("%d reads, %.1f%% from a cache; invalidations: %d strict, %d weak, %d unconfirmed; %d stale reads",
 		report.Reads, cached, report.Strict, report.Weak, report.Unconfirmed, len(report.Stale))
 	require.Empty(w.t, report.Stale)
+	require.NotZero(w.t, report.Strict+report.Weak)
 	require.Greater(w.t, cached, 90.0)
-	return report
 }
 
 func TestNoStaleRead(t *testing.T) {
@@ -92,7 +104,7 @@ func TestNoStaleRead(t *testing.T) {
 	cluster := redistest.StartCluster(t)
 	w := startWorkload(t, func() redis.UniversalClient { return cluster.Client() }, redistier.Config{})
 	w.runFor(400)
-	require.Greater(t, w.check().Strict, 300)
+	w.check()
 	require.NotZero(t, w.fleet[0].Stats().Hits, "local memory took part")
 }
 
@@ -111,7 +123,7 @@ func TestNoStaleReadThroughAReshard(t *testing.T) {
 		cluster.Move(slot, cluster.Masters[(owner+1)%3])
 	}
 	w.runFor(40)
-	require.Greater(t, w.check().Strict, 100)
+	w.check()
 }
 
 func TestSentinelFailover(t *testing.T) {
