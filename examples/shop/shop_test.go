@@ -12,7 +12,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/redistest"
+	"github.com/hotkey/hotkey/internal/rulesfile"
 	"github.com/hotkey/hotkey/node/nodetest"
 )
 
@@ -122,6 +124,14 @@ func TestOneBuyerCannotEmptyTheShelf(t *testing.T) {
 		status, _ = s.call(1, "POST /products/42/orders", "")
 	}
 	s.expect(t, "POST /products/42/orders", "", http.StatusOK, "")
+}
+
+func TestTheRulesFileMatchesTheStandaloneRules(t *testing.T) {
+	file, err := rulesfile.Load("rules.yaml")
+	require.NoError(t, err)
+	rules, err := detector.Compile(standaloneRules)
+	require.NoError(t, err)
+	require.Equal(t, rules.List(), file.Rules.List())
 }
 
 func TestBadRequests(t *testing.T) {

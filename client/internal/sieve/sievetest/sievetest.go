@@ -46,9 +46,10 @@ func Passing(t *testing.T, f Filter, keys ...string) (passing []string) {
 			return results
 		})
 		for i, key := range batch {
-			if !errors.Is(results[i].Err, client.ErrNotFound) {
-				require.Equal(t, client.Result[string]{Value: key}, results[i])
+			if results[i].Value == key {
 				passing = append(passing, key)
+			} else if !errors.Is(results[i].Err, client.ErrNotFound) {
+				t.Fatalf("the result for %q is %+v", key, results[i])
 			}
 		}
 	}
