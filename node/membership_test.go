@@ -10,18 +10,11 @@ import (
 	"google.golang.org/grpc/codes"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/hotkey/hotkey/internal/freeport"
 	"github.com/hotkey/hotkey/node"
 	"github.com/hotkey/hotkey/node/nodetest"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
-
-// vacantAddress returns an address that was free for gossip a moment ago.
-func vacantAddress(t *testing.T) string {
-	t.Helper()
-	n := startNode(t, node.Config{Name: "placeholder"})
-	require.NoError(t, n.Kill())
-	return n.GossipAddr()
-}
 
 func requireFailure(t *testing.T, n *node.Node, want string) {
 	t.Helper()
@@ -35,7 +28,7 @@ func requireFailure(t *testing.T, n *node.Node, want string) {
 
 func TestNodesThatStartBeforeTheirSeedMergeOnceItIsThere(t *testing.T) {
 	t.Parallel()
-	seed := vacantAddress(t)
+	seed := freeport.Address(t)
 	_, port, _ := net.SplitHostPort(seed)
 	var nodes []*node.Node
 	for _, name := range []string{"a", "b", "c"} {

@@ -10,12 +10,13 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/hotkey/hotkey/internal/freeport"
 )
 
 const (
@@ -141,10 +142,8 @@ func (s *Server) says(text string, args ...any) error {
 }
 
 func freePort(t testing.TB) string {
-	listener, err := net.Listen("tcp", host+":0")
-	must(t, err)
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	_, port, _ := net.SplitHostPort(freeport.Address(t))
+	return port
 }
 
 func closing[C redis.UniversalClient](t testing.TB, client C) C {

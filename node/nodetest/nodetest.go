@@ -18,6 +18,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/freeport"
 	"github.com/hotkey/hotkey/node"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
@@ -65,6 +66,7 @@ func (c *Cluster) Add(options ...Option) int {
 	i := len(c.nodes)
 	config := node.Config{
 		Name: fmt.Sprint("node-", i), Cluster: c.name, DataDir: c.t.TempDir(),
+		Listen: freeport.Address(c.t), Gossip: freeport.Address(c.t), HTTP: freeport.Address(c.t),
 		InitialRules: map[string]*detector.Rules{},
 		Logger:       slog.New(slog.NewTextHandler(c.t.Output(), nil)),
 	}
@@ -96,10 +98,7 @@ func (c *Cluster) Restart(i int, options ...Option) {
 	if err != nil {
 		c.t.Fatalf("nodetest: start %s: %v", config.Name, err)
 	}
-	if config.Advertise == "" {
-		config.Listen = started.Addr()
-	}
-	config.Gossip, config.HTTP = started.GossipAddr(), started.HTTPAddr()
+	config.Gossip = started.GossipAddr()
 	c.configs[i], c.nodes[i] = config, started
 }
 

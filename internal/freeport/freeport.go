@@ -1,0 +1,49 @@
+// Package freeport gives tests loopback ports that stay theirs while a server
+// on them is down.
+package freeport
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"testing"
+)
+
+// The ports lie below those that systems hand out for port 0 and for outgoing
+// connections, which could take one at any moment.
+const first, count = 10_000, 10_000
+
+// Address returns a 127.0.0.1:PORT that is free for TCP and UDP. Until the test
+// ends, no other caller gets it, in this process or another.
+func Address(t testing.TB) string {
+	t.Helper()
+	var err error
+	for range 100 {
+		port := first + rand.IntN(count)
+		var lock net.PacketConn // a twin port, held as a lock
+		if lock, err = net.ListenPacket("udp", loopback(port+count)); err != nil {
+			continue
+		}
+		t.Cleanup(func() { _ = lock.Close() })
+		if err = probe(loopback(port)); err == nil {
+			return loopback(port)
+		}
+	}
+	t.Fatalf("no free port: %v", err)
+	return ""
+}
+
+func loopback(port int) string { return fmt.Sprint("127.0.0.1:", port) }
+
+func probe(address string) error {
+	tcp, err := net.Listen("tcp", address)
+	if err != nil {
+		return err
+	}
+	defer tcp.Close()
+	udp, err := net.ListenPacket("udp", address)
+	if err != nil {
+		return err
+	}
+	return udp.Close()
+}
