@@ -117,7 +117,7 @@ func (c *Client) reviewOrphan(h *hotKey, now time.Duration, offers map[*session]
 		h.withheld = waited >= adoptionTime
 		stays = waited < orphanGrace || waited < orphanGrace+h.rule.Window && now-h.lastRead < min(h.rule.Window, h.rule.Hold)
 		// The run that announced the key would still have it, had it not cooled.
-		if wasAnnounced && h.orphan.offeredTo != owner.session && h.orphan.announcer != owner.session.run() {
+		if wasAnnounced && !h.pinned && h.orphan.offeredTo != owner.session && h.orphan.announcer != owner.session.run() {
 			h.orphan.offeredTo = owner.session
 			offers[owner.session] = append(offers[owner.session], h.key)
 		}

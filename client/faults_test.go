@@ -3,7 +3,6 @@ package client_test
 import (
 	"context"
 	"maps"
-	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/freeport"
 	"github.com/hotkey/hotkey/internal/race"
 	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/node"
@@ -154,7 +154,7 @@ func TestAClientThatIsCutOffServesNothingStaleForLong(t *testing.T) {
 	for name, cut := range map[string]func(*proxy){"silently": (*proxy).holdDownlink, "by a reset": func(p *proxy) { p.forwardTo("") }} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			front, listen := newProxy(t), freeAddress(t)
+			front, listen := newProxy(t), freeport.Address(t)
 			front.forwardTo(listen)
 			cluster := nodetest.Start(t, 1, slowRule(1), func(c *node.Config) { c.Listen = listen })
 			direct := cluster.API(0)
@@ -181,14 +181,6 @@ func TestAClientThatIsCutOffServesNothingStaleForLong(t *testing.T) {
 			eventually(t, "the client recovers", func() bool { return s.Stats().Leased })
 		})
 	}
-}
-
-func freeAddress(t *testing.T) string {
-	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	require.NoError(t, err)
-	defer listener.Close()
-	return listener.Addr().String()
 }
 
 func TestAClientStaysWithItsFirstCluster(t *testing.T) {
@@ -273,5 +265,32 @@ func TestAFleetReturnsToARestartedNodeSpreadOut(t *testing.T) {
 		perTenth[c.GetLinkedFor().AsDuration().Truncate(100*time.Millisecond)]++
 	}
 	require.Less(t, slices.Max(slices.Collect(maps.Values(perTenth))), fleet*3/4)
+	waitHotKeys(t, api, 1)
+}
+
+func TestANodeThatMissedAnUnpinKeepsNothingHot(t *testing.T) {
+	t.Parallel()
+	cluster := nodetest.Start(t, 3, slowRule(1))
+	c, api := connect(t, cluster.Addrs()...), cluster.API(1)
+	earned := keyOwnedBy(t, api, 2, 0)
+	keys := append(numbered(20), earned)
+	_, err := api.Pin(t.Context(), &pb.PinRequest{App: app, Keys: keys})
+	require.NoError(t, err)
+	waitHotKeys(t, api, len(keys))
+	cluster.Kill(0)
+	cluster.WaitReady()
+	eventually(t, "one key earns its place", func() bool { return c.Observe(earned) && explain(t, api, earned).GetKey().GetCount() > 0 })
+	_, err = api.Unpin(t.Context(), &pb.UnpinRequest{App: app, Keys: keys})
+	require.NoError(t, err)
+	cluster.Restart(0)
+	cluster.WaitReady()
+	for i := range 3 {
+		waitHotKeys(t, cluster.API(i), 1)
+	}
+	eventually(t, "the client agrees", func() bool { return c.Stats().HotKeys == 1 })
+
+	require.NoError(t, c.Close()) // so that it offers nothing
+	cluster.Kill(2)
+	cluster.WaitReady()
 	waitHotKeys(t, api, 1)
 }

@@ -29,6 +29,7 @@ type hotKey struct {
 	lastRead time.Duration
 	recent   uint64 // reads in this tick
 	orphan   orphan
+	pinned   bool         // by a pin, which is not the client's to pass on
 	withheld bool         // it may not be cached for now
 	cache    *cacheHandle // that serves its prefix, if any
 	admitted bool         // to that cache
@@ -83,18 +84,19 @@ func (c *Client) applyRule(h *hotKey) {
 	h.admitted = admitted
 }
 
-func (c *Client) claim(s *session, keys [][]byte) {
+func (c *Client) claim(s *session, keys [][]byte, pinned bool) {
 	now := c.clock.Now()
 	for _, raw := range keys {
 		key := string(raw)
 		h, hot := c.hot.Load(key)
 		if !hot {
-			c.heatUp(key, s, now)
+			h = c.heatUp(key, s, now)
 		} else if !slices.Contains(h.claims, s) {
 			h.claims, h.withheld = append(h.claims, s), false
 			h.announced.Store(true)
 			c.applyRule(h)
 		}
+		h.pinned = pinned
 	}
 }
 

@@ -101,7 +101,7 @@ func (c *Client) apply(s *session, message *pb.Down) error {
 	case *pb.Down_Pace:
 		c.pace.Store(&pace{max(1, body.Pace.GetClients()), body.Pace.GetInterval().AsDuration(), body.Pace.GetEarlyShare()})
 	case *pb.Down_Hot:
-		c.claim(s, body.Hot.GetKeys())
+		c.claim(s, body.Hot.GetKeys(), body.Hot.GetPinned())
 	case *pb.Down_Cooled:
 		c.unclaim(s, body.Cooled.GetKeys())
 	case *pb.Down_Invalidate:

@@ -20,6 +20,9 @@ type Status struct {
 // IsHot reports whether a key is hot.
 func (d *Detector) IsHot(key string) bool { return d.find(key) != nil }
 
+// IsPinned reports whether a key is pinned.
+func (d *Detector) IsPinned(key string) bool { return d.pinned[key] != nil }
+
 func (d *Detector) find(key string) *tracked {
 	if t := d.hot.byKey[key]; t != nil {
 		return t
@@ -50,7 +53,7 @@ func (d *Detector) Warm() iter.Seq[string] { return maps.Keys(d.warm.byKey) }
 func (d *Detector) Status(now time.Duration, key string) Status {
 	rule := d.Rules().Match(key)
 	w := d.windowOf(now, key, rule)
-	status := Status{Key: key, Rule: rule, Count: w.sum(), Rate: w.rate(now), Pinned: d.pinned[key] != nil}
+	status := Status{Key: key, Rule: rule, Count: w.sum(), Rate: w.rate(now), Pinned: d.IsPinned(key)}
 	if t := d.find(key); t != nil {
 		status.Hot, status.Since, status.Until = true, t.since, t.until
 	}

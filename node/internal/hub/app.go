@@ -10,7 +10,6 @@ import (
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/outbox"
-	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -36,6 +35,7 @@ type App struct {
 	configured bool
 	rules      *pb.RuleSet
 	pins       []*pb.KeyPin
+	pinned     []string  // this node's keys whose pins are in force
 	pinsDue    time.Time // when the next pin starts or ends
 
 	links         map[*Link]struct{}
@@ -111,16 +111,26 @@ func (a *App) announce(changes []detector.Change) {
 		if i+1 < len(changes) && changes[i+1].Hot == change.Hot {
 			continue
 		}
-		for page := range pages(run) {
-			if change.Hot {
-				a.downlinks.Push(&pb.Down{Body: &pb.Down_Hot{Hot: page}})
-				a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Hot{Hot: page}})
-			} else {
-				a.downlinks.Push(&pb.Down{Body: &pb.Down_Cooled{Cooled: page}})
-				a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Cooled{Cooled: page}})
-			}
+		if change.Hot {
+			a.pushHot(run)
+		} else {
+			a.pushCooled(run)
 		}
 		run = run[:0]
+	}
+}
+
+func (a *App) pushHot(keys []string) {
+	for page := range hotPages(keys, a.detector.IsPinned) {
+		a.downlinks.Push(&pb.Down{Body: &pb.Down_Hot{Hot: page}})
+		a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Hot{Hot: page}})
+	}
+}
+
+func (a *App) pushCooled(keys []string) {
+	for page := range pages(keys) {
+		a.downlinks.Push(&pb.Down{Body: &pb.Down_Cooled{Cooled: page}})
+		a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Cooled{Cooled: page}})
 	}
 }
 
@@ -142,7 +152,7 @@ func (a *App) move(to position) {
 	var lost []string
 	a.announce(slices.DeleteFunc(a.repin(), func(change detector.Change) bool {
 		if a.foreign(change.Key) {
-			lost = append(lost, change.Key)
+			lost, a.copies[change.Key] = append(lost, change.Key), hotCopy{pinned: true}
 		}
 		return a.foreign(change.Key)
 	}))
@@ -161,33 +171,6 @@ func (a *App) configure(rules *pb.RuleSet, compiled *detector.Rules, pins []*pb.
 	a.downlinks.Push(&pb.Down{Body: &pb.Down_Rules{Rules: rules}})
 	a.announce(a.detector.SetRules(a.now(), compiled))
 	a.announce(a.repin())
-}
-
-// repin gives the detector this node's pins that are in force. Pins name times
-// of day, so they alone go by the wall clock.
-func (a *App) repin() []detector.Change {
-	now := time.Now()
-	a.pinsDue = time.Time{}
-	due := func(at time.Time) {
-		if a.pinsDue.IsZero() || at.Before(a.pinsDue) {
-			a.pinsDue = at
-		}
-	}
-	var keys []string
-	for _, pin := range a.pins {
-		start, end, ends := pin.GetStart().AsTime(), pin.GetEnd().AsTime(), pin.GetEnd() != nil
-		switch key := wire.Key(pin); {
-		case a.foreign(key), ends && !now.Before(end):
-		case now.Before(start):
-			due(start)
-		default:
-			keys = append(keys, key)
-			if ends {
-				due(end)
-			}
-		}
-	}
-	return a.detector.SetPins(a.now(), keys)
 }
 
 func (a *App) tick(wholeSecond bool) {

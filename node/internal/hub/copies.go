@@ -11,36 +11,54 @@ import (
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
-// orphanLife is how long a reachable owner has to claim an orphan.
-const orphanLife = 10 * time.Second
+// How long a reachable owner has to claim an orphan. A pin needs no handing over.
+const orphanLife, pinnedOrphanLife = 10 * time.Second, 2 * time.Second
 
 // hotCopy is this node's copy of a key that is hot on another. It is an orphan
 // while no node is known to hold it, and then waits for its owner to adopt it.
 type hotCopy struct {
 	holder  string
+	pinned  bool
 	expires time.Duration // for an orphan
+}
+
+func newOrphan(now time.Duration, pinned bool) hotCopy {
+	if pinned {
+		return hotCopy{pinned: true, expires: now + pinnedOrphanLife}
+	}
+	return hotCopy{expires: now + orphanLife}
 }
 
 func (c hotCopy) orphaned() bool { return c.holder == "" }
 
 func pages(keys []string) iter.Seq[*pb.Keys] {
+	return hotPages(keys, func(string) bool { return false })
+}
+
+// hotPages is pages for hot keys, which are told apart by whether they are pinned.
+func hotPages(keys []string, isPinned func(key string) bool) iter.Seq[*pb.Keys] {
 	return func(yield func(*pb.Keys) bool) {
-		for page := range wire.Pages(keys) {
-			if !yield(&pb.Keys{Keys: wire.Bytes(page)}) {
-				return
+		for _, pinned := range []bool{false, true} {
+			kind := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return isPinned(key) != pinned })
+			for page := range wire.Pages(kind) {
+				if !yield(&pb.Keys{Keys: wire.Bytes(page), Pinned: pinned}) {
+					return
+				}
 			}
 		}
 	}
 }
 
+func (a *App) isPinnedCopy(key string) bool { return a.copies[key].pinned }
+
 // Snapshot queues all that a new follower needs to know about hot keys.
 func (h *Hub) Snapshot(follower *outbox.Queue[*pb.News]) {
 	for _, a := range h.all() {
 		a.mu.Lock()
-		for page := range pages(slices.Collect(a.detector.Hot())) {
+		for page := range hotPages(slices.Collect(a.detector.Hot()), a.detector.IsPinned) {
 			follower.Push(&pb.News{App: a.name, Body: &pb.News_Hot{Hot: page}})
 		}
-		for page := range pages(a.copiesFrom(hotCopy.orphaned)) {
+		for page := range hotPages(a.copiesFrom(hotCopy.orphaned), a.isPinnedCopy) {
 			follower.Push(&pb.News{App: a.name, Body: &pb.News_Orphaned{Orphaned: page}})
 		}
 		a.mu.Unlock()
@@ -75,8 +93,8 @@ func (h *Hub) Hear(peer string, news *pb.News) error {
 	defer a.Release()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.hearHot(peer, wire.Strings(news.GetHot().GetKeys()))
-	a.hearOrphaned(peer, wire.Strings(news.GetOrphaned().GetKeys()))
+	a.hearHot(peer, wire.Strings(news.GetHot().GetKeys()), news.GetHot().GetPinned())
+	a.hearOrphaned(peer, wire.Strings(news.GetOrphaned().GetKeys()), news.GetOrphaned().GetPinned())
 	for _, key := range wire.Strings(news.GetCooled().GetKeys()) {
 		if known, ok := a.copies[key]; ok && (known.holder == peer || known.orphaned()) {
 			a.dropCopy(key)
@@ -88,26 +106,26 @@ func (h *Hub) Hear(peer string, news *pb.News) error {
 	return nil
 }
 
-func (a *App) hearHot(peer string, keys []string) {
+func (a *App) hearHot(peer string, keys []string, pinned bool) {
 	for _, key := range keys {
 		// While views differ two nodes can hold a key. Its owner's word counts.
-		if known := a.copies[key]; known.orphaned() || known.holder != a.view.Owner(key) {
-			a.keepCopy(key, hotCopy{holder: peer})
+		if known := a.copies[key]; known.orphaned() || known.holder == peer || known.holder != a.view.Owner(key) {
+			a.keepCopy(key, hotCopy{holder: peer, pinned: pinned})
 		}
 	}
 	a.adopt(keys)
 }
 
-func (a *App) hearOrphaned(peer string, keys []string) {
+func (a *App) hearOrphaned(peer string, keys []string, pinned bool) {
 	var held []string
 	for _, key := range keys {
 		if a.detector.IsHot(key) {
 			held = append(held, key)
 		} else if known, ok := a.copies[key]; !ok || known.holder == peer {
-			a.keepCopy(key, hotCopy{expires: a.now() + orphanLife})
+			a.keepCopy(key, newOrphan(a.now(), pinned))
 		}
 	}
-	for page := range pages(held) {
+	for page := range hotPages(held, a.detector.IsPinned) {
 		a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Hot{Hot: page}})
 	}
 	a.adopt(keys)
@@ -140,16 +158,16 @@ func (a *App) copiesFrom(match func(hotCopy) bool) (keys []string) {
 // orphan keeps hot keys that have lost their holder, and offers them to the peers.
 func (a *App) orphan(keys []string) {
 	for _, key := range keys {
-		a.copies[key] = hotCopy{expires: a.now() + orphanLife}
+		a.copies[key] = newOrphan(a.now(), a.isPinnedCopy(key))
 	}
-	for page := range pages(keys) {
+	for page := range hotPages(keys, a.isPinnedCopy) {
 		a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Orphaned{Orphaned: page}})
 	}
 }
 
 // adopt makes hot here those of the keys that this node owns.
 func (a *App) adopt(keys []string) {
-	a.announce(a.detector.Adopt(a.now(), slices.DeleteFunc(keys, a.foreign)))
+	a.announce(a.detector.Adopt(a.now(), slices.DeleteFunc(keys, func(key string) bool { return a.foreign(key) || a.isPinnedCopy(key) })))
 }
 
 func (a *App) expireOrphans(now time.Duration) {
@@ -158,7 +176,7 @@ func (a *App) expireOrphans(now time.Duration) {
 		switch {
 		case !c.orphaned():
 		case !a.owns(key) && !followed[a.view.Owner(key)]:
-			a.copies[key] = hotCopy{expires: now + orphanLife}
+			a.copies[key] = newOrphan(now, c.pinned)
 		case now >= c.expires:
 			a.dropCopy(key)
 		}

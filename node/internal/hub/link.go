@@ -63,7 +63,7 @@ func (h *Hub) Attach(hello *pb.Hello, address string, queue *outbox.Queue[*pb.Do
 	queue.Push(a.message)
 	queue.Push(&pb.Down{Body: &pb.Down_Rules{Rules: a.rules}})
 	queue.Push(&pb.Down{Body: &pb.Down_Pace{Pace: a.idealPace()}})
-	for page := range pages(slices.Collect(a.detector.Hot())) {
+	for page := range hotPages(slices.Collect(a.detector.Hot()), a.detector.IsPinned) {
 		queue.Push(&pb.Down{Body: &pb.Down_Hot{Hot: page}})
 	}
 	return l, nil

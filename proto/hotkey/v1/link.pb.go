@@ -882,8 +882,11 @@ func (x *Ping) GetLeased() bool {
 }
 
 type Keys struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Keys          [][]byte               `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Keys  [][]byte               `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	// For hot keys: a pin makes them so. No node adopts such a key, because its
+	// new owner has the pins too, and may know that this one is gone.
+	Pinned        bool `protobuf:"varint,2,opt,name=pinned,proto3" json:"pinned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -923,6 +926,13 @@ func (x *Keys) GetKeys() [][]byte {
 		return x.Keys
 	}
 	return nil
+}
+
+func (x *Keys) GetPinned() bool {
+	if x != nil {
+		return x.Pinned
+	}
+	return false
 }
 
 // Amounts gives one number for each key.
@@ -1281,9 +1291,10 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\x04sent\x18\x01 \x01(\x03R\x04sent\x12\x12\n" +
 	"\x04hits\x18\x02 \x01(\x04R\x04hits\x12\x16\n" +
 	"\x06misses\x18\x03 \x01(\x04R\x06misses\x12\x16\n" +
-	"\x06leased\x18\x04 \x01(\bR\x06leased\"\x1a\n" +
+	"\x06leased\x18\x04 \x01(\bR\x06leased\"2\n" +
 	"\x04Keys\x12\x12\n" +
-	"\x04keys\x18\x01 \x03(\fR\x04keys\"7\n" +
+	"\x04keys\x18\x01 \x03(\fR\x04keys\x12\x16\n" +
+	"\x06pinned\x18\x02 \x01(\bR\x06pinned\"7\n" +
 	"\aAmounts\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\fR\x04keys\x12\x18\n" +
 	"\aamounts\x18\x02 \x03(\x01R\aamounts\"N\n" +

@@ -1,0 +1,42 @@
+package hub
+
+import (
+	"slices"
+	"time"
+
+	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/wire"
+)
+
+// repin gives the detector this node's pins that are in force. Pins name times
+// of day, so they alone go by the wall clock.
+func (a *App) repin() []detector.Change {
+	now := time.Now()
+	a.pinsDue = time.Time{}
+	due := func(at time.Time) {
+		if a.pinsDue.IsZero() || at.Before(a.pinsDue) {
+			a.pinsDue = at
+		}
+	}
+	var keys []string
+	for _, pin := range a.pins {
+		start, end, ends := pin.GetStart().AsTime(), pin.GetEnd().AsTime(), pin.GetEnd() != nil
+		switch key := wire.Key(pin); {
+		case a.foreign(key), ends && !now.Before(end):
+		case now.Before(start):
+			due(start)
+		default:
+			keys = append(keys, key)
+			if ends {
+				due(end)
+			}
+		}
+	}
+	changes := a.detector.SetPins(a.now(), keys)
+	// A key that its reads keep hot after its pin must be adopted if this node is lost.
+	a.pushHot(slices.DeleteFunc(a.pinned, func(key string) bool {
+		return a.foreign(key) || a.detector.IsPinned(key) || !a.detector.IsHot(key)
+	}))
+	a.pinned = keys
+	return changes
+}
