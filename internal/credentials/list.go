@@ -45,8 +45,7 @@ func List(text, file string) ([]Entry, error) {
 }
 
 func parse(text string) (entries []Entry, err error) {
-	lines := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	for i, line := range strings.Split(lines, "\n") {
+	for i, line := range strings.Split(text, "\n") {
 		if strings.HasPrefix(strings.TrimSpace(line), "#") {
 			continue
 		}
@@ -82,8 +81,8 @@ func parseEntry(field string) (Entry, error) {
 	return entry, nil
 }
 
-// ReadFile returns a file's text. It refuses a pipe, which would be empty when
-// it is read again for changes.
+// ReadFile returns a file's text, with plain line ends. It refuses a pipe, which
+// would be empty when it is read again for changes.
 func ReadFile(path string) ([]byte, error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -97,5 +96,6 @@ func ReadFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer f.Close()
-	return io.ReadAll(transform.NewReader(f, unicode.BOMOverride(transform.Nop)))
+	text, err := io.ReadAll(transform.NewReader(f, unicode.BOMOverride(transform.Nop)))
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))), err
 }
