@@ -115,7 +115,7 @@ func TestEveryDoorWithEveryCredential(t *testing.T) {
 	for name, adjust := range map[string]nodetest.Option{
 		"TLS":        func(*node.Config) {},
 		"mutual TLS": mutual,
-		"--insecure": func(c *node.Config) { c.Insecure = true },
+		"--insecure": func(c *node.Config) { c.Insecure, c.Listen, c.Security.SecretFile = true, "0.0.0.0:0", "" },
 		"tokens alone": func(c *node.Config) {
 			c.Security = node.Security{AdminTokenFile: c.Security.AdminTokenFile, AppTokenFile: c.Security.AppTokenFile}
 		},

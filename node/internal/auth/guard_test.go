@@ -2,11 +2,13 @@ package auth_test
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
@@ -15,6 +17,7 @@ import (
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/internal/credentials"
 	"github.com/hotkey/hotkey/internal/credentials/trial"
 	"github.com/hotkey/hotkey/node"
@@ -75,6 +78,27 @@ func TestAnAppTokenLearnsOfNoOtherApp(t *testing.T) {
 	}
 	require.Equal(t, []string{"cart", "shop"}, apps(k.admin()))
 	require.Equal(t, []string{"shop"}, apps(k.shop()))
+}
+
+func TestTheSDKSaysWhyItIsRefused(t *testing.T) {
+	t.Parallel()
+	k := newKit(t)
+	config := client.Config{App: "cart", Nodes: []string{"192.0.2.1:7401"}, Token: k.shop().Token}
+	_, err := client.New(config)
+	require.ErrorContains(t, err, "the token would travel unencrypted")
+
+	var log journal
+	config.Nodes, config.TLSFiles = nodetest.Start(t, 1, k.secure).Addrs(), k.shop().TLSFiles
+	config.Logger = slog.New(slog.NewTextHandler(&log, nil))
+	c, err := client.New(config)
+	require.NoError(t, err)
+	defer c.Close()
+	require.Eventually(t, func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Millisecond)
+		defer cancel()
+		return strings.Contains(fmt.Sprint(c.WaitReady(ctx)), `this token reaches only the app "shop"`)
+	}, patience, 10*time.Millisecond)
+	require.NotContains(t, log.String(), config.Token)
 }
 
 func TestACertificateOfAnotherAuthorityIsRefused(t *testing.T) {
