@@ -3,6 +3,13 @@ TESTFLAGS ?=
 # Flags for the benchmarks, such as: make bench BENCHFLAGS='-only get,observe'; -h lists them.
 BENCHFLAGS ?=
 
+# What make dist and make image build.
+VERSION    ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
+PLATFORMS  ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+IMAGE      ?= hotkey:latest
+IMAGE_ARCH ?= $(shell go env GOARCH)
+BUILDER    ?= docker build
+
 # Tools are installed here when first needed, so that they stay out of go.mod.
 TOOLS := $(CURDIR)/.tools
 export PATH := $(TOOLS):$(PATH)
@@ -18,13 +25,20 @@ MODULES := $(sort $(dir $(shell find . -name '.?*' -prune -o -name testdata -pru
 # Runs a command in every module, and fails at the end if it failed in any.
 in-modules = @status=0; for module in $(MODULES); do echo "$$module: $(1)"; (cd $$module && $(1)) || status=1; done; exit $$status
 
-.PHONY: help bench build demo test lint proto tidy FORCE
+.PHONY: help bench build dist image demo test lint proto tidy FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/hotkey
 	go build -o bin/hotkey ./cmd/hotkey
+
+dist: ## Build static binaries for Linux and macOS, with checksums, in dist/
+	deploy/dist.sh '$(VERSION)' $(PLATFORMS)
+
+image: PLATFORMS = linux/$(IMAGE_ARCH)
+image: dist ## Build the container image; BUILDER may be 'podman build' or 'buildah build'
+	$(BUILDER) --platform linux/$(IMAGE_ARCH) -f deploy/Dockerfile -t '$(IMAGE)' dist
 
 demo: ## Run three nodes and a flash sale
 	go run ./cmd/hotkey dev --demo

@@ -1,0 +1,101 @@
+package deploy_test
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"go.yaml.in/yaml/v3"
+)
+
+// container is how a platform would start one node.
+type container struct {
+	args, env []string
+	probes    []string // HTTPS paths
+}
+
+func readCompose(t *testing.T, text string) (containers []container) {
+	var file struct {
+		Services map[string]struct {
+			Command     []string
+			Environment map[string]string
+		}
+	}
+	require.NoError(t, yaml.Unmarshal([]byte(text), &file))
+	for _, service := range file.Services {
+		c := container{args: service.Command}
+		for name, value := range service.Environment {
+			c.env = append(c.env, name+"="+value)
+		}
+		containers = append(containers, c)
+	}
+	return containers
+}
+
+type probe struct {
+	HTTPGet struct{ Path, Scheme string } `yaml:"httpGet"`
+}
+
+type podContainer struct {
+	Args []string
+	Env  []struct {
+		Name, Value string
+		ValueFrom   struct {
+			FieldRef struct {
+				FieldPath string `yaml:"fieldPath"`
+			} `yaml:"fieldRef"`
+		} `yaml:"valueFrom"`
+	}
+	Liveness  probe `yaml:"livenessProbe"`
+	Readiness probe `yaml:"readinessProbe"`
+}
+
+func readKubernetes(t *testing.T, text string) (containers []container) {
+	// The Service and the StatefulSet share no field here, so one value takes both.
+	var objects struct {
+		Spec struct {
+			PublishNotReady bool   `yaml:"publishNotReadyAddresses"`
+			Policy          string `yaml:"podManagementPolicy"`
+			Replicas        int
+			Template        struct {
+				Spec struct{ Containers []podContainer }
+			}
+		}
+	}
+	for document := range strings.SplitSeq(text, "\n---\n") {
+		require.NoError(t, yaml.Unmarshal([]byte(document), &objects))
+	}
+	require.True(t, objects.Spec.PublishNotReady, "pods must find each other before they are ready")
+	require.Equal(t, "Parallel", objects.Spec.Policy)
+
+	pod := objects.Spec.Template.Spec.Containers[0]
+	for i := range objects.Spec.Replicas {
+		fields := map[string]string{"metadata.name": fmt.Sprint("hotkey-", i), "metadata.namespace": "hotkey", "status.podIP": "127.0.0.1"}
+		var c container
+		args := strings.Join(pod.Args, " ")
+		for _, variable := range pod.Env {
+			value := variable.Value + fields[variable.ValueFrom.FieldRef.FieldPath]
+			c.env = append(c.env, variable.Name+"="+value)
+			args = strings.ReplaceAll(args, "$("+variable.Name+")", value)
+		}
+		c.args = strings.Fields(args)
+		for _, p := range []probe{pod.Liveness, pod.Readiness} {
+			require.Equal(t, "HTTPS", p.HTTPGet.Scheme)
+			c.probes = append(c.probes, p.HTTPGet.Path)
+		}
+		containers = append(containers, c)
+	}
+	return containers
+}
+
+// readManifest returns a manifest, and the hosts that its opening comment makes a certificate for.
+func readManifest(t *testing.T, path string) (text, hosts string) {
+	content, err := os.ReadFile(path)
+	require.NoError(t, err)
+	match := regexp.MustCompile(`hotkey secrets secrets --hosts '?([^'\s]+)`).FindSubmatch(content)
+	require.NotNil(t, match)
+	return string(content), string(match[1])
+}
