@@ -10,6 +10,8 @@
 //	curl -s 127.0.0.1:8082/stats
 //	curl -s -X PUT -d '{"name":"Kettle","cents":1999}' 127.0.0.1:8081/products/42
 //	curl -s 127.0.0.1:8082/products/42
+//
+// For a secured cluster, add -token-file secrets/shop.token -tls-ca secrets/ca.pem.
 package main
 
 import (
@@ -36,8 +38,14 @@ func main() {
 	listen := flag.String("listen", "127.0.0.1:8080", "the address to serve on")
 	nodes := flag.String("nodes", "127.0.0.1:7401,127.0.0.1:7402,127.0.0.1:7403", "the gRPC addresses of some hotkey nodes")
 	data := flag.String("data", filepath.Join(os.TempDir(), "hotkey-example-products"), "the directory that stands in for a database; copies must share it")
+	config := client.Config{App: "shop"}
+	flag.StringVar(&config.TokenFile, "token-file", "", "a file with the app's token, for a secured cluster")
+	flag.StringVar(&config.TLSFiles.CA, "tls-ca", "", "the authority of the nodes' certificates")
+	flag.StringVar(&config.TLSFiles.Cert, "tls-cert", "", "a client certificate, for mutual TLS")
+	flag.StringVar(&config.TLSFiles.Key, "tls-key", "", "the key of -tls-cert")
 	flag.Parse()
-	if err := run(*listen, client.Config{App: "shop", Nodes: strings.Split(*nodes, ",")}, database(*data)); err != nil {
+	config.Nodes = strings.Split(*nodes, ",")
+	if err := run(*listen, config, database(*data)); err != nil {
 		log.Fatal(err)
 	}
 }
