@@ -69,8 +69,8 @@ func (r *Rig) Start(cmd *exec.Cmd, ready string) (process Process, line string) 
 	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "HOTKEY_") })
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, endWithParent()
 	require.NoError(r, cmd.Start())
-	exited := make(chan error, 1)
-	go func() { exited <- cmd.Wait() }()
+	exited := make(chan struct{}, 1)
+	go func() { _ = cmd.Wait(); exited <- struct{}{} }()
 	r.Cleanup(func() { _ = cmd.Process.Kill(); <-exited })
 
 	r.Await(cmd.Path+" to start", func() bool {
