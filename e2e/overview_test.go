@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"testing"
@@ -37,7 +38,7 @@ func TestOverviewFollowsTrafficAndFaults(t *testing.T) {
 	p.await("#clients", `web-3\s*[1-9]\d\.\d%`)
 	p.await("#nodes", `(node-\d\d\d\.\d%){3}`)
 	if *screenshots != "" {
-		p.await("#hot tbody tr", `1m`) // the charts are full
+		p.await("#hot tbody tr", `\b5\ds|1m`) // the charts are nearly full
 	}
 	p.look("overview")
 
@@ -138,4 +139,24 @@ func TestKeyboardAloneExplainsAndPins(t *testing.T) {
 	report(t, api, "quiet", 5000)
 	p.await("#hot tbody", "^quiet.*busy")
 	require.Equal(t, "quiet", p.text(":focus"))
+}
+
+func TestLongListsAreFoldedAndCapped(t *testing.T) {
+	p := newPage(t)
+	cluster := nodetest.Start(t, 1)
+	pin := &pb.PinRequest{App: "shop"}
+	for i := range 250 {
+		pin.Keys = append(pin.Keys, fmt.Sprint("product:", i))
+	}
+	_, err := cluster.API(0).Pin(t.Context(), pin)
+	require.NoError(t, err)
+	rows := func() int { return eval[int](p, `document.querySelectorAll("#hot tbody tr").length`) }
+
+	p.open(dashboard(cluster))
+	p.await("#tiles", `Hot keys200\+`)
+	p.await("#hot", "Show 190 more.*lists the 200 hottest")
+	require.Equal(t, 10, rows())
+	p.click("#hot .more")
+	p.await("#hot", "Show fewer")
+	require.Equal(t, 200, rows())
 }

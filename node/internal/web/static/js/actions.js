@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { h } from "./dom.js";
 import { time } from "./format.js";
 import { asList } from "./keys.js";
-import { attempt, button, describe, outcome } from "./parts.js";
+import { attempt, button, outcome } from "./parts.js";
 import { currentApp } from "./route.js";
 
 const pinDurations = { "600s": "10 minutes", "3600s": "1 hour", "86400s": "1 day", "": "until unpinned" };
@@ -39,7 +39,8 @@ export function invalidate(element, targets) {
       return outcome("good", "Invalidated on every client.");
     } catch (error) {
       if (error.code !== "FailedPrecondition" || targets.tierDeleted) throw error;
-      return outcome("warning", describe(error), button("I have deleted it there: invalidate", () => invalidate(element, { ...targets, tierDeleted: true })));
+      return outcome("warning", "Clients read this through a tier such as Redis, and would only load the old value again. Delete it there first.",
+        button("It is deleted there: invalidate", () => invalidate(element, { ...targets, tierDeleted: true })));
     }
   });
 }

@@ -5,25 +5,35 @@ import { h } from "./dom.js";
 const span = 60_000;
 const longestGap = 5000;
 
-/** History holds the last minute of each series that is still being recorded. */
+/** History holds the last minute of some series. */
 export class History {
   #series = new Map();
+  #now = 0;
 
-  /** Adds a sample for each [id, value], and forgets the other ids. */
+  /** Adds a sample for each [id, value]. */
   record(entries) {
-    const at = performance.now();
-    const recent = (id) => this.of(id).filter((sample) => at - sample.at <= span);
-    this.#series = new Map(entries.map(([id, value]) => [id, [...recent(id), { at, value }]]));
+    const at = (this.#now = performance.now());
+    for (const [id, value] of entries) this.#series.set(id, [...(this.#series.get(id) ?? []), { at, value }]);
+    for (const [id, samples] of this.#series) {
+      while (at - samples[0]?.at > span) samples.shift();
+      if (samples.length === 0) this.#series.delete(id);
+    }
   }
 
+  /** Returns a series that reaches the present, or none. One that was absent for a while gets its past back. */
   of(id) {
-    return this.#series.get(id) ?? [];
+    const samples = this.#series.get(id);
+    return samples?.at(-1).at === this.#now ? samples : [];
+  }
+
+  clear() {
+    this.#series.clear();
   }
 }
 
-/** Draws samples from zero up to their peak or to least, whichever is more. Time with no samples stays blank. */
-export function sparkline(samples, { least = 1, tone = "hot" } = {}) {
-  const peak = Math.max(least, ...samples.map(({ value }) => value));
+/** Draws samples from zero up to their peak, or to 1 if that is more. Time with no samples stays blank. */
+export function sparkline(samples, tone = "hot") {
+  const peak = Math.max(1, ...samples.map(({ value }) => value));
   const x = ({ at }) => (100 - (100 * (samples.at(-1).at - at)) / span).toFixed(2);
   const y = ({ value }) => (100 - (94 * value) / peak).toFixed(1);
   const runs = [];

@@ -9,7 +9,7 @@ import { Fold, badge, empty, showFeed, table } from "./parts.js";
 
 const recentSpan = 10_000;
 
-export const clients = new Feed("ListClients", record);
+export const clients = new Feed("ListClients", { record, reset: () => fleetTotals.clear() });
 export const fleetTotals = new History();
 
 const columns = [
@@ -25,7 +25,7 @@ const totalsOf = ({ hits, misses }) => ({ hits: Number(hits), reads: Number(hits
 
 function record(data) {
   // A link shows zeros until its first ping, and the step from there to the client's totals is no traffic.
-  const reporting = (data?.clients ?? []).filter((client) => totalsOf(client).reads > 0);
+  const reporting = data.clients.filter((client) => totalsOf(client).reads > 0);
   totals.record(reporting.map((client) => [idOf(client), totalsOf(client)]));
   const recents = reporting.map(recent);
   const reads = sum(recents, (r) => r.reads);

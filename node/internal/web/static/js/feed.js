@@ -15,14 +15,16 @@ export class Feed {
   error;
   #method;
   #record;
+  #reset;
   #request;
   #timer;
   #turn = 0;
 
-  /** record hears each answer, and undefined when the feed starts over. */
-  constructor(method, record = () => {}) {
+  /** record hears each answer, and reset hears when the feed starts over. */
+  constructor(method, { record, reset } = {}) {
     this.#method = method;
     this.#record = record;
+    this.#reset = reset;
   }
 
   /** Follows a request, or none if it is falsy. A new request forgets the old answer. */
@@ -30,7 +32,7 @@ export class Feed {
     if (JSON.stringify(request || null) === JSON.stringify(this.#request || null)) return;
     this.#request = request;
     this.data = this.error = undefined;
-    this.#record(undefined);
+    this.#reset?.();
     this.refresh();
   }
 
@@ -41,7 +43,10 @@ export class Feed {
     const { data, error } = await call(this.#method, this.#request).then((data) => ({ data }), (error) => ({ error }));
     if (turn !== this.#turn) return;
     this.error = error;
-    if (data) this.#record((this.data = data));
+    if (data) {
+      this.data = data;
+      this.#record?.(data);
+    }
     // Asking again with the same token would only fill the node's log.
     if (!["Unauthenticated", "PermissionDenied"].includes(error?.code)) this.#wait();
     updates.dispatchEvent(new CustomEvent("change", { detail: this }));

@@ -10,7 +10,7 @@ import { Fold, badge, empty, keyButton, showFeed, table } from "./parts.js";
 /** The most keys that the page lists. */
 export const limit = 200;
 
-export const hotKeys = new Feed("ListHotKeys", record);
+export const hotKeys = new Feed("ListHotKeys", { record, reset });
 export const events = new Feed("ListEvents");
 
 /** The rates of keys, by their spelling. Warm keys are in it, so that a chart shows a key's rise. */
@@ -28,10 +28,15 @@ const eventFold = new Fold(5, drawEvents);
 
 $("filter").addEventListener("input", drawHotKeys);
 
-function record({ keys = [], warmKeys = [], unreachable = [] } = {}) {
+function reset() {
+  rates.clear();
+  hotTotals.clear();
+}
+
+function record({ keys, warmKeys, unreachable }) {
   const counted = [...keys, ...warmKeys].filter((key) => !unreachable.includes(key.owner));
   rates.record(counted.map((key) => [spell(key), key.rate]));
-  hotTotals.record(hotKeys.data ? [["keys", keys.length], ["rate", sum(keys, (key) => key.rate)]] : []);
+  hotTotals.record([["keys", keys.length], ["rate", sum(keys, (key) => key.rate)]]);
 }
 
 export function drawHotKeys() {

@@ -6,7 +6,7 @@ import { Feed } from "./feed.js";
 import { spell } from "./keys.js";
 import { Fold, button, empty, keyButton, outcome, showFeed } from "./parts.js";
 
-export const rulesAndPins = new Feed("GetRules", (data) => data || clearOutcomes());
+export const rulesAndPins = new Feed("GetRules", { reset: clearOutcomes });
 
 const fold = new Fold(8, drawPins);
 const refresh = () => rulesAndPins.refresh();
@@ -32,6 +32,8 @@ export function drawPins() {
 $("pin").elements.duration.append(...durationOptions());
 onSubmit($("pin"), ({ key, ...period }) => pin($("pin-outcome"), { key }, period).then(refresh));
 
+// A question that is still open was about the old text.
+$("invalidate").addEventListener("input", () => $("invalidate-outcome").replaceChildren());
 onSubmit($("invalidate"), ({ kind, target }) => {
   const element = $("invalidate-outcome");
   const send = () => invalidate(element, { [kind]: [target] });

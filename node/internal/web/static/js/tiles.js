@@ -20,7 +20,7 @@ function hotTiles() {
   const size = (keys) => count(keys.length) + (keys.length === limit ? "+" : "");
   const partial = hot?.keys.length === limit || hot?.unreachable.length > 0;
   return [
-    tile("Hot keys", hot && size(hot.keys), hot && `${size(hot.warmKeys)} more close`, sparkline(hotTotals.of("keys"))),
+    tile("Hot keys", hot && size(hot.keys), hot && `${size(hot.warmKeys)} almost hot`, sparkline(hotTotals.of("keys"))),
     tile("Hot reads", hot && rate(latest(hotTotals, "rate")), partial ? "a second, or more" : "a second", sparkline(hotTotals.of("rate"))),
   ];
 }
@@ -28,7 +28,7 @@ function hotTiles() {
 function ratioTile() {
   const reads = latest(fleetTotals, "rate");
   return tile("Local hit ratio", reads && percent(latest(fleetTotals, "ratio")),
-    reads ? `of ${rate(reads)} reads/s` : "no recent reads", sparkline(fleetTotals.of("ratio"), { tone: "good" }));
+    reads ? `of ${rate(reads)} reads/s` : "no recent reads", sparkline(fleetTotals.of("ratio"), "good"));
 }
 
 function fleetTile() {
