@@ -82,9 +82,6 @@ func (g gateway) forward(method grpc.MethodDesc) jsonCall {
 func invoke[Request, Response any](ctx context.Context, g gateway, rpc string,
 	method func(context.Context, *Request) (*Response, error), request *Request,
 ) (*Response, error) {
-	if g.interceptor == nil {
-		return method(ctx, request)
-	}
 	response, err := g.interceptor(ctx, request, &grpc.UnaryServerInfo{Server: g.api, FullMethod: rpc},
 		func(ctx context.Context, request any) (any, error) { return method(ctx, request.(*Request)) })
 	if err != nil {

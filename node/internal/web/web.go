@@ -20,10 +20,10 @@ var static embed.FS
 // Config is what the handler is made from.
 type Config struct {
 	// API is only ever called through Interceptor, so that one guard covers
-	// gRPC and HTTP. A nil Interceptor lets every call through.
+	// gRPC and HTTP.
 	API         pb.HotKeyServiceServer
 	Interceptor grpc.UnaryServerInterceptor
-	// Guard wraps the routes of kind Diagnostic. It may be nil.
+	// Guard wraps the routes of kind Diagnostic.
 	Guard func(http.Handler) http.Handler
 
 	Ready   func() bool
@@ -65,7 +65,7 @@ func New(config Config) http.Handler {
 	knownHost := requireHost(config.Hosts)
 	for _, route := range config.routes() {
 		handler := route.handler
-		if route.Kind == Diagnostic && config.Guard != nil {
+		if route.Kind == Diagnostic {
 			handler = config.Guard(handler)
 		}
 		if route.Kind != Probe {
