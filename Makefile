@@ -33,7 +33,7 @@ help: ## List the targets
 build: ## Build bin/hotkey
 	go build -o bin/hotkey ./cmd/hotkey
 
-dist: ## Build static binaries for Linux and macOS, with checksums, in dist/
+dist: ## Build archives for Linux and macOS, with checksums, in dist/
 	deploy/dist.sh '$(VERSION)' $(PLATFORMS)
 
 image: PLATFORMS = linux/$(IMAGE_ARCH)
