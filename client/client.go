@@ -160,15 +160,14 @@ func (c *Client) Close() (err error) {
 		c.payBacklog(ctx)
 
 		c.mu.Lock() // so that nothing starts a worker or heats a key from here on
+		// Values go before the links, whose end lets nodes confirm invalidations without this client.
+		for _, h := range slices.Backward(c.hotList) {
+			c.cool(h)
+		}
 		c.cancel(ErrClosed)
 		c.mu.Unlock()
 		c.workers.Wait()
 
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		for _, h := range slices.Backward(c.hotList) {
-			c.cool(h)
-		}
 		if owed := c.retries.len() + c.repeats.len(); owed > 0 {
 			err = errors.Join(err, fmt.Errorf("%w: closed with %d still owed", ErrUnconfirmed, owed))
 		}

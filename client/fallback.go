@@ -94,7 +94,7 @@ func (c *Client) reviewLocal(now time.Duration, sweep bool) {
 	}
 	routes := c.routes.Load()
 	for key := range c.local.Hot() {
-		if owner := routes.to(key); owner.session == nil && now-owner.since >= lease.Term && !c.IsHot(key) {
+		if owner := routes.to(key); owner.session == nil && now-owner.since >= lease.Term && !c.IsHot(key) && c.ctx.Err() == nil {
 			c.heatUp(key, nil, now).orphan.since = now
 		}
 	}

@@ -302,3 +302,36 @@ func TestCloseReportsWhatItCouldNotSend(t *testing.T) {
 	require.ErrorContains(t, err, "2 still owed")
 	require.ErrorIs(t, c.Invalidate(t.Context(), "c"), client.ErrClosed)
 }
+
+// lingeringTier fails its first delete, and is slow to give up the retry.
+type lingeringTier struct {
+	recordingTier
+	cancelled, release chan struct{}
+}
+
+func (l *lingeringTier) Delete(ctx context.Context, _ []string) error {
+	if l.down.Swap(true) {
+		if <-ctx.Done(); errors.Is(context.Cause(ctx), client.ErrClosed) {
+			close(l.cancelled)
+			<-l.release
+		}
+	}
+	return errors.New("the tier is down")
+}
+
+// The nodes stop waiting for a client as soon as its links end.
+func TestAClosingClientServesNothingOnceItsLinksEnd(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tier := &lingeringTier{cancelled: make(chan struct{}), release: make(chan struct{})}
+		defer close(tier.release)
+		c := standalone(t, client.Rule{Threshold: 1})
+		cache, db := newCache(t, c, client.CacheConfig[int]{Tiers: []client.Tier[int]{tier}})
+		require.Zero(t, get(t, cache, "key"))
+		require.ErrorIs(t, cache.Invalidate(t.Context(), "other"), client.ErrUnconfirmed)
+		go func() { _ = c.Close() }()
+
+		<-tier.cancelled
+		db.write("key", 1)
+		require.Equal(t, 1, get(t, cache, "key"))
+	})
+}

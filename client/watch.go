@@ -48,7 +48,7 @@ func (c *Client) Watch(ctx context.Context) iter.Seq[Event] {
 				} else {
 					delete(told, event.Key)
 				}
-				if ctx.Err() != nil || !yield(event) {
+				if ctx.Err() != nil || c.ctx.Err() != nil || !yield(event) {
 					return
 				}
 			}
