@@ -63,6 +63,7 @@ func (c *Client) reroute() {
 	}
 	c.routes.Store(next)
 	c.chooseRules()
+	c.choosePace()
 
 	c.fleet.setReady(len(next.owners) > 0 && !slices.ContainsFunc(next.owners, func(r route) bool {
 		return r.session == nil || !r.session.view.Equal(next.view)

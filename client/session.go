@@ -23,6 +23,7 @@ type session struct {
 	view         *lease.View
 	rules        *detector.Rules
 	rulesVersion uint64
+	pace         *pace
 	synced       bool // it has delivered its hot set
 	demanded     bool // the node holds some demand of this client
 }
@@ -99,7 +100,8 @@ func (c *Client) apply(s *session, message *pb.Down) error {
 		s.rules, s.rulesVersion = rules, body.Rules.GetVersion()
 		c.chooseRules()
 	case *pb.Down_Pace:
-		c.pace.Store(&pace{max(1, body.Pace.GetClients()), body.Pace.GetInterval().AsDuration(), body.Pace.GetEarlyShare()})
+		s.pace = &pace{max(1, body.Pace.GetClients()), body.Pace.GetInterval().AsDuration(), body.Pace.GetEarlyShare()}
+		c.choosePace()
 	case *pb.Down_Hot:
 		c.claim(s, body.Hot.GetKeys(), body.Hot.GetPinned())
 	case *pb.Down_Cooled:
@@ -160,5 +162,23 @@ func (c *Client) chooseRules() {
 		for _, h := range c.hotList {
 			c.applyRule(h)
 		}
+	}
+}
+
+// choosePace goes by the linked node that has the most clients. One that has
+// just started, or that few can reach, knows only a part of the fleet.
+func (c *Client) choosePace() {
+	var fullest *pace
+	for _, n := range c.fleet.nodes {
+		s := n.session
+		if s == nil || s.pace == nil {
+			continue
+		}
+		if fullest == nil || cmp.Or(cmp.Compare(s.pace.clients, fullest.clients), cmp.Compare(s.pace.interval, fullest.interval)) > 0 {
+			fullest = s.pace
+		}
+	}
+	if fullest != nil {
+		c.pace.Store(fullest)
 	}
 }
