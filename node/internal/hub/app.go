@@ -40,7 +40,6 @@ type App struct {
 
 	links         map[*Link]struct{}
 	downlinks     outbox.Group[*pb.Down]
-	pace          *pb.Pace
 	invalidations uint64
 	demand        map[string]*demand
 

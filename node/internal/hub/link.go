@@ -37,6 +37,7 @@ type Link struct {
 	name, address string
 	since, heard  time.Duration
 	ping          *pb.Ping
+	pace          *pb.Pace // as the client was last told
 	tiered        []string
 	unapplied     []*invalidation // oldest first
 	demands       map[string]float64
@@ -62,7 +63,7 @@ func (h *Hub) Attach(hello *pb.Hello, address string, queue *outbox.Queue[*pb.Do
 	a.downlinks.Add(queue)
 	queue.Push(a.message)
 	queue.Push(&pb.Down{Body: &pb.Down_Rules{Rules: a.rules}})
-	queue.Push(&pb.Down{Body: &pb.Down_Pace{Pace: a.idealPace()}})
+	l.setPace(a.idealPace())
 	for page := range hotPages(slices.Collect(a.detector.Hot()), a.detector.IsPinned) {
 		queue.Push(&pb.Down{Body: &pb.Down_Hot{Hot: page}})
 	}
@@ -111,15 +112,17 @@ func (a *App) idealPace() *pb.Pace {
 // repace tells the clients about a new pace. It ignores small changes, or a
 // large fleet would hear of every client that comes or goes.
 func (a *App) repace() {
-	if len(a.links) == 0 {
-		a.pace = nil
-		return
-	}
 	differs := func(x, y int64) bool { return max(x-y, y-x) > x/32 }
 	ideal := a.idealPace()
-	if differs(int64(ideal.GetClients()), int64(a.pace.GetClients())) ||
-		differs(int64(ideal.GetInterval().AsDuration()), int64(a.pace.GetInterval().AsDuration())) {
-		a.pace = ideal
-		a.downlinks.Push(&pb.Down{Body: &pb.Down_Pace{Pace: ideal}})
+	for l := range a.links {
+		if differs(int64(ideal.GetClients()), int64(l.pace.GetClients())) ||
+			differs(int64(ideal.GetInterval().AsDuration()), int64(l.pace.GetInterval().AsDuration())) {
+			l.setPace(ideal)
+		}
 	}
+}
+
+func (l *Link) setPace(pace *pb.Pace) {
+	l.pace = pace
+	l.queue.Push(&pb.Down{Body: &pb.Down_Pace{Pace: pace}})
 }

@@ -1,0 +1,39 @@
+package hub
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/hotkey/hotkey/internal/lease"
+	"github.com/hotkey/hotkey/internal/outbox"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+	"github.com/hotkey/hotkey/ring"
+)
+
+func TestAClientThatReplacesAnotherBetweenTwoTicksLearnsThatItIsAlone(t *testing.T) {
+	h := New(Config{Memory: 1 << 20, MaxHot: 1})
+	h.SetView("self", &lease.View{Owners: []string{"self"}, Table: ring.Place([]string{"self"})}, true)
+	attach := func() *Link {
+		l, err := h.Attach(&pb.Hello{App: "shop"}, "", outbox.New[*pb.Down](t.Context()))
+		require.NoError(t, err)
+		return l
+	}
+	old := attach()
+	old.tick(false)
+	l := attach()
+	old.Detach()
+	l.tick(false)
+
+	var clients uint32
+	l.queue.Drain(func(frame []*pb.Down) error {
+		for _, message := range frame {
+			if pace := message.GetPace(); pace != nil {
+				clients = pace.GetClients()
+			}
+		}
+		l.queue.Close(nil)
+		return nil
+	})
+	require.EqualValues(t, 1, clients)
+}
