@@ -25,7 +25,7 @@ MODULES := $(sort $(dir $(shell find . -name '.?*' -prune -o -name testdata -pru
 # Runs a command in every module, and fails at the end if it failed in any.
 in-modules = @status=0; for module in $(MODULES); do echo "$$module: $(1)"; (cd $$module && $(1)) || status=1; done; exit $$status
 
-.PHONY: help bench build dist image demo test lint proto tidy FORCE
+.PHONY: help bench build dist image demo test faults lint proto tidy FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -46,6 +46,9 @@ demo: ## Run three nodes and a flash sale
 test: ## Test every module; TESTFLAGS adds flags
 	$(call in-modules,go test $(TESTFLAGS) ./...)
 	@command -v redis-server >/dev/null || echo 'Skipped the tests that need Redis: redis-server is not installed.'
+
+faults: ## Kill, pause and partition real processes, on Linux; TESTFLAGS=-short is quicker
+	go test -C internal/faults -v -count 1 -parallel 3 -timeout 20m -faults $(TESTFLAGS)
 
 bench: build ## Measure hotkey beside its peers; BENCHFLAGS adds flags
 	go build -C bench -o ../bin/bench .
