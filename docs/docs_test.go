@@ -1,0 +1,139 @@
+// Package docs_test holds the manual to the product: its commands run, its
+// program compiles, and its links lead somewhere.
+package docs_test
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/hotkey/hotkey/internal/testtool"
+)
+
+// blocks returns the fenced code of one language in a page.
+func blocks(t *testing.T, page, language string) (code []string) {
+	t.Helper()
+	text, err := os.ReadFile(page)
+	require.NoError(t, err)
+	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
+		code = append(code, match[1])
+	}
+	require.NotEmpty(t, code, page)
+	return code
+}
+
+// terminal runs a reader's commands in the repository, against a cluster on free ports.
+type terminal struct {
+	env   []string
+	ports *strings.Replacer
+}
+
+// runUntil runs a command until it ends or, if until is not empty, prints that.
+// It is then interrupted when the test ends.
+func (term *terminal) runUntil(t *testing.T, command, until string) string {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
+	t.Cleanup(cancel)
+	cmd := exec.CommandContext(ctx, "sh", "-c", term.ports.Replace(command))
+	cmd.Dir, cmd.Env = "..", term.env
+	interruptAsAGroup(cmd)
+	pipe, err := cmd.StdoutPipe()
+	require.NoError(t, err)
+	cmd.Stderr = cmd.Stdout
+	require.NoError(t, cmd.Start())
+	var output strings.Builder
+	for lines := bufio.NewScanner(pipe); lines.Scan(); {
+		if output.WriteString(lines.Text() + "\n"); until != "" && strings.Contains(lines.Text(), until) {
+			go func() { _, _ = io.Copy(io.Discard, pipe) }()
+			t.Cleanup(func() { _ = cmd.Wait() })
+			return output.String()
+		}
+	}
+	require.NoError(t, cmd.Wait(), "%s\n%s", command, &output)
+	require.Empty(t, until, "%s ended without printing it:\n%s", command, &output)
+	return output.String()
+}
+
+// interruptAsAGroup makes cancelling act like Ctrl-C, which also reaches what make has started.
+func interruptAsAGroup(cmd *exec.Cmd) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) }
+}
+
+func TestTheCommandsAndTheProgramWork(t *testing.T) {
+	bin := t.TempDir()
+	term := &terminal{
+		env:   append(os.Environ(), "GOBIN="+bin, "PATH="+bin+string(os.PathListSeparator)+os.Getenv("PATH"), "HOTKEY_BASE_PORT=0"),
+		ports: strings.NewReplacer(),
+	}
+	readme := blocks(t, "../README.md", "sh")
+	demo, test, _ := strings.Cut(readme[0], "\n")
+	require.Equal(t, "make test\n", test, "the one command that is not run, since it runs this test")
+	nodes := regexp.MustCompile(`dev-\d +(\S+)`).FindAllStringSubmatch(term.runUntil(t, demo, "Dashboard"), 3)
+	require.Len(t, nodes, 3)
+	term.ports = strings.NewReplacer("127.0.0.1:7401", nodes[0][1], "127.0.0.1:7402", nodes[1][1], "127.0.0.1:7403", nodes[2][1])
+	term.env = append(term.env, "HOTKEY_NODES="+nodes[0][1])
+
+	// What a command's output must contain, by a word of the command.
+	expected := map[string]string{"members": "dev-3", "explain": "product:42", "ListHotKeys": "post:7", "Explain": `"hot": true`, "Check": "SERVING"}
+	for command := range strings.Lines(strings.Join(append(readme[1:], blocks(t, "api.md", "sh")...), "")) {
+		t.Run("command", func(t *testing.T) {
+			if strings.HasPrefix(command, "grpcurl") {
+				testtool.Find(t, "grpcurl")
+			}
+			until := ""
+			if strings.HasSuffix(command, "/Watch\n") {
+				until = "SYNCED"
+			}
+			output := term.runUntil(t, command, until)
+			for word, want := range expected {
+				if strings.Contains(command, word) {
+					require.Contains(t, output, want, command)
+				}
+			}
+		})
+	}
+
+	program := filepath.Join(t.TempDir(), "main.go")
+	require.NoError(t, os.WriteFile(program, []byte(term.ports.Replace(blocks(t, "../README.md", "go")[0])), 0o600))
+	require.Contains(t, term.runUntil(t, "go run "+program, ""), "a teapot <nil>")
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	pages, _ := filepath.Glob("*.md")
+	for _, page := range append(pages, "../README.md", "../CHANGELOG.md") {
+		text, err := os.ReadFile(page)
+		require.NoError(t, err)
+		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(string(text), -1) {
+			target := page
+			if link[1] != "" {
+				target = filepath.Join(filepath.Dir(page), link[1])
+			}
+			if _, err := os.Stat(target); err != nil || link[2] != "" && !hasHeading(target, link[2]) {
+				t.Errorf("%s: %s leads nowhere", page, link[0])
+			}
+		}
+	}
+}
+
+func hasHeading(page, anchor string) bool {
+	text, _ := os.ReadFile(page)
+	punctuation := regexp.MustCompile(`[^a-z0-9 _-]`)
+	for line := range strings.Lines(strings.ToLower(string(text))) {
+		heading := strings.TrimSpace(punctuation.ReplaceAllString(line, ""))
+		if strings.HasPrefix(line, "#") && strings.ReplaceAll(heading, " ", "-") == anchor {
+			return true
+		}
+	}
+	return false
+}
