@@ -45,7 +45,8 @@ demo: ## Run three nodes and a flash sale
 
 test: ## Test every module; TESTFLAGS adds flags
 	$(call in-modules,go test $(TESTFLAGS) ./...)
-	@command -v redis-server >/dev/null || echo 'Skipped the tests that need Redis: redis-server is not installed.'
+	@for program in redis-server grpcurl promtool chromium; do \
+		command -v $$program >/dev/null || echo "Skipped the tests that need $$program: it is not installed."; done
 
 faults: ## Kill, pause and partition real processes, on Linux; TESTFLAGS=-short is quicker
 	go test -C internal/faults -v -count 1 -parallel 3 -timeout 20m -faults $(TESTFLAGS)

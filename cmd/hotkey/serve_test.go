@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/hotkey/hotkey/internal/testtool"
 	"github.com/hotkey/hotkey/internal/wire"
 )
 
@@ -80,10 +81,7 @@ func TestDevRemovesItsData(t *testing.T) {
 }
 
 func TestTheGrpcurlLinesOfDevWork(t *testing.T) {
-	if _, err := exec.LookPath("grpcurl"); err != nil {
-		require.Empty(t, os.Getenv("CI"), "CI must have grpcurl on its PATH")
-		t.Skip("grpcurl is not on the PATH")
-	}
+	testtool.Find(t, "grpcurl")
 	dev := start(t, "dev", "--base-port", "0")
 	lines := dev.out.await(t, `(grpcurl .*/Report)\n +(grpcurl .*/Watch)\n`)
 	ctx, cancel := context.WithCancel(t.Context())

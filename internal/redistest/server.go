@@ -17,6 +17,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/hotkey/hotkey/internal/freeport"
+	"github.com/hotkey/hotkey/internal/testtool"
 )
 
 const (
@@ -40,12 +41,7 @@ type Server struct {
 // Start starts a server. The flags are redis-server's, such as "--maxmemory", "1mb".
 func Start(t testing.TB, flags ...string) *Server {
 	t.Helper()
-	if _, err := exec.LookPath("redis-server"); err != nil {
-		if os.Getenv("CI") != "" {
-			t.Fatalf("redistest: CI must not skip this test: %v", err)
-		}
-		t.Skip("skipped: redis-server is not installed")
-	}
+	testtool.Find(t, "redis-server")
 	s := &Server{t: t, dir: t.TempDir(), flags: flags}
 	t.Cleanup(s.Kill)
 	// A sentinel needs a file to keep its state in.

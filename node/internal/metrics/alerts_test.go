@@ -22,6 +22,7 @@ import (
 	"github.com/hotkey/hotkey/client/promcollector"
 	"github.com/hotkey/hotkey/client/promcollector/tiercollector"
 	"github.com/hotkey/hotkey/client/redistier"
+	"github.com/hotkey/hotkey/internal/testtool"
 	"github.com/hotkey/hotkey/node/nodetest"
 )
 
@@ -84,10 +85,7 @@ func TestAlertsAndManualNameTheRealMetrics(t *testing.T) {
 }
 
 func TestPromtool(t *testing.T) {
-	if _, err := exec.LookPath("promtool"); err != nil {
-		require.Empty(t, os.Getenv("CI"), "CI must not skip this test: %v", err)
-		t.Skip("skipped: promtool, which comes with Prometheus, is not installed")
-	}
+	testtool.Find(t, "promtool")
 	metrics := everyMetric(t)
 	for _, args := range [][]string{{"check", "metrics"}, {"check", "rules", alertsFile}, {"test", "rules", alertTests}} {
 		promtool := exec.CommandContext(t.Context(), "promtool", args...)
