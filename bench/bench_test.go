@@ -112,7 +112,7 @@ func TestObserveAllocatesNothingAmortised(t *testing.T) {
 			b.Settle(sdk)
 		})
 		// The proxy's allocations count here too. One for each new key would make this 0.3.
-		require.Less(b, float64(allocations)/float64(sequence.Len()), 0.03)
+		require.Less(b, float64(allocations)/float64(sequence.Len()), 0.02)
 	}}, quick)
 }
 

@@ -11,16 +11,12 @@ import (
 
 	"github.com/hotkey/hotkey/client/internal/tally"
 	"github.com/hotkey/hotkey/detector"
-	"github.com/hotkey/hotkey/internal/wire"
-	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
 const (
 	// startGrace is how long the first counts wait for the first links. Any
 	// later, a report that cannot be sent is dropped: it would count at the wrong time.
 	startGrace = time.Second
-	// A batch of this many bytes of keys, or this many keys, is sent at once.
-	batchBytes, batchKeys = 128 << 10, 8192
 	// Early reports are at most this many times as frequent as timed ones.
 	earlyFactor = 4
 )
@@ -38,7 +34,9 @@ type reporter struct {
 	// Reasons to report, from the least pressing to the most.
 	pending, early, crowded chan struct{}
 	dropped                 atomic.Uint64
-	sending                 sync.Mutex
+
+	sending sync.Mutex
+	batches []batch
 }
 
 func newReporter() reporter {
@@ -104,41 +102,23 @@ func (c *Client) report() (unsent uint64) {
 	c.reporter.sending.Lock()
 	defer c.reporter.sending.Unlock()
 	routes, rules := c.routes.Load(), c.rules.Load()
-	batches := make([]*pb.Batch, len(routes.owners))
-	open := make([]bool, len(routes.owners))
-	for i, owner := range routes.owners {
-		open[i] = owner.session != nil && !owner.session.Congested()
-	}
-	send := func(owner int) {
-		routes.owners[owner].session.Send(&pb.Up{Body: &pb.Up_Report{Report: batches[owner]}})
-	}
+	batches := c.reporter.batchesFor(routes)
 	var kept []detector.Access
 	c.reporter.tally.Drain(func(hash uint64, key string, count uint32) {
 		if rules.Match(key).Mode == detector.ModeIgnore {
 			return
 		}
-		owner := -1
-		if len(open) > 0 {
-			owner = routes.view.Table.Owner(hash)
+		if len(batches) > 0 {
+			if b := &batches[routes.view.Table.Owner(hash)]; b.to != nil {
+				b.add(key, count)
+				return
+			}
 		}
-		if owner < 0 || !open[owner] {
-			unsent += uint64(count)
-			kept = append(kept, detector.Access{Key: strings.Clone(key), Count: count})
-			return
-		}
-		if batches[owner] == nil {
-			batches[owner] = &pb.Batch{}
-		}
-		batch := batches[owner]
-		if wire.Append(batch, key, count); len(batch.Keys) >= batchBytes || len(batch.Counts) >= batchKeys {
-			send(owner)
-			batches[owner] = nil
-		}
+		unsent += uint64(count)
+		kept = append(kept, detector.Access{Key: strings.Clone(key), Count: count})
 	})
-	for owner, batch := range batches {
-		if batch != nil {
-			send(owner)
-		}
+	for i := range batches {
+		batches[i].send()
 	}
 	if len(kept) > 0 {
 		c.reporter.dropped.Add(unsent)
