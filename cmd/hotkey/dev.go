@@ -56,8 +56,7 @@ func (c *devCmd) Run(ctx context.Context, con console) (err error) {
 	for i := range devNodes {
 		name := fmt.Sprint("dev-", i+1)
 		started, startErr := node.Start(node.Config{
-			// With a name of its own, it stays apart from a cluster that has used these ports.
-			Name: name, Cluster: strings.TrimPrefix(filepath.Base(data), "hotkey-"), DataDir: filepath.Join(data, name),
+			Name: name, Cluster: c.cluster(data), DataDir: filepath.Join(data, name),
 			Listen: c.address(i), Gossip: c.address(gossipOffset + i), HTTP: c.address(httpOffset + i),
 			Join: seeds, InitialRules: rules, Memory: devMemory, Logger: c.logger(con.err),
 		})
@@ -128,4 +127,13 @@ Make a key hot through one node, and see it through the others:
   %s
 
 `, table(rows...), nodes[0].HTTPAddr(), nodes[0].Addr(), nodes[1].Addr(), top)
+}
+
+// cluster is the same at each start, or running clients would refuse to come
+// back. On free ports a name of its own keeps it apart from their last users.
+func (c *devCmd) cluster(data string) string {
+	if c.BasePort != 0 {
+		return node.DefaultCluster
+	}
+	return strings.TrimPrefix(filepath.Base(data), "hotkey-")
 }
