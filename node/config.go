@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -69,8 +70,9 @@ type Config struct {
 	// HTTPHosts are the names that browsers and scrapers may use for this node,
 	// besides IP addresses, localhost and the hosts of HTTP and Advertise.
 	HTTPHosts []string
-	// Pprof serves Go's profiles over HTTP, under /debug/pprof/.
-	Pprof bool
+	// Profiles, if set, serves /debug/pprof/ to admins. This package does not import
+	// net/http/pprof, which would expose profiles on its importer's default mux.
+	Profiles http.Handler
 
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger

@@ -54,7 +54,7 @@ func (n *Node) newHTTPServer() *http.Server {
 		Guard:       n.guard.AdminOnly,
 		Ready:       func() bool { return n.cluster.State().Admitted },
 		Metrics:     metrics.Handler(metrics.Node{Name: config.Name, MaxHotKeys: config.MaxHotKeys, Hub: n.hub, Cluster: n.cluster}),
-		Pprof:       config.Pprof,
+		Profiles:    config.Profiles,
 		Hosts:       append([]string{config.HTTP, config.Advertise}, config.HTTPHosts...),
 	})
 	return &http.Server{

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net/http"
+	"net/http/pprof"
 	"os"
 	"regexp"
 	"runtime/debug"
@@ -62,7 +64,7 @@ func (c *serveCmd) Run(ctx context.Context, con console) error {
 		Security: node.Security(c.Security), Insecure: c.Insecure,
 		Join: c.Join, Expect: c.Expect,
 		InitialRules: rules, Memory: int64(c.Memory), MaxHotKeys: c.MaxHotKeys,
-		HTTPHosts: c.HTTPHost, Pprof: c.Pprof,
+		HTTPHosts: c.HTTPHost, Profiles: c.profiles(),
 		Logger: c.logger(con.err),
 	})
 	if err != nil {
@@ -115,4 +117,16 @@ func (f logFlags) logger(w io.Writer) *slog.Logger {
 		return slog.New(slog.NewJSONHandler(w, options))
 	}
 	return slog.New(slog.NewTextHandler(w, options))
+}
+
+// profiles leaves out the command line, as it may hold tokens.
+func (c *serveCmd) profiles() http.Handler {
+	if !c.Pprof {
+		return nil
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("/debug/pprof/", pprof.Index)
+	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+	return mux
 }

@@ -99,3 +99,15 @@ func TestTheGrpcurlLinesOfDevWork(t *testing.T) {
 	require.Error(t, watch.Wait(), "the stream stays open until grpcurl is killed")
 	dev.stop(t)
 }
+
+func TestProfilesAreOptInAndLeaveOutTheCommandLine(t *testing.T) {
+	require.Nil(t, (&serveCmd{}).profiles())
+	profiles := (&serveCmd{Pprof: true}).profiles().ServeHTTP
+	require.HTTPSuccess(t, profiles, "GET", "/debug/pprof/goroutine", nil)
+	require.HTTPStatusCode(t, profiles, "GET", "/debug/pprof/cmdline", nil, 404)
+}
+
+func TestDevKeepsItsClusterNameSoThatClientsComeBack(t *testing.T) {
+	dev := &devCmd{BasePort: 7401}
+	require.Equal(t, dev.cluster("hotkey-dev-1"), dev.cluster("hotkey-dev-2"))
+}

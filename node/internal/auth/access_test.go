@@ -91,8 +91,6 @@ var routes = map[string]expected{
 	"GET /readyz":              open,
 	"GET /metrics":             adminOnly,
 	"GET /debug/pprof/":        adminOnly,
-	"GET /debug/pprof/profile": adminOnly,
-	"GET /debug/pprof/trace":   adminOnly,
 	"POST /api/ListMembers":    anyToken,
 	"POST /api/ListApps":       anyToken,
 	"POST /api/Report":         ownApp,
@@ -124,7 +122,9 @@ func TestEveryDoorWithEveryCredential(t *testing.T) {
 			t.Parallel()
 			k := newKit(t)
 			var security node.Security
-			n := nodetest.Start(t, 1, k.secure, adjust, func(c *node.Config) { c.Pprof, security = true, c.Security }).Node(0)
+			n := nodetest.Start(t, 1, k.secure, adjust, func(c *node.Config) {
+				c.Profiles, security = http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}), c.Security
+			}).Node(0)
 
 			type visitor struct {
 				credentials.Caller

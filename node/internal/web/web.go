@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
-	"net/http/pprof"
 
 	"google.golang.org/grpc"
 
@@ -26,9 +25,9 @@ type Config struct {
 	// Guard wraps the routes of kind Diagnostic.
 	Guard func(http.Handler) http.Handler
 
-	Ready   func() bool
-	Metrics http.Handler
-	Pprof   bool
+	Ready    func() bool
+	Metrics  http.Handler
+	Profiles http.Handler // or nil
 	// Hosts are the names, with or without a port, that a request may call the
 	// node by. IP addresses and localhost need no mention.
 	Hosts []string
@@ -56,8 +55,8 @@ type Route struct {
 	handler http.Handler
 }
 
-// Routes lists every route, those of Config.Pprof included.
-func Routes() []Route { return Config{Pprof: true}.routes() }
+// Routes lists every route, those of Config.Profiles included.
+func Routes() []Route { return Config{Profiles: http.NotFoundHandler()}.routes() }
 
 // New returns the handler of all the routes.
 func New(config Config) http.Handler {
@@ -87,13 +86,8 @@ func (c Config) routes() []Route {
 		get("/readyz", Probe, probe(c.Ready)),
 		get("/metrics", Diagnostic, c.Metrics),
 	)
-	if c.Pprof {
-		// The command line is left out, as it may hold tokens.
-		routes = append(routes,
-			get("/debug/pprof/", Diagnostic, http.HandlerFunc(pprof.Index)),
-			get("/debug/pprof/profile", Diagnostic, http.HandlerFunc(pprof.Profile)),
-			get("/debug/pprof/trace", Diagnostic, http.HandlerFunc(pprof.Trace)),
-		)
+	if c.Profiles != nil {
+		routes = append(routes, get("/debug/pprof/", Diagnostic, c.Profiles))
 	}
 	return routes
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -46,7 +47,7 @@ func post(t *testing.T, n *node.Node, method, body string) response {
 }
 
 func TestOnlyProbesAnswerUnderAnUnknownName(t *testing.T) {
-	n := nodetest.Start(t, 1, func(config *node.Config) { config.Pprof = true }).Node(0)
+	n := nodetest.Start(t, 1, func(config *node.Config) { config.Profiles = http.NotFoundHandler() }).Node(0)
 	for _, route := range web.Routes() {
 		want := http.StatusMisdirectedRequest
 		if route.Kind == web.Probe {
@@ -88,12 +89,9 @@ func TestPageComesWithItsPolicy(t *testing.T) {
 	require.NotContains(t, page.header.Get("Content-Security-Policy"), "unsafe")
 }
 
-func TestProfilesAreOptIn(t *testing.T) {
-	cluster := nodetest.Start(t, 1)
-	with := cluster.Node(cluster.Add(func(config *node.Config) { config.Pprof = true }))
-	require.Equal(t, http.StatusNotFound, send(t, cluster.Node(0), request{path: "/debug/pprof/goroutine"}).status)
-	require.Equal(t, http.StatusOK, send(t, with, request{path: "/debug/pprof/goroutine"}).status)
-	require.Equal(t, http.StatusNotFound, send(t, with, request{path: "/debug/pprof/cmdline"}).status)
+func TestImportingTheNodeExposesNoProfiles(t *testing.T) {
+	_, pattern := http.DefaultServeMux.Handler(httptest.NewRequest(http.MethodGet, "/debug/pprof/", nil))
+	require.Empty(t, pattern)
 }
 
 func TestNodeIsAliveBeforeItIsReady(t *testing.T) {
