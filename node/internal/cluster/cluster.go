@@ -163,7 +163,8 @@ func (c *Cluster) commit() error {
 	view := lease.NewView(standing.Roster, func(id string) bool { return id == c.id || c.peers[id] != nil }, ring.Place)
 	if !view.Equal(old.View) || standing.Admitted != old.Admitted {
 		c.config.Hub.SetView(c.id, view, standing.Admitted)
-		c.logView(view, standing.Admitted)
+		live, missing := names(view)
+		c.log.Info("new view", "serving", standing.Admitted, "nodes", live, "missing", missing)
 	}
 	c.current.Store(&State{View: view, Admitted: standing.Admitted, peers: maps.Clone(c.peers)})
 	if standing.Admitted != old.Admitted {
@@ -197,8 +198,8 @@ func (c *Cluster) standingNews() *pb.News {
 	}}}
 }
 
-func (c *Cluster) logView(view *lease.View, serving bool) {
-	var live, missing []string
+// names returns the sorted names of a view's live nodes and of its missing ones.
+func names(view *lease.View) (live, missing []string) {
 	for _, node := range view.Nodes {
 		if slices.Contains(view.Owners, node.ID) {
 			live = append(live, node.Name)
@@ -207,10 +208,8 @@ func (c *Cluster) logView(view *lease.View, serving bool) {
 		}
 	}
 	slices.Sort(live)
-	c.log.Info("new view", "serving", serving, "nodes", live)
-	if len(missing) > 0 && serving {
-		c.log.Warn("nodes of the roster are missing, so clients reload each hot key every 3 to 4 s; restart them, or run `hotkey forget NAME` if they are gone for good", "missing", missing)
-	}
+	slices.Sort(missing)
+	return live, missing
 }
 
 // Forget retires the nodes of a name that an operator has declared gone for good.

@@ -17,11 +17,12 @@ const (
 	joinEagerly, joinIdly = 500 * time.Millisecond, 5 * time.Second
 	// Gossip has given up on a dead node long before this.
 	nameConflictTimeout = 20 * time.Second
+	logMissingEvery     = time.Minute
 	logWaitEvery        = 10 * time.Second
 )
 
 func (c *Cluster) keepJoining(ctx context.Context) {
-	logged, unrivalled := time.Time{}, time.Now()
+	logged, unrivalled, whole := time.Time{}, time.Now(), time.Now()
 	for {
 		err := c.config.Gossip.Join(ctx, append(c.missingAddresses(), c.config.Seeds...))
 		state, alone := c.State(), len(c.config.Gossip.Peers()) == 0
@@ -38,8 +39,15 @@ func (c *Cluster) keepJoining(ctx context.Context) {
 			c.log.Info("waiting to be admitted: by a serving node, or by as many new nodes as --expect says; use --expect 1 to run alone",
 				"expect", c.expect, "join", c.config.Seeds, "error", err)
 		}
+		_, missing := names(state.View)
+		if len(missing) == 0 || !state.Admitted {
+			whole = time.Now()
+		} else if time.Since(whole) > logWaitEvery && time.Since(logged) > logMissingEvery {
+			logged = time.Now()
+			c.log.Warn("nodes of the roster are missing, so clients reload each hot key every 3 to 4 s; restart them, or run `hotkey forget NAME` if they are gone for good", "missing", missing)
+		}
 		pause := joinIdly
-		if alone || !state.Admitted || len(state.View.Owners) < len(state.View.Nodes) {
+		if alone || !state.Admitted || len(missing) > 0 {
 			pause = joinEagerly
 		}
 		if !c.sleepInView(ctx, state, clock.Between(pause/2, pause*3/2)) {
