@@ -135,7 +135,8 @@ func bindAddress(flag, address string) (netip.AddrPort, error) {
 }
 
 // checkExposure keeps a node that lacks credentials to loopback.
-func (c Config) checkExposure(binds ...netip.AddrPort) error {
+func (c Config) checkExposure(grpcAt, httpAt, gossipAt netip.AddrPort) error {
+	flags, binds := []string{"--listen", "--http", "--gossip"}, []netip.AddrPort{grpcAt, httpAt, gossipAt}
 	exposed := slices.IndexFunc(binds, func(at netip.AddrPort) bool { return !at.Addr().IsLoopback() })
 	lacks := strings.Join(auth.Config(c.Security).Lacks(), ", ")
 	switch {
@@ -143,7 +144,7 @@ func (c Config) checkExposure(binds ...netip.AddrPort) error {
 	case c.Insecure:
 		c.Logger.Warn("listening beyond loopback with --insecure", "lacks", lacks)
 	default:
-		return fmt.Errorf("%s is not a loopback address, so the node needs %s; `hotkey secrets DIR` makes them, and --insecure starts without", binds[exposed], lacks)
+		return fmt.Errorf("%s %s is not a loopback address, so the node needs %s; `hotkey secrets DIR` makes them, and --insecure starts without", flags[exposed], binds[exposed], lacks)
 	}
 	return nil
 }
