@@ -154,3 +154,15 @@ func TestAPinStartsAndEndsByItself(t *testing.T) {
 	_, err = api.Pin(t.Context(), request)
 	requireStatus(t, err, codes.InvalidArgument, "which is past")
 }
+
+func TestAWriteThatStoresNothingTakesNoPlaceForItsApp(t *testing.T) {
+	t.Parallel()
+	cluster := nodetest.Start(t, 1)
+	_, err := cluster.API(0).Unpin(t.Context(), &pb.UnpinRequest{App: app, Keys: []string{"key"}})
+	require.NoError(t, err)
+	_, err = cluster.API(0).ApplyRules(t.Context(), &pb.ApplyRulesRequest{App: app, Version: new(uint64(3))})
+	requireStatus(t, err, codes.Aborted, "stale version")
+	vote, err := pb.NewPeerServiceClient(dialNode(t, cluster.Addrs()[0])).Reserve(t.Context(), &pb.ReserveRequest{App: app})
+	require.NoError(t, err)
+	require.Zero(t, vote.GetHighest())
+}

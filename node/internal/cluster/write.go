@@ -56,27 +56,29 @@ func (c *Cluster) Write(ctx context.Context, app string, edit func(*pb.Record) e
 }
 
 func (c *Cluster) tryWrite(ctx context.Context, app string, edit func(*pb.Record) error) (*pb.Record, error) {
-	_, highest, err := c.reserve(ctx, app, 0)
+	newest, highest, err := c.reserve(ctx, app, 0)
 	if err != nil {
 		return nil, err
+	}
+	// A reservation takes one of the places for apps for good, so an app's first
+	// write must be one that can succeed, and that has something to store.
+	if highest == 0 {
+		if first, err := c.edited(app, newest, edit); err != nil || first.GetRules() == nil && len(first.GetPins()) == 0 {
+			return first, err
+		}
 	}
 	if err := c.checkRoomFor(app); err != nil {
 		return nil, err
 	}
 	ballot := (highest/ballotNoise+1)*ballotNoise + rand.Uint64N(ballotNoise)
-	newest, _, err := c.reserve(ctx, app, ballot)
+	if newest, _, err = c.reserve(ctx, app, ballot); err != nil {
+		return nil, err
+	}
+	record, err := c.edited(app, newest, edit)
 	if err != nil {
 		return nil, err
 	}
-	record := &pb.Record{App: app}
-	proto.Merge(record, newest)
 	record.Ballot = ballot
-	if err := edit(record); err != nil {
-		return nil, err
-	}
-	if err := c.checkSize(record); err != nil {
-		return nil, err
-	}
 	voters := c.voters()
 	store := Call[*pb.StoreRequest, *pb.StoreResponse]{c.Store, pb.PeerServiceClient.Store}
 	votes := store.All(ctx, c, voters, &pb.StoreRequest{Record: record})
@@ -86,6 +88,15 @@ func (c *Cluster) tryWrite(ctx context.Context, app string, edit func(*pb.Record
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return record, c.keepRecord(record) // the majority need not have included this node
+}
+
+func (c *Cluster) edited(app string, newest *pb.Record, edit func(*pb.Record) error) (*pb.Record, error) {
+	record := &pb.Record{App: app}
+	proto.Merge(record, newest)
+	if err := edit(record); err != nil {
+		return nil, err
+	}
+	return record, c.checkSize(record)
 }
 
 // reserve returns the newest record and the highest ballot among those who answered.

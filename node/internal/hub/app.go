@@ -148,14 +148,25 @@ func (a *App) move(to position) {
 	}
 	a.detector.SetMaxHot(int(math.Ceil(float64(a.hub.config.MaxHot) * to.share)))
 
-	var lost []string
-	a.announce(slices.DeleteFunc(a.repin(), func(change detector.Change) bool {
-		if a.foreign(change.Key) {
-			lost, a.copies[change.Key] = append(lost, change.Key), hotCopy{pinned: true}
+	// A pin that changes hands does not cool its key.
+	for _, key := range a.pinned {
+		if a.foreign(key) {
+			a.copies[key] = hotCopy{pinned: true}
 		}
-		return a.foreign(change.Key)
-	}))
-	lost = append(lost, a.detector.Release(a.foreign)...)
+	}
+	var own []detector.Change
+	var lost []string
+	for _, change := range a.repin() {
+		if a.owns(change.Key) {
+			own = append(own, change)
+		} else {
+			lost = append(lost, change.Key)
+		}
+	}
+	a.announce(own)
+	for _, key := range a.detector.Release(a.foreign) {
+		lost, a.copies[key] = append(lost, key), hotCopy{}
+	}
 	for _, key := range lost {
 		a.cooled.Add(a.now(), key) // in case the partition comes straight back
 	}
