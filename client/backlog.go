@@ -26,66 +26,100 @@ type debt struct {
 	// app's whole local caches, and clears the tiers of the tiered caches.
 	everything bool
 	tiered     []*cacheHandle // whose tiers still hold some of the keys
+	// told says that the clients have dropped the keys once, and only a tier has not.
+	told bool
 }
 
-// backlog is a bounded set of debts, each with the time that it is due.
+// terms are when some debts for one key fall due. Writes that keep coming
+// postpone neither the first payment nor lose the last.
+type terms struct {
+	first, last time.Duration
+	told        bool
+}
+
+func (t terms) merge(other terms) terms {
+	return terms{min(t.first, other.first), max(t.last, other.last), t.told && other.told}
+}
+
+// everyKey is the backlog's name for all keys, as no real key is empty.
+const everyKey = ""
+
+// backlog is a bounded set of debts.
 type backlog struct {
-	mu            sync.Mutex
-	due           map[string]time.Duration
-	bytes         int
-	everything    bool
-	everythingDue time.Duration
-	tiered        []*cacheHandle
-	paying        int // taken, and neither confirmed nor put back
+	mu     sync.Mutex
+	owed   map[string]terms
+	bytes  int
+	tiered []*cacheHandle // to clear for everyKey
+	paying int            // taken, and neither confirmed nor put back
 }
 
-// add merges a debt in. A key keeps its later time, so the later write is never lost.
 func (b *backlog) add(d debt, due time.Duration) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.due == nil {
-		b.due = map[string]time.Duration{}
+	if b.owed == nil {
+		b.owed = map[string]terms{}
 	}
+	fresh := terms{due, due, d.told}
 	for _, key := range d.keys {
-		if earlier, known := b.due[key]; known {
-			b.due[key] = max(earlier, due)
-		} else if b.bytes+len(key)+keyOverhead <= maxBacklogBytes {
-			b.due[strings.Clone(key)] = due
-			b.bytes += len(key) + keyOverhead
+		d.everything = !b.put(key, fresh) || d.everything
+	}
+	if !d.everything {
+		return
+	}
+	b.put(everyKey, fresh)
+	for _, cache := range d.tiered {
+		if !slices.Contains(b.tiered, cache) {
+			b.tiered = append(b.tiered, cache)
+		}
+	}
+}
+
+func (b *backlog) put(key string, t terms) (fits bool) {
+	if earlier, known := b.owed[key]; known {
+		t = t.merge(earlier)
+	} else if key != everyKey && b.bytes+len(key)+keyOverhead > maxBacklogBytes {
+		return false
+	} else {
+		b.bytes += len(key) + keyOverhead
+	}
+	b.owed[strings.Clone(key)] = t
+	return true
+}
+
+func (b *backlog) take(now time.Duration) (d debt, size int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	d.told = true
+	for key, t := range b.owed {
+		if t.first > now {
+			continue
+		}
+		if key == everyKey {
+			d.everything, d.tiered = true, b.tiered
 		} else {
-			d.everything = true
+			d.keys = append(d.keys, key)
+		}
+		d.told = d.told && t.told
+		if t.first = t.last; t.last > now {
+			b.owed[key] = t
+		} else {
+			delete(b.owed, key)
+			b.bytes -= len(key) + keyOverhead
+		}
+		if size++; size == maxDebtKeys {
+			break
 		}
 	}
-	if d.everything {
-		b.everything, b.everythingDue = true, max(b.everythingDue, due)
-		for _, cache := range d.tiered {
-			if !slices.Contains(b.tiered, cache) {
-				b.tiered = append(b.tiered, cache)
-			}
-		}
+	if _, owed := b.owed[everyKey]; !owed {
+		b.tiered = nil
 	}
+	b.paying += size
+	return d, size
 }
 
 // pay passes some of what is due to attempt, and reports whether there was any.
 func (b *backlog) pay(now time.Duration, attempt func(debt)) bool {
-	var d debt
-	b.mu.Lock()
-	if b.everything && b.everythingDue <= now {
-		d.everything, d.tiered, b.everything, b.tiered = true, b.tiered, false, nil
-	}
-	for key, due := range b.due {
-		if len(d.keys) == maxDebtKeys {
-			break
-		}
-		if due <= now {
-			d.keys = append(d.keys, key)
-			delete(b.due, key)
-			b.bytes -= len(key) + keyOverhead
-		}
-	}
-	size := d.len()
-	b.paying += size
-	b.mu.Unlock()
+	d, size := b.take(now)
 	if size == 0 {
 		return false
 	}
@@ -96,17 +130,10 @@ func (b *backlog) pay(now time.Duration, attempt func(debt)) bool {
 	return true
 }
 
-func (d debt) len() int {
-	if d.everything {
-		return len(d.keys) + 1
-	}
-	return len(d.keys)
-}
-
 func (b *backlog) len() int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return len(b.due) + b.paying + debt{everything: b.everything}.len()
+	return len(b.owed) + b.paying
 }
 
 // pay makes the invalidations that are due. Those that fail go to the retries.

@@ -14,7 +14,7 @@ import (
 func Example() {
 	c, err := client.New(client.Config{App: "shop", Standalone: true, Rules: []client.Rule{{Threshold: 10, Window: time.Minute}}})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer c.Close()
 	prices, err := client.NewCache(c, client.CacheConfig[int]{
@@ -22,12 +22,12 @@ func Example() {
 		Load:   func(context.Context, string) (int, error) { return 25, nil },
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 
 	for range 1000 {
 		if _, err := prices.Get(context.Background(), "price:teapot"); err != nil {
-			log.Fatal(err)
+			log.Panic(err)
 		}
 	}
 	fmt.Println("hot:", c.IsHot("price:teapot"), "loads:", prices.Stats().Loads)
@@ -50,7 +50,7 @@ func ExampleCache_Update() {
 	var failed *client.WriteError
 	switch {
 	case errors.As(err, &failed):
-		log.Fatal("not written: ", err)
+		log.Panic("not written: ", err)
 	case errors.Is(err, client.ErrUnconfirmed):
 		log.Print("written, and still being invalidated: ", err)
 	}

@@ -92,9 +92,11 @@ func (c *Client) reviewLocal(now time.Duration, sweep bool) {
 		c.follow(changes, now)
 		return
 	}
-	routes := c.routes.Load()
+	routes, rules := c.routes.Load(), c.rules.Load()
 	for key := range c.local.Hot() {
-		if owner := routes.to(key); owner.session == nil && now-owner.since >= lease.Term && !c.IsHot(key) && c.ctx.Err() == nil {
+		owner := routes.to(key)
+		abandoned := owner.session == nil && now-owner.since >= lease.Term
+		if abandoned && !c.IsHot(key) && rules.Match(key).Mode != detector.ModeIgnore && c.ctx.Err() == nil {
 			c.heatUp(key, nil, now).orphan.since = now
 		}
 	}

@@ -63,18 +63,10 @@ func (c *Client) invalidate(ctx context.Context, d debt) error {
 			err, undone.tiered = errors.Join(err, tierErr), append(undone.tiered, cache)
 		}
 	}
-	var prefixes []string
-	if d.everything {
-		prefixes = []string{""}
-	}
-	c.mu.Lock()
-	c.discard(d.keys, prefixes)
-	c.mu.Unlock()
-
-	if !c.config.Standalone {
-		// No client caches a key that cannot be counted.
-		keys := slices.DeleteFunc(slices.Clone(d.keys), func(key string) bool { return !countable(key) })
-		err = errors.Join(err, c.confirm(ctx, keys, prefixes))
+	// While a tier stays down, telling the clients again would only keep them from caching.
+	if undone.told = d.told; err == nil || !d.told {
+		clientsErr := c.tellClients(ctx, d)
+		err, undone.told = errors.Join(err, clientsErr), clientsErr == nil
 	}
 	if err == nil {
 		return nil
@@ -82,6 +74,21 @@ func (c *Client) invalidate(ctx context.Context, d debt) error {
 	c.retries.add(undone, c.clock.Now()+clock.Between(retryAfter/2, retryAfter))
 	nudge(c.owing)
 	return fmt.Errorf("%w: %w", ErrUnconfirmed, err)
+}
+
+func (c *Client) tellClients(ctx context.Context, d debt) error {
+	var prefixes []string
+	if d.everything {
+		prefixes = []string{""}
+	}
+	c.mu.Lock()
+	c.discard(d.keys, prefixes)
+	c.mu.Unlock()
+	if c.config.Standalone {
+		return nil
+	}
+	// No client caches a key that cannot be counted.
+	return c.confirm(ctx, slices.DeleteFunc(slices.Clone(d.keys), func(key string) bool { return !countable(key) }), prefixes)
 }
 
 // discard drops values, and loads in flight, from this client's caches.

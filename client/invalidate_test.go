@@ -162,6 +162,37 @@ func TestAFailedTierDeleteIsRetried(t *testing.T) {
 	})
 }
 
+func TestATierThatStaysDownDoesNotStopLocalCaching(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tier := &recordingTier{}
+		cache, o := newCache(t, standalone(t, hotAtOnce), client.CacheConfig[int]{TTL: time.Hour, FillOnRead: true, Tiers: []client.Tier[int]{tier}})
+		tier.down.Store(true)
+		require.ErrorIs(t, cache.Invalidate(t.Context(), "key"), client.ErrUnconfirmed)
+		for range 10 {
+			get(t, cache, "key")
+			time.Sleep(time.Second)
+		}
+		require.Equal(t, 1, o.loadsOf("key"))
+		tier.down.Store(false)
+		time.Sleep(time.Second)
+		require.Zero(t, cache.Stats().Cached, "a copy from the tier is dropped once the tier's own is")
+	})
+}
+
+func TestConstantWritesDoNotPostponeTheRepeat(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tier := &recordingTier{}
+		cache, _ := newCache(t, standalone(t), client.CacheConfig[int]{InvalidateAgainAfter: time.Second, Tiers: []client.Tier[int]{tier}})
+		for range 4 {
+			require.NoError(t, cache.Invalidate(t.Context(), "key"))
+			time.Sleep(400 * time.Millisecond)
+		}
+		require.Len(t, tier.take(), 5, "the first write's repeat has come")
+		time.Sleep(time.Second)
+		require.NotEmpty(t, tier.take(), "and so has the last one's")
+	})
+}
+
 func tooManyToQueue() []string {
 	keys := numbered(5000)
 	for i := range keys {
@@ -294,6 +325,8 @@ func TestAnUnconfirmedInvalidationIsRetried(t *testing.T) {
 func TestCloseReportsWhatItCouldNotSend(t *testing.T) {
 	t.Parallel()
 	c := newClient(t, client.Config{Nodes: []string{newProxy(t).addr}})
+	observe(c, "key", 3)
+	require.ErrorContains(t, c.Flush(t.Context()), "3 reads were not reported")
 	err := c.Invalidate(t.Context(), "a", "b")
 	require.ErrorIs(t, err, client.ErrUnconfirmed)
 	require.ErrorContains(t, err, "no node is linked")

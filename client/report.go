@@ -97,8 +97,8 @@ func (c *Client) keepReporting() {
 	}
 }
 
-// report sends the counts to their owners, and returns how many reads had no link to take.
-func (c *Client) report() (unsent uint64) {
+// report sends the counts to their owners. Those with no link to take are counted here.
+func (c *Client) report() {
 	c.reporter.sending.Lock()
 	defer c.reporter.sending.Unlock()
 	routes, rules := c.routes.Load(), c.rules.Load()
@@ -114,23 +114,22 @@ func (c *Client) report() (unsent uint64) {
 				return
 			}
 		}
-		unsent += uint64(count)
+		c.reporter.dropped.Add(uint64(count))
 		kept = append(kept, detector.Access{Key: strings.Clone(key), Count: count})
 	})
 	for i := range batches {
 		batches[i].send()
 	}
 	if len(kept) > 0 {
-		c.reporter.dropped.Add(unsent)
 		c.countLocally(kept)
 	}
-	return unsent
 }
 
 // Flush sends all pending counts, and waits until the nodes have counted them
 // and any keys that this made hot have arrived. Reports go by themselves: this
 // is for tests and short programs.
 func (c *Client) Flush(ctx context.Context) error {
+	droppedBefore := c.reporter.dropped.Load() // a timed report may get to the counts first
 	if grace := startGrace - c.clock.Now(); grace > 0 {
 		starting, cancel := context.WithTimeout(ctx, grace)
 		_ = c.WaitReady(starting) // if not, the counts are reported as unsent below
@@ -139,8 +138,9 @@ func (c *Client) Flush(ctx context.Context) error {
 	c.mu.Lock()
 	c.gather(c.clock.Now())
 	c.mu.Unlock()
+	c.report()
 	var problems []error
-	if unsent := c.report(); unsent > 0 {
+	if unsent := c.reporter.dropped.Load() - droppedBefore; unsent > 0 {
 		problems = append(problems, fmt.Errorf("hotkey: %d reads were not reported: no link to their owner", unsent))
 	}
 	for _, s := range c.routes.Load().all {
