@@ -290,6 +290,19 @@ func TestFillsWaitForAReadOrRunOnABoundedPool(t *testing.T) {
 	})
 }
 
+func TestAFillFindsItsKeyHot(t *testing.T) {
+	c := standalone(t, hotAtOnce)
+	sawHot := make(chan bool)
+	newCache(t, c, client.CacheConfig[int]{Load: func(_ context.Context, key string) (int, error) {
+		sawHot <- c.IsHot(key)
+		return 0, nil
+	}})
+	for _, key := range numbered(2000) {
+		c.Observe(key)
+		require.True(t, <-sawHot)
+	}
+}
+
 func TestGetManyLoadsWhatItLacksInOneCall(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var calls [][]string

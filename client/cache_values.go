@@ -118,7 +118,9 @@ func (c *Cache[V]) admit(h *hotKey) {
 	e := &entry[V]{hot: h}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	// Both at once, as loads see it: a read of a hot key finds its entry, and a fill finds its key hot.
 	c.entries.Store(h.key, e)
+	c.client.hot.Store(h.key, h)
 	if !c.config.FillOnRead {
 		c.fill(e)
 	}

@@ -49,8 +49,9 @@ func (c *Client) heatUp(key string, claim *session, now time.Duration) *hotKey {
 	h.announced.Store(claim != nil || c.config.Standalone)
 	// A newcomer must not rank below keys that nobody reads any more.
 	h.setReadsPerTick(float64(h.rule.Threshold) / float64(c.pace.Load().clients) * float64(tickEvery) / float64(h.rule.Window))
-	c.applyRule(h)
-	c.hot.Store(key, h)
+	if c.applyRule(h); !h.admitted {
+		c.hot.Store(key, h) // else its cache has done so
+	}
 	h.place, c.hotList = len(c.hotList), append(c.hotList, h)
 	nudge(c.busy)
 	c.emit(Event{Key: key, Hot: true})
