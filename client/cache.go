@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/puzpuzpuz/xsync/v4"
+	"github.com/hotkey/hotkey/client/internal/keymap"
 )
 
 var (
@@ -28,7 +28,7 @@ type Cache[V any] struct {
 	handle *cacheHandle
 	fetch  Fetch[V] // the tiers, around the loader
 	// entries has just the keys that may be cached. It changes under mu.
-	entries *xsync.Map[string, *entry[V]]
+	entries *keymap.Map[entry[V]]
 
 	mu       sync.Mutex
 	flights  map[string]*flight[V] // each key's latest load, unless it was discarded
@@ -48,7 +48,7 @@ func NewCache[V any](client *Client, config CacheConfig[V]) (*Cache[V], error) {
 		return nil, fmt.Errorf("hotkey: CacheConfig: %w", err)
 	}
 	c := &Cache[V]{
-		client: client, config: config.withDefaults(), entries: xsync.NewMap[string, *entry[V]](),
+		client: client, config: config.withDefaults(), entries: keymap.New[entry[V]](),
 		flights: map[string]*flight[V]{}, stored: map[*entry[V]]struct{}{},
 	}
 	c.fetch = c.chainTiers()

@@ -78,7 +78,7 @@ func (c *Cache[V]) nextJobs() (flights []*flight[V]) {
 		j := c.jobs[0]
 		c.jobs[0], c.jobs = job[V]{}, c.jobs[1:]
 		key := j.entry.hot.key
-		if current, _ := c.entries.Load(key); current == j.entry && j.entry.value.Load() == j.old && !c.joinable(c.flights[key], now) {
+		if c.entries.Get(key) == j.entry && j.entry.value.Load() == j.old && !c.joinable(c.flights[key], now) {
 			f := c.newFlight(key)
 			c.begin(f)
 			flights = append(flights, f)

@@ -76,7 +76,8 @@ func (c *Cache[V]) board(caller context.Context, keys []string, results []Result
 	defer c.mu.Unlock()
 	now := c.client.clock.Now()
 	for i, key := range keys {
-		e, hot := c.entries.Load(key)
+		e := c.entries.Get(key)
+		hot := e != nil
 		if hot {
 			if v := e.value.Load(); v.servable(now) {
 				results[i] = v.Result
@@ -135,7 +136,7 @@ func (c *Cache[V]) begin(f *flight[V]) {
 	f.begun, f.started = true, c.client.clock.Now()
 	// The lease is read first: a claim that outlasts it is harmless, one that precedes it is not.
 	held := c.client.lease.Load()
-	f.entry, _ = c.entries.Load(f.key)
+	f.entry = c.entries.Get(f.key)
 	f.stamp = lease.NewStamp(f.started, held, f.entry != nil && f.entry.hot.announced.Load())
 	// A flight that queued behind a discarded one must not displace a newer one.
 	if !c.joinable(c.flights[f.key], f.started) {

@@ -32,8 +32,8 @@ type value[V any] struct {
 
 // hit counts a read and returns the key's value, if there is one to serve.
 func (c *Cache[V]) hit(key string) *value[V] {
-	e, ok := c.entries.Load(key)
-	if !ok {
+	e := c.entries.Get(key)
+	if e == nil {
 		return nil
 	}
 	for v := e.value.Load(); v != nil; v = e.value.Load() {
@@ -119,8 +119,8 @@ func (c *Cache[V]) admit(h *hotKey) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// Both at once, as loads see it: a read of a hot key finds its entry, and a fill finds its key hot.
-	c.entries.Store(h.key, e)
-	c.client.hot.Store(h.key, h)
+	c.entries.Set(h.key, e)
+	c.client.hot.Set(h.key, h)
 	if !c.config.FillOnRead {
 		c.fill(e)
 	}
@@ -158,7 +158,7 @@ func (c *Cache[V]) discard(keys, prefixes []string) {
 // starves nobody.
 func (c *Cache[V]) drop(key string) {
 	delete(c.flights, key)
-	if e, ok := c.entries.Load(key); ok {
+	if e := c.entries.Get(key); e != nil {
 		c.store(e, nil)
 	}
 }

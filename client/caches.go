@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -77,13 +78,13 @@ func (c *Client) register(cache *cacheHandle) error {
 
 // announceTiers lets a node refuse invalidations that would skip a tier.
 func (c *Client) announceTiers(s *session) {
-	tiered := &pb.Keys{}
+	var tiered []string
 	for _, cache := range *c.caches.Load() {
 		if cache.tiered {
-			tiered.Keys = append(tiered.Keys, []byte(cache.prefix))
+			tiered = append(tiered, cache.prefix)
 		}
 	}
-	if len(tiered.Keys) > 0 {
-		s.Send(&pb.Up{Body: &pb.Up_Tiered{Tiered: tiered}})
+	if len(tiered) > 0 {
+		s.Send(&pb.Up{Body: &pb.Up_Tiered{Tiered: wire.PackKeys(tiered)}})
 	}
 }

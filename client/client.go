@@ -14,12 +14,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/puzpuzpuz/xsync/v4"
-
+	"github.com/hotkey/hotkey/client/internal/keymap"
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/wire"
+	"github.com/hotkey/hotkey/ring"
 )
 
 // ErrClosed is the cause of what fails because the Client is closed.
@@ -40,7 +40,7 @@ type Client struct {
 	closing sync.Once
 
 	// Reads use these without the lock. They change under it.
-	hot    *xsync.Map[string, *hotKey]
+	hot    *keymap.Map[hotKey]
 	rules  atomic.Pointer[detector.Rules]
 	lease  atomic.Pointer[lease.Lease]
 	routes atomic.Pointer[routes]
@@ -59,7 +59,7 @@ type Client struct {
 	fleet      fleet
 	local      *detector.Detector // decides in standalone mode, and for owners that are out of reach
 	localBasis localBasis
-	hotList    []*hotKey    // the same keys as hot, and far cheaper to walk
+	hotList    []*hotKey    // the same keys as hot, for walking
 	cooled     [2][]*hotKey // in this tick and the last: a read may still be counting on them
 	watchers   map[*watcher]struct{}
 }
@@ -72,7 +72,7 @@ func New(config Config) (*Client, error) {
 	}
 	c := &Client{
 		config: config.withDefaults(), clock: clock.New(),
-		hot: xsync.NewMap[string, *hotKey](), watchers: map[*watcher]struct{}{},
+		hot: keymap.New[hotKey](), watchers: map[*watcher]struct{}{},
 		reporter: newReporter(), fleet: newFleet(), busy: make(chan struct{}, 1), owing: make(chan struct{}, 1),
 	}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
@@ -98,7 +98,8 @@ func New(config Config) (*Client, error) {
 func (c *Client) Observe(key string) bool { return c.observe(key) != nil }
 
 func (c *Client) observe(key string) *hotKey {
-	if h, hot := c.hot.Load(key); hot {
+	hash := ring.Hash(key)
+	if h := c.hot.Find(hash, key); h != nil {
 		h.otherReads.Inc()
 		return h
 	}
@@ -108,7 +109,7 @@ func (c *Client) observe(key string) *hotKey {
 	case c.config.Standalone:
 		return c.countAlone(key)
 	default:
-		c.count(key)
+		c.count(hash, key)
 	}
 	return nil
 }
@@ -116,10 +117,7 @@ func (c *Client) observe(key string) *hotKey {
 func countable(key string) bool { return key != "" && len(key) <= MaxKeyLen }
 
 // IsHot reports whether a key is hot, and counts nothing.
-func (c *Client) IsHot(key string) bool {
-	_, hot := c.hot.Load(key)
-	return hot
-}
+func (c *Client) IsHot(key string) bool { return c.hot.Get(key) != nil }
 
 func (c *Client) keepTicking() {
 	const demandTicks, sweepTicks = int(wire.DemandInterval / tickEvery), int(time.Second / tickEvery)

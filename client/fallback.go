@@ -41,16 +41,15 @@ func (c *Client) countAlone(key string) *hotKey {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.follow(c.local.Judge(now, sightings), now)
-	h, _ := c.hot.Load(key)
-	return h
+	return c.hot.Get(key)
 }
 
 // follow acts on the decisions of a standalone client's detector.
 func (c *Client) follow(changes []detector.Change, now time.Duration) {
 	for _, change := range changes {
-		if h, hot := c.hot.Load(change.Key); hot && !change.Hot {
+		if h := c.hot.Get(change.Key); h != nil && !change.Hot {
 			c.cool(h)
-		} else if !hot && change.Hot && c.ctx.Err() == nil {
+		} else if h == nil && change.Hot && c.ctx.Err() == nil {
 			c.heatUp(change.Key, nil, now)
 		}
 	}
@@ -134,7 +133,7 @@ func (c *Client) reviewOrphan(h *hotKey, now time.Duration, offers map[*session]
 func sendOffers(offers map[*session][]string) {
 	for s, keys := range offers {
 		for page := range wire.Pages(keys) {
-			s.Send(&pb.Up{Body: &pb.Up_Offer{Offer: &pb.Keys{Keys: wire.Bytes(page)}}})
+			s.Send(&pb.Up{Body: &pb.Up_Offer{Offer: wire.PackKeys(page)}})
 		}
 	}
 }

@@ -3,11 +3,13 @@ package client
 import (
 	"math"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/hotkey/hotkey/client/internal/tally"
 	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/ring"
 )
 
 // heatDecay is the part of a key's heat that is left after a tick, which gives
@@ -25,7 +27,8 @@ type hotKey struct {
 	// The client's lock guards the rest.
 	place    int // in hotList
 	rule     *detector.Rule
-	claims   []*session // the links whose nodes hold it hot
+	claims   []*session  // the links whose nodes hold it hot
+	oneClaim [1]*session // the usual home of claims
 	lastRead time.Duration
 	recent   uint64 // reads in this tick
 	orphan   orphan
@@ -44,13 +47,13 @@ func (h *hotKey) setReadsPerTick(reads float64) { h.heat.Store(math.Float64bits(
 func (c *Client) heatUp(key string, claim *session, now time.Duration) *hotKey {
 	h := &hotKey{key: key, lastRead: now, rule: c.rules.Load().Match(key), cache: c.cacheFor(key)}
 	if claim != nil {
-		h.claims = []*session{claim}
+		h.claims = append(h.oneClaim[:0], claim)
 	}
 	h.announced.Store(claim != nil || c.config.Standalone)
 	// A newcomer must not rank below keys that nobody reads any more.
 	h.setReadsPerTick(float64(h.rule.Threshold) / float64(c.pace.Load().clients) * float64(tickEvery) / float64(h.rule.Window))
 	if c.applyRule(h); !h.admitted {
-		c.hot.Store(key, h) // else its cache has done so
+		c.hot.Set(key, h) // else its cache has done so
 	}
 	h.place, c.hotList = len(c.hotList), append(c.hotList, h)
 	nudge(c.busy)
@@ -85,13 +88,12 @@ func (c *Client) applyRule(h *hotKey) {
 	h.admitted = admitted
 }
 
-func (c *Client) claim(s *session, keys [][]byte, pinned bool) {
+func (c *Client) claim(s *session, keys []string, pinned bool) {
 	now := c.clock.Now()
-	for _, raw := range keys {
-		key := string(raw)
-		h, hot := c.hot.Load(key)
-		if !hot {
-			h = c.heatUp(key, s, now)
+	for _, key := range keys {
+		h := c.hot.Get(key)
+		if h == nil {
+			h = c.heatUp(strings.Clone(key), s, now)
 		} else if !slices.Contains(h.claims, s) {
 			h.claims, h.withheld = append(h.claims, s), false
 			h.announced.Store(true)
@@ -102,10 +104,10 @@ func (c *Client) claim(s *session, keys [][]byte, pinned bool) {
 }
 
 // unclaim takes a node's word that keys have cooled.
-func (c *Client) unclaim(s *session, keys [][]byte) {
-	for _, raw := range keys {
-		h, hot := c.hot.Load(string(raw))
-		if !hot {
+func (c *Client) unclaim(s *session, keys []string) {
+	for _, key := range keys {
+		h := c.hot.Get(key)
+		if h == nil {
 			continue
 		}
 		h.claims = slices.DeleteFunc(h.claims, func(claim *session) bool { return claim == s })
@@ -156,7 +158,7 @@ func (c *Client) gather(now time.Duration) {
 		return
 	}
 	for _, access := range report {
-		if _, load := c.reporter.tally.Add(access.Key, access.Count); load != tally.Unchanged {
+		if _, load := c.reporter.tally.Add(ring.Hash(access.Key), access.Key, access.Count); load != tally.Unchanged {
 			c.reporter.heed(load, access.Count)
 		}
 	}

@@ -55,8 +55,8 @@ func (c *Client) applyLimit(h *hotKey) {
 func (c *Client) stateDemand(now time.Duration) {
 	routes, clients := c.routes.Load(), c.pace.Load().clients
 	demands, sizes := map[*session]*pb.Amounts{}, map[*session]int{}
-	for key, h := range c.hot.AllRelaxed() {
-		b := h.bucket.Load()
+	for _, h := range c.hotList {
+		key, b := h.key, h.bucket.Load()
 		if b == nil {
 			continue
 		}
@@ -83,7 +83,7 @@ func (c *Client) stateDemand(now time.Duration) {
 func (c *Client) grantShares(shares map[string]float64) {
 	now := c.clock.Now()
 	for key, share := range shares {
-		if h, hot := c.hot.Load(key); hot {
+		if h := c.hot.Get(key); h != nil {
 			if b := h.bucket.Load(); b != nil {
 				b.grant(now, share)
 			}

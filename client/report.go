@@ -56,8 +56,8 @@ func (r *reporter) heed(load tally.Load, reads uint32) {
 }
 
 // count counts one read of a cold key.
-func (c *Client) count(key string) {
-	count, load := c.reporter.tally.Add(key, 1)
+func (c *Client) count(hash uint64, key string) {
+	count, load := c.reporter.tally.Add(hash, key, 1)
 	if load != tally.Unchanged {
 		c.reporter.heed(load, 1)
 	}

@@ -103,9 +103,13 @@ func (c *Client) apply(s *session, message *pb.Down) error {
 		s.pace = &pace{max(1, body.Pace.GetClients()), body.Pace.GetInterval().AsDuration(), body.Pace.GetEarlyShare()}
 		c.choosePace()
 	case *pb.Down_Hot:
-		c.claim(s, body.Hot.GetKeys(), body.Hot.GetPinned())
+		keys, err := wire.UnpackKeys(body.Hot)
+		c.claim(s, keys, body.Hot.GetPinned())
+		return err
 	case *pb.Down_Cooled:
-		c.unclaim(s, body.Cooled.GetKeys())
+		keys, err := wire.UnpackKeys(body.Cooled)
+		c.unclaim(s, keys)
+		return err
 	case *pb.Down_Invalidate:
 		c.discard(wire.Strings(body.Invalidate.GetKeys()), wire.Strings(body.Invalidate.GetPrefixes()))
 	case *pb.Down_Pong:

@@ -7,8 +7,6 @@ import (
 	"math/rand/v2"
 	"sync"
 	"unsafe"
-
-	"github.com/hotkey/hotkey/ring"
 )
 
 const (
@@ -57,9 +55,8 @@ type entry struct {
 // New returns an empty tally.
 func New() *Tally { return &Tally{scramble: rand.Uint64() | 1} }
 
-// Add counts reads of a key, and returns the key's count since the last Drain.
-func (t *Tally) Add(key string, reads uint32) (uint32, Load) {
-	hash := ring.Hash(key)
+// Add counts reads of a key with that ring.Hash, and returns its count since the last Drain.
+func (t *Tally) Add(hash uint64, key string, reads uint32) (uint32, Load) {
 	s := &t.shards[hash>>(64-shardBits)]
 	s.mu.Lock()
 	count, load := s.add(t, hash, key, reads)

@@ -32,7 +32,7 @@ func TestATallyAgreesWithAMap(t *testing.T) {
 		for range 2 * keys {
 			key, reads := fmt.Sprint("key:", random.IntN(keys)), 1+random.Uint32N(9)
 			want[key] += reads
-			if count, _ := counted.Add(key, reads); count != want[key] {
+			if count, _ := counted.Add(ring.Hash(key), key, reads); count != want[key] {
 				t.Fatalf("%s has %d, not %d", key, count, want[key])
 			}
 		}
@@ -45,11 +45,11 @@ func TestAFullTallyRefusesOnlyNewKeys(t *testing.T) {
 	counted, loads := tally.New(), map[tally.Load]int{}
 	key := func(i int) string { return fmt.Sprintf("%04000d", i) }
 	for i := range 6000 {
-		_, load := counted.Add(key(i), 1)
+		_, load := counted.Add(ring.Hash(key(i)), key(i), 1)
 		loads[load]++
 	}
 	require.Positive(t, loads[tally.Crowded])
-	count, _ := counted.Add(key(0), math.MaxUint32)
+	count, _ := counted.Add(ring.Hash(key(0)), key(0), math.MaxUint32)
 	require.EqualValues(t, math.MaxUint32, count, "a count stops at its maximum")
 	kept := len(drain(t, counted))
 	require.Equal(t, 6000-loads[tally.Full], kept)

@@ -84,14 +84,20 @@ func (c *conversation) listen(stream pb.LinkService_LinkServer) error {
 		if err != nil {
 			return err
 		}
-		for _, message := range frame.GetMessages() {
-			if c.link == nil {
-				err = c.greet(message.GetHello())
-			} else if err = c.handle(message); err != nil {
-				err = invalid(err)
-			}
-			if err != nil {
+		messages := frame.GetMessages()
+		if c.link == nil && len(messages) > 0 {
+			if err := c.greet(messages[0].GetHello()); err != nil {
 				return err
+			}
+			messages = messages[1:]
+		}
+		// Counts may overtake the frame's other messages: none of those must see less.
+		if err := c.count(messages); err != nil {
+			return invalid(err)
+		}
+		for _, message := range messages {
+			if err := c.handle(message); err != nil {
+				return invalid(err)
 			}
 		}
 	}
@@ -116,8 +122,6 @@ func (c *conversation) greet(hello *pb.Hello) (err error) {
 
 func (c *conversation) handle(message *pb.Up) error {
 	switch body := message.GetBody().(type) {
-	case *pb.Up_Report:
-		return c.count(body.Report)
 	case *pb.Up_Ping:
 		c.link.Ping(body.Ping)
 	case *pb.Up_Invalidate:
@@ -125,16 +129,18 @@ func (c *conversation) handle(message *pb.Up) error {
 	case *pb.Up_Applied:
 		c.link.Applied(body.Applied)
 	case *pb.Up_Offer:
-		keys := wire.Strings(body.Offer.GetKeys())
-		if err := wire.CheckKeys(keys); err != nil {
+		keys, err := wire.UnpackKeys(body.Offer)
+		if err = errors.Join(err, wire.CheckKeys(keys)); err != nil {
 			return err
 		}
 		c.link.Offer(keys)
 	case *pb.Up_Tiered:
-		if len(body.Tiered.GetKeys()) > maxTiered {
+		if len(body.Tiered.GetLengths()) > maxTiered {
 			return fmt.Errorf("a client has at most %d caches with tiers", maxTiered)
 		}
-		c.link.SetTiered(wire.Strings(body.Tiered.GetKeys()))
+		prefixes, err := wire.UnpackKeys(body.Tiered)
+		c.link.SetTiered(prefixes)
+		return err
 	case *pb.Up_Demand:
 		rates, err := wire.DecodeAmounts(body.Demand)
 		if err != nil {
@@ -148,14 +154,19 @@ func (c *conversation) handle(message *pb.Up) error {
 // reports are shared, so that an idle link keeps no buffer.
 var reports = sync.Pool{New: func() any { return new([]detector.Access) }}
 
-func (c *conversation) count(batch *pb.Batch) error {
+// count takes a frame's reports as one, so that the keys which they make hot share a message.
+func (c *conversation) count(messages []*pb.Up) (err error) {
 	buffer := reports.Get().(*[]detector.Access)
 	defer reports.Put(buffer)
-	report, err := wire.Unpack(batch, (*buffer)[:0])
-	if err != nil {
-		return err
+	report := (*buffer)[:0]
+	for _, message := range messages {
+		if report, err = wire.Unpack(message.GetReport(), report); err != nil {
+			return err
+		}
 	}
-	c.link.Count(report)
+	if len(report) > 0 {
+		c.link.Count(report)
+	}
 	*buffer = report
 	return nil
 }

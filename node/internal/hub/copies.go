@@ -1,9 +1,11 @@
 package hub
 
 import (
+	"cmp"
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hotkey/hotkey/internal/outbox"
@@ -41,7 +43,8 @@ func hotPages(keys []string, isPinned func(key string) bool) iter.Seq[*pb.Keys] 
 		for _, pinned := range []bool{false, true} {
 			kind := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return isPinned(key) != pinned })
 			for page := range wire.Pages(kind) {
-				if !yield(&pb.Keys{Keys: wire.Bytes(page), Pinned: pinned}) {
+				packed := wire.PackKeys(page)
+				if packed.Pinned = pinned; !yield(packed) {
 					return
 				}
 			}
@@ -86,6 +89,10 @@ func (h *Hub) SetFollowing(peer string, following bool) {
 
 // Hear takes in a peer's news about hot keys.
 func (h *Hub) Hear(peer string, news *pb.News) error {
+	keys, err := wire.UnpackKeys(cmp.Or(news.GetHot(), news.GetOrphaned(), news.GetCooled(), news.GetInvalidated()))
+	if err != nil {
+		return err
+	}
 	a, err := h.open(news.GetApp(), 4*MaxApps)
 	if err != nil {
 		return err
@@ -93,15 +100,21 @@ func (h *Hub) Hear(peer string, news *pb.News) error {
 	defer a.Release()
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.hearHot(peer, wire.Strings(news.GetHot().GetKeys()), news.GetHot().GetPinned())
-	a.hearOrphaned(peer, wire.Strings(news.GetOrphaned().GetKeys()), news.GetOrphaned().GetPinned())
-	for _, key := range wire.Strings(news.GetCooled().GetKeys()) {
-		if known, ok := a.copies[key]; ok && (known.holder == peer || known.orphaned()) {
-			a.dropCopy(key)
+	switch body := news.GetBody().(type) {
+	case *pb.News_Hot:
+		a.hearHot(peer, keys, body.Hot.GetPinned())
+	case *pb.News_Orphaned:
+		a.hearOrphaned(peer, keys, body.Orphaned.GetPinned())
+	case *pb.News_Cooled:
+		for _, key := range keys {
+			if known, ok := a.copies[key]; ok && (known.holder == peer || known.orphaned()) {
+				a.dropCopy(strings.Clone(key))
+			}
 		}
-	}
-	for _, key := range wire.Strings(news.GetInvalidated().GetKeys()) {
-		a.publish(pb.EventType_EVENT_TYPE_INVALIDATED, key)
+	case *pb.News_Invalidated:
+		for _, key := range keys {
+			a.publish(pb.EventType_EVENT_TYPE_INVALIDATED, key)
+		}
 	}
 	return nil
 }
@@ -135,6 +148,7 @@ func (a *App) keepCopy(key string, c hotCopy) {
 	if a.detector.IsHot(key) {
 		return
 	}
+	key = strings.Clone(key)
 	if _, known := a.copies[key]; !known {
 		a.publish(pb.EventType_EVENT_TYPE_HOT, key)
 	}

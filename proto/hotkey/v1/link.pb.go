@@ -881,9 +881,11 @@ func (x *Ping) GetLeased() bool {
 	return false
 }
 
+// Keys is a packed list: the keys end to end, and each one's length.
 type Keys struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Keys  [][]byte               `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Keys    []byte                 `protobuf:"bytes,1,opt,name=keys,proto3" json:"keys,omitempty"`
+	Lengths []uint32               `protobuf:"varint,3,rep,packed,name=lengths,proto3" json:"lengths,omitempty"`
 	// For hot keys: a pin makes them so. No node adopts such a key, because its
 	// new owner has the pins too, and may know that this one is gone.
 	Pinned        bool `protobuf:"varint,2,opt,name=pinned,proto3" json:"pinned,omitempty"`
@@ -921,9 +923,16 @@ func (*Keys) Descriptor() ([]byte, []int) {
 	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{10}
 }
 
-func (x *Keys) GetKeys() [][]byte {
+func (x *Keys) GetKeys() []byte {
 	if x != nil {
 		return x.Keys
+	}
+	return nil
+}
+
+func (x *Keys) GetLengths() []uint32 {
+	if x != nil {
+		return x.Lengths
 	}
 	return nil
 }
@@ -1291,9 +1300,10 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\x04sent\x18\x01 \x01(\x03R\x04sent\x12\x12\n" +
 	"\x04hits\x18\x02 \x01(\x04R\x04hits\x12\x16\n" +
 	"\x06misses\x18\x03 \x01(\x04R\x06misses\x12\x16\n" +
-	"\x06leased\x18\x04 \x01(\bR\x06leased\"2\n" +
+	"\x06leased\x18\x04 \x01(\bR\x06leased\"L\n" +
 	"\x04Keys\x12\x12\n" +
-	"\x04keys\x18\x01 \x03(\fR\x04keys\x12\x16\n" +
+	"\x04keys\x18\x01 \x01(\fR\x04keys\x12\x18\n" +
+	"\alengths\x18\x03 \x03(\rR\alengths\x12\x16\n" +
 	"\x06pinned\x18\x02 \x01(\bR\x06pinned\"7\n" +
 	"\aAmounts\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\fR\x04keys\x12\x18\n" +
