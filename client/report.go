@@ -62,7 +62,7 @@ func (c *Client) count(hash uint64, key string) {
 		c.reporter.heed(load, 1)
 	}
 	// Only at powers of two, so that few reads pay for matching a rule.
-	if count > 1 && count&(count-1) == 0 && 2*float64(count) > c.pace.Load().earlyShare*float64(c.rules.Load().Match(key).Threshold) {
+	if count >= 4 && count&(count-1) == 0 && 2*float64(count) > c.pace.Load().earlyShare*float64(c.rules.Load().Match(key).Threshold) {
 		nudge(c.reporter.early)
 	}
 }

@@ -67,7 +67,10 @@ func (t *Tally) Add(hash uint64, key string, reads uint32) (uint32, Load) {
 func (t *Tally) home(hash uint64) int { return int(hash * t.scramble >> 48) }
 
 func (b *buffer) add(t *Tally, hash uint64, key string, reads uint32) (uint32, Load) {
-	if 2*len(b.entries) >= len(b.index) && len(b.entries) < maxKeys {
+	if len(b.entries) == 0 {
+		clear(b.index) // here and not in Drain, which would pull it into another core's cache
+	}
+	if 4*len(b.entries) >= len(b.index) && len(b.entries) < maxKeys {
 		b.reindex(t, max(minIndex, 4*len(b.index)))
 	}
 	mask := len(b.index) - 1
@@ -138,7 +141,6 @@ func (b *buffer) reset() {
 	case len(b.index) > 64*(len(b.entries)+minIndex):
 		*b = buffer{}
 	default:
-		clear(b.index)
 		b.entries, b.keys = b.entries[:0], b.keys[:0]
 	}
 }
