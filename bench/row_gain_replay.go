@@ -28,6 +28,9 @@ const (
 	flatOut = 1e9
 )
 
+// eagerRule caches all that is read often, where a workload's own rule only protects the origin.
+var eagerRule = detector.Rule{Threshold: 30, Window: time.Minute}
+
 // getter is how one client reads a key.
 type getter func(ctx context.Context, key string) (string, error)
 
@@ -51,7 +54,8 @@ type outcome struct {
 func compareGains(b *bench, w workload) {
 	r := replay{b, w, b.StartRedisCluster()}
 	r.stock()
-	ours, held := r.withHotkey()
+	ours, held := r.withHotkey("hotkey", w.rule)
+	eager, _ := r.withHotkey(fmt.Sprintf("hotkey at %d in %v", eagerRule.Threshold, eagerRule.Window), eagerRule)
 	held = max(1, held)
 	outcomes := []outcome{
 		r.measure("no local cache", r.direct),
@@ -76,7 +80,7 @@ func compareGains(b *bench, w workload) {
 	if w.long {
 		table.Method += " To save time the peers run flat out, which favours them a little: more of their misses share a load."
 	}
-	for _, o := range outcomes {
+	for _, o := range append(outcomes, eager) {
 		table.Add(o.name, report.Count(o.originReads), report.Figure(100*float64(o.originReads)/float64(len(w.reads)), "%"),
 			report.Count(o.busiest), report.Figure(o.busiestCPU.Seconds(), "s"), report.Figure(o.bytesPerClient/(1<<20), "MiB"),
 			report.Figure(o.took.Seconds(), "s"), ours.lossesTo(o))

@@ -39,9 +39,9 @@ func (r replay) tracking() getter {
 }
 
 // withHotkey also returns the most values that a client held at the end.
-func (r replay) withHotkey() (o outcome, held int) {
+func (r replay) withHotkey(name string, rule detector.Rule) (o outcome, held int) {
 	r.Within(func() {
-		cluster := r.StartCluster(clusterSize, []detector.Rule{r.rule})
+		cluster := r.StartCluster(clusterSize, []detector.Rule{rule})
 		before := rig.LiveMemory()
 		clients := cluster.Clients(fleetSize)
 		var fleet []getter
@@ -50,7 +50,7 @@ func (r replay) withHotkey() (o outcome, held int) {
 			require.NoError(r, err)
 			fleet = append(fleet, cache.Get)
 		}
-		r.Profile(func() { o = r.play("hotkey", fleet, float64(r.rate), before) })
+		r.Profile(func() { o = r.play(name, fleet, float64(r.rate), before) })
 
 		r.Settle(clients...)
 		reads := 0

@@ -76,3 +76,19 @@ func FuzzUnpack(f *testing.F) {
 		require.True(t, proto.Equal(batch, pack(report...)))
 	})
 }
+
+func FuzzUnpackKeys(f *testing.F) {
+	f.Add([]byte("abc"), uint32(1), uint32(2))
+	f.Add([]byte("abc"), uint32(0), uint32(3))
+	f.Add([]byte("abc"), uint32(1), uint32(1))
+	f.Add([]byte("abc"), uint32(4), ^uint32(0))
+	f.Fuzz(func(t *testing.T, blob []byte, first, second uint32) {
+		packed := &pb.Keys{Keys: blob, Lengths: []uint32{first, second}}
+		keys, err := UnpackKeys(packed)
+		fits := max(first, second) <= detector.MaxKeyLen && int(first+second) == len(blob)
+		require.Equal(t, fits, err == nil)
+		if fits {
+			require.True(t, proto.Equal(packed, PackKeys(keys)))
+		}
+	})
+}
