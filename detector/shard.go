@@ -53,29 +53,28 @@ func (s *shard) locate(fingerprint uint64) (int, *window) {
 	}
 }
 
-// prefetch reads the memory that a group of lookups will need. These loads do
-// not wait for each other, so their cache misses overlap.
-func (s *shard) prefetch(group []pending) {
+// prefetch reads the memory that a group of lookups will need, and notes the
+// window that each is likely to find. These loads do not wait for each other,
+// so their cache misses overlap.
+func (s *shard) prefetch(group []pending, likely *[prefetchGroup]*window) {
 	mask := len(s.index) - 1
 	var sink uint64
 	for i := range group {
 		sink += uint64(s.index[int(group[i].fingerprint)&mask])
 	}
-	var places [prefetchGroup]int
-	found := 0
 	for i := range group {
 		tag := tagOf(group[i].fingerprint)
 		for at := int(group[i].fingerprint) & mask; s.index[at] != 0; at = (at + 1) & mask {
 			if s.index[at]&^placeMask == tag {
-				places[found] = placeOf(s.index[at])
-				found++
+				likely[i] = s.at(placeOf(s.index[at]))
 				break
 			}
 		}
 	}
-	for _, place := range places[:found] {
-		w := s.at(place)
-		sink += w.fingerprint + uint64(w.counts[buckets-1])
+	for _, w := range likely[:len(group)] {
+		if w != nil {
+			sink += w.fingerprint + uint64(w.counts[buckets-1])
+		}
 	}
 	s.sink = sink
 }

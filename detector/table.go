@@ -110,7 +110,11 @@ func (t *Table) add(now time.Duration, salt uint64, rules *Rules, report []Acces
 			tick = tickAt(now, width)
 		}
 		fingerprint := t.fingerprint(salt, access.Key)
-		unsorted = append(unsorted, pending{fingerprint, uint32(i), access.Count, width, tick, rule.Threshold})
+		// Field by field: a literal is built on the stack and copied, which stalls.
+		unsorted = unsorted[:len(unsorted)+1]
+		p := &unsorted[len(unsorted)-1]
+		p.fingerprint, p.access, p.count = fingerprint, uint32(i), access.Count
+		p.width, p.tick, p.threshold = width, tick, rule.Threshold
 		ends[shardOf(fingerprint)]++
 	}
 
@@ -138,10 +142,14 @@ func (s *shard) add(now time.Duration, all []pending, report []Access, sightings
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for group := range slices.Chunk(all, prefetchGroup) {
-		s.prefetch(group)
+		var likely [prefetchGroup]*window
+		s.prefetch(group, &likely)
 		for i := range group {
 			p := &group[i]
-			w := s.obtain(now, p.fingerprint)
+			w := likely[i]
+			if w == nil || w.fingerprint != p.fingerprint {
+				w = s.obtain(now, p.fingerprint)
+			}
 			w.add(p.tick, p.width, p.count)
 			if 2*w.sum() >= uint64(p.threshold) {
 				sightings = append(sightings, Sighting{Key: report[p.access].Key, window: *w})
