@@ -152,3 +152,10 @@ func TestChoosingRows(t *testing.T) {
 	o.only = "get,gte"
 	require.ErrorContains(t, run(t.Context(), o, nil, io.Discard, io.Discard), `there is no row "gte"`)
 }
+
+func TestARowIsSkippedWithoutRedis(t *testing.T) {
+	t.Setenv("PATH", "")
+	t.Setenv("CI", "")
+	err := row{"needs Redis", func(b *bench) { b.StartRedis() }}.run(t.Context(), quick, &report.Report{})
+	require.ErrorIs(t, err, rig.ErrSkipped)
+}

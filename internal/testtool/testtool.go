@@ -15,7 +15,7 @@ func Find(t testing.TB, name string) string {
 	if err != nil && os.Getenv("CI") != "" {
 		t.Fatalf("CI must install %s: %v", name, err)
 	} else if err != nil {
-		t.Skipf("skipped: %s is not installed", name)
+		t.Skip("skipped: " + name + " is not installed")
 	}
 	return path
 }
