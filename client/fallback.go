@@ -40,17 +40,17 @@ func (c *Client) countAlone(key string) *hotKey {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.follow(c.local.Judge(now, sightings), now)
+	c.follow(c.local.Judge(now, sightings))
 	return c.hot.Get(key)
 }
 
 // follow acts on the decisions of a standalone client's detector.
-func (c *Client) follow(changes []detector.Change, now time.Duration) {
+func (c *Client) follow(changes []detector.Change) {
 	for _, change := range changes {
 		if h := c.hot.Get(change.Key); h != nil && !change.Hot {
 			c.cool(h)
 		} else if h == nil && change.Hot && c.ctx.Err() == nil {
-			c.heatUp(change.Key, nil, now)
+			c.heatUp(change.Key, nil)
 		}
 	}
 }
@@ -88,7 +88,7 @@ func (c *Client) reviewLocal(now time.Duration, sweep bool) {
 		changes = append(changes, c.local.Sweep(now)...)
 	}
 	if c.config.Standalone {
-		c.follow(changes, now)
+		c.follow(changes)
 		return
 	}
 	routes, rules := c.routes.Load(), c.rules.Load()
@@ -96,7 +96,7 @@ func (c *Client) reviewLocal(now time.Duration, sweep bool) {
 		owner := routes.to(key)
 		abandoned := owner.session == nil && now-owner.since >= lease.Term
 		if abandoned && !c.IsHot(key) && rules.Match(key).Mode != detector.ModeIgnore && c.ctx.Err() == nil {
-			c.heatUp(key, nil, now).orphan.since = now
+			c.heatUp(key, nil).orphan.since = now
 		}
 	}
 }
@@ -116,7 +116,9 @@ func (c *Client) reviewOrphan(h *hotKey, now time.Duration, offers map[*session]
 	} else {
 		waited := now - h.orphan.ownerSince
 		h.withheld = waited >= adoptionTime
-		stays = waited < orphanGrace || waited < orphanGrace+h.rule.Window && now-h.lastRead < min(h.rule.Window, h.rule.Hold)
+		// Reads prove nothing for a pin: its owner has the pin, or knows that it is gone.
+		stillRead := !h.pinned && now-h.lastRead < min(h.rule.Window, h.rule.Hold)
+		stays = waited < orphanGrace || stillRead && waited < orphanGrace+h.rule.Window
 		// The run that announced the key would still have it, had it not cooled.
 		if wasAnnounced && !h.pinned && h.orphan.offeredTo != owner.session && h.orphan.announcer != owner.session.run() {
 			h.orphan.offeredTo = owner.session

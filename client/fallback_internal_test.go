@@ -19,7 +19,7 @@ func TestEachNewOwnerGetsTimeToAdoptAKey(t *testing.T) {
 	defer c.mu.Unlock()
 	defer c.routes.Store(c.routes.Load())
 	view := &lease.View{Table: ring.Place([]string{"owner"})}
-	h := c.heatUp("key", nil, 0)
+	h := c.heatUp("key", nil)
 	h.orphan = orphan{announcer: run{id: "crashed"}}
 	review := func(owner *session, now time.Duration) {
 		c.routes.Store(&routes{view: view, owners: []route{{session: owner}}})
@@ -39,4 +39,23 @@ func TestEachNewOwnerGetsTimeToAdoptAKey(t *testing.T) {
 
 	review(next, 34*time.Second+orphanGrace)
 	require.False(t, c.IsHot("key"))
+}
+
+func TestOnlyReadsOfAnUnpinnedKeyProlongAnOrphan(t *testing.T) {
+	c, err := New(Config{App: "shop", Standalone: true, Rules: []Rule{{Window: time.Hour, Hold: time.Hour}}})
+	require.NoError(t, err)
+	defer c.Close()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	defer c.routes.Store(c.routes.Load())
+	view := &lease.View{Table: ring.Place([]string{"owner"})}
+	c.routes.Store(&routes{view: view, owners: []route{{session: &session{id: "owner", view: view}}}})
+
+	read, pinned, unread := c.heatUp("read", nil), c.heatUp("pinned", nil), c.heatUp("unread", nil)
+	read.lastRead, pinned.lastRead, pinned.pinned = time.Second, time.Second, true
+	for _, h := range []*hotKey{read, pinned, unread} {
+		c.reviewOrphan(h, time.Second, map[*session][]string{})
+		c.reviewOrphan(h, time.Second+orphanGrace, map[*session][]string{})
+		require.Equal(t, h == read, c.IsHot(h.key), h.key)
+	}
 }

@@ -16,6 +16,9 @@ import (
 // it a memory of about 5 s.
 const heatDecay = 0.98
 
+// neverRead is further back than any window reaches.
+const neverRead = -detector.MaxWindow
+
 // hotKey is a key that is hot on this client.
 type hotKey struct {
 	hits, otherReads tally.Counter
@@ -44,8 +47,8 @@ func (h *hotKey) readsPerTick() float64 { return math.Float64frombits(h.heat.Loa
 func (h *hotKey) setReadsPerTick(reads float64) { h.heat.Store(math.Float64bits(reads)) }
 
 // heatUp makes a key hot, for the node of a link or, without one, by the client's own count.
-func (c *Client) heatUp(key string, claim *session, now time.Duration) *hotKey {
-	h := &hotKey{key: key, lastRead: now, rule: c.rules.Load().Match(key), cache: c.cacheFor(key)}
+func (c *Client) heatUp(key string, claim *session) *hotKey {
+	h := &hotKey{key: key, lastRead: neverRead, rule: c.rules.Load().Match(key), cache: c.cacheFor(key)}
 	if claim != nil {
 		h.claims = append(h.oneClaim[:0], claim)
 	}
@@ -89,11 +92,10 @@ func (c *Client) applyRule(h *hotKey) {
 }
 
 func (c *Client) claim(s *session, keys []string, pinned bool) {
-	now := c.clock.Now()
 	for _, key := range keys {
 		h := c.hot.Get(key)
 		if h == nil {
-			h = c.heatUp(strings.Clone(key), s, now)
+			h = c.heatUp(strings.Clone(key), s)
 		} else if !slices.Contains(h.claims, s) {
 			h.claims, h.withheld = append(h.claims, s), false
 			h.announced.Store(true)
@@ -154,7 +156,7 @@ func (c *Client) gather(now time.Duration) {
 		take(h)
 	}
 	if c.config.Standalone {
-		c.follow(c.local.Add(now, report), now)
+		c.follow(c.local.Add(now, report))
 		return
 	}
 	for _, access := range report {
