@@ -11,8 +11,9 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// maxParallelLoads caps the calls of Load for one batch, in a cache with no LoadMany.
-const maxParallelLoads = 16
+// MaxParallelLoads is the most calls of Load that one Fetch makes at once, in a
+// cache with no LoadMany. A Tier that caps the load on the origin must allow for it.
+const MaxParallelLoads = 16
 
 // Tier is a layer between a Cache's local memory and its loader, such as a
 // shared cache or a filter. Every load passes through it, for hot keys and cold.
@@ -79,7 +80,7 @@ func (c *Cache[V]) fetchOrigin(ctx context.Context, requests []Request) []Result
 		c.loadMany(ctx, requests, results)
 	default:
 		var loads errgroup.Group
-		loads.SetLimit(maxParallelLoads)
+		loads.SetLimit(MaxParallelLoads)
 		for i, request := range requests {
 			loads.Go(func() error {
 				c.loadOne(ctx, request.Key, &results[i])

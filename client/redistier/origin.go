@@ -10,13 +10,10 @@ import (
 	"github.com/hotkey/hotkey/internal/clock"
 )
 
-// loadsPerBatch is how many calls of Load a cache makes at once for one batch.
-const loadsPerBatch = 16
-
 // load asks the origin within the cap, and decides when each result expires.
 func (t *Tier[V]) load(ctx context.Context, requests []client.Request, next client.Fetch[V]) []client.Result[V] {
 	size := len(requests)
-	if t.config.MaxLoads < loadsPerBatch {
+	if t.config.MaxLoads < client.MaxParallelLoads {
 		size = t.config.MaxLoads
 	}
 	results := make([]client.Result[V], 0, len(requests))
@@ -37,7 +34,7 @@ func (t *Tier[V]) load(ctx context.Context, requests []client.Request, next clie
 }
 
 func (t *Tier[V]) loadInTurn(ctx context.Context, requests []client.Request, next client.Fetch[V]) []client.Result[V] {
-	weight := int64(min(len(requests), loadsPerBatch))
+	weight := int64(min(len(requests), client.MaxParallelLoads))
 	t.counts.queued.Add(1)
 	err := t.loads.Acquire(ctx, weight)
 	t.counts.queued.Add(-1)
