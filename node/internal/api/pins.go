@@ -34,7 +34,7 @@ func (p *Public) Pin(ctx context.Context, request *pb.PinRequest) (*pb.PinRespon
 		pins[i] = &pb.KeyPin{Start: start, End: end}
 		pins[i].Key, pins[i].KeyBytes = wire.Twin(key)
 	}
-	_, err = p.cluster.Write(ctx, request.GetApp(), func(record *pb.Record) error {
+	err = p.cluster.Write(ctx, request.GetApp(), func(record *pb.Record) error {
 		removePins(record, keys)
 		if record.Pins = append(record.Pins, pins...); len(record.GetPins()) > maxPins {
 			return errTooManyPins
@@ -51,7 +51,7 @@ func (p *Public) Unpin(ctx context.Context, request *pb.UnpinRequest) (*pb.Unpin
 		return nil, err
 	}
 	removed := 0
-	_, err = p.cluster.Write(ctx, request.GetApp(), func(record *pb.Record) error {
+	err = p.cluster.Write(ctx, request.GetApp(), func(record *pb.Record) error {
 		removed = max(removed, removePins(record, keys))
 		return nil
 	})

@@ -50,7 +50,7 @@ func (p *Public) ApplyRules(ctx context.Context, request *pb.ApplyRulesRequest) 
 		return response, compare(p.cluster.Read(ctx, app))
 	}
 	var proposed *pb.RuleSet
-	_, err = p.cluster.Write(ctx, app, func(record *pb.Record) error {
+	err = p.cluster.Write(ctx, app, func(record *pb.Record) error {
 		if proposed != nil && proto.Equal(proposed, record.GetRules()) {
 			return nil // an earlier try of this write got through after all
 		}

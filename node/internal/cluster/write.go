@@ -39,55 +39,55 @@ func (c *Cluster) Read(ctx context.Context, app string) *pb.Record {
 //
 // A write first reserves a ballot at a majority. Without that step, a write that
 // failed half way could come back later, and replace one that was acknowledged.
-func (c *Cluster) Write(ctx context.Context, app string, edit func(*pb.Record) error) (*pb.Record, error) {
+func (c *Cluster) Write(ctx context.Context, app string, edit func(*pb.Record) error) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	for patience := 10 * time.Millisecond; ; patience = min(2*patience, time.Second) {
-		record, err := c.tryWrite(ctx, app, edit)
+		err := c.tryWrite(ctx, app, edit)
 		if !errors.Is(err, errOutbid) {
-			return record, err
+			return err
 		}
 		if !clock.Sleep(ctx, clock.Between(0, patience)) {
-			return nil, status.Error(codes.Unavailable, "other writes to this app kept getting ahead; try again")
+			return status.Error(codes.Unavailable, "other writes to this app kept getting ahead; try again")
 		}
 	}
 }
 
-func (c *Cluster) tryWrite(ctx context.Context, app string, edit func(*pb.Record) error) (*pb.Record, error) {
+func (c *Cluster) tryWrite(ctx context.Context, app string, edit func(*pb.Record) error) error {
 	newest, highest, err := c.reserve(ctx, app, 0)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	// A reservation takes one of the places for apps for good, so an app's first
 	// write must be one that can succeed, and that has something to store.
 	if highest == 0 {
 		if first, err := c.edited(app, newest, edit); err != nil || first.GetRules() == nil && len(first.GetPins()) == 0 {
-			return first, err
+			return err
 		}
 	}
 	if err := c.checkRoomFor(app); err != nil {
-		return nil, err
+		return err
 	}
 	ballot := (highest/ballotNoise+1)*ballotNoise + rand.Uint64N(ballotNoise)
 	if newest, _, err = c.reserve(ctx, app, ballot); err != nil {
-		return nil, err
+		return err
 	}
 	record, err := c.edited(app, newest, edit)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	record.Ballot = ballot
 	voters := c.voters()
 	store := Call[*pb.StoreRequest, *pb.StoreResponse]{c.Store, pb.PeerServiceClient.Store}
 	votes := store.All(ctx, c, voters, &pb.StoreRequest{Record: record})
 	if err := majority(len(voters), votes, (*pb.StoreResponse).GetStored); err != nil {
-		return nil, err
+		return err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return record, c.keepRecord(record) // the majority need not have included this node
+	return c.keepRecord(record) // the majority need not have included this node
 }
 
 func (c *Cluster) edited(app string, newest *pb.Record, edit func(*pb.Record) error) (*pb.Record, error) {
