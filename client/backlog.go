@@ -136,6 +136,8 @@ func (b *backlog) len() int {
 	return len(b.owed) + b.paying
 }
 
+func (c *Client) owed() int { return c.retries.len() + c.repeats.len() }
+
 // pay makes the invalidations that are due. Those that fail go to the retries.
 func (c *Client) pay(ctx context.Context, repeatsDue time.Duration) {
 	attempt := func(d debt) { _ = c.invalidate(ctx, d) }
@@ -149,7 +151,7 @@ func (c *Client) pay(ctx context.Context, repeatsDue time.Duration) {
 
 func (c *Client) keepRetrying() {
 	for clock.Sleep(c.ctx, tickEvery) {
-		if c.pay(c.ctx, 0); c.retries.len()+c.repeats.len() == 0 {
+		if c.pay(c.ctx, 0); c.owed() == 0 {
 			c.await(c.owing)
 		}
 	}
@@ -158,7 +160,7 @@ func (c *Client) keepRetrying() {
 // payBacklog is the last try before closing. Repeats that would fall due too
 // late are made early.
 func (c *Client) payBacklog(ctx context.Context) {
-	for c.retries.len()+c.repeats.len() > 0 && clock.Sleep(ctx, tickEvery/10) {
+	for c.owed() > 0 && clock.Sleep(ctx, tickEvery/10) {
 		if deadline, _ := ctx.Deadline(); time.Until(deadline) < closeTimeout/3 {
 			c.pay(ctx, math.MaxInt64)
 		}

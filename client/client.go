@@ -139,11 +139,13 @@ func (c *Client) keepTicking() {
 	}
 }
 
-// await waits for a signal, or for the client to close.
-func (c *Client) await(signal <-chan struct{}) {
+// await waits for a signal, and reports false if the client closed instead.
+func (c *Client) await(signal <-chan struct{}) bool {
 	select {
 	case <-signal:
+		return true
 	case <-c.ctx.Done():
+		return false
 	}
 }
 
@@ -166,7 +168,7 @@ func (c *Client) Close() (err error) {
 		c.mu.Unlock()
 		c.workers.Wait()
 
-		if owed := c.retries.len() + c.repeats.len(); owed > 0 {
+		if owed := c.owed(); owed > 0 {
 			err = errors.Join(err, fmt.Errorf("%w: closed with %d still owed", ErrUnconfirmed, owed))
 		}
 	})

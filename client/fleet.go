@@ -135,12 +135,10 @@ func (c *Client) keepDiscovering() {
 				return
 			}
 		}
-		select {
-		case <-c.fleet.stranded:
-			clock.Sleep(c.ctx, clock.Between(maxBackoff/2, maxBackoff)+2*c.fleetSpread()) // the known addresses get the first try
-		case <-c.ctx.Done():
+		if !c.await(c.fleet.stranded) {
 			return
 		}
+		clock.Sleep(c.ctx, clock.Between(maxBackoff/2, maxBackoff)+2*c.fleetSpread()) // the known addresses get the first try
 	}
 }
 

@@ -86,9 +86,7 @@ func (c *Client) keepReporting() {
 	for {
 		sent := c.clock.Now()
 		c.report()
-		select { // an idle client runs no timer
-		case <-r.pending:
-		case <-c.ctx.Done():
+		if !c.await(r.pending) { // an idle client runs no timer
 			return
 		}
 		if interval := c.pace.Load().interval; pause(sent+interval/earlyFactor, nil) {
