@@ -49,7 +49,7 @@ test: ## Test every module; TESTFLAGS adds flags
 		command -v $$program >/dev/null || echo "Skipped the tests that need $$program: it is not installed."; done
 
 faults: ## Kill, pause and partition real processes, on Linux; TESTFLAGS=-short is quicker
-	go test -C internal/faults -v -count 1 -parallel 3 -timeout 20m -faults $(TESTFLAGS)
+	go test -C internal/testkit/faults -v -count 1 -parallel 3 -timeout 20m -faults $(TESTFLAGS)
 
 bench: build ## Measure hotkey beside its peers; BENCHFLAGS adds flags
 	go build -C bench -o ../bin/bench .

@@ -1,14 +1,17 @@
 package main
 
 import (
+	"compress/gzip"
+	"io"
+	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/hotkey/hotkey/bench/internal/keys"
 	"github.com/hotkey/hotkey/detector"
-	"github.com/hotkey/hotkey/internal/trace"
 )
 
 // These are web07 and orm-busy from the benchmarks of cache2k, by headissue GmbH
@@ -54,14 +57,18 @@ func readTrace(b *bench, name string) (reads []string) {
 	if b.traces == "" {
 		b.Skip("skipped: it needs -traces with the directory of ", name)
 	}
-	file, err := trace.Open(filepath.Join(b.traces, name), trace.Options{Format: trace.Keys})
+	file, err := os.Open(filepath.Join(b.traces, name))
 	require.NoError(b, err)
 	defer file.Close()
-	for record, err := range file.Records() {
+	var lines io.Reader = file
+	if filepath.Ext(name) == ".gz" {
+		lines, err = gzip.NewReader(file)
 		require.NoError(b, err)
-		if reads = append(reads, record.Key); b.quick && len(reads) == 2000 {
-			break
-		}
+	}
+	text, err := io.ReadAll(lines)
+	require.NoError(b, err)
+	if reads = strings.Fields(string(text)); b.quick {
+		return reads[:min(len(reads), 2000)]
 	}
 	return reads
 }

@@ -14,8 +14,8 @@ import (
 
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/detector"
-	"github.com/hotkey/hotkey/internal/freeport"
-	"github.com/hotkey/hotkey/internal/race"
+	"github.com/hotkey/hotkey/internal/testkit/freeport"
+	"github.com/hotkey/hotkey/internal/testkit/race"
 	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/node"
 	"github.com/hotkey/hotkey/node/nodetest"

@@ -13,7 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/hotkey/hotkey/internal/race"
+	"github.com/hotkey/hotkey/internal/testkit/race"
 )
 
 func TestConcurrentCountsAreExact(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/hotkey/hotkey/internal/testtool"
+	"github.com/hotkey/hotkey/internal/testkit/testtool"
 )
 
 // blocks returns the fenced code of one language in a page.

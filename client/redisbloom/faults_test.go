@@ -13,7 +13,7 @@ import (
 	"github.com/hotkey/hotkey/client/bloom"
 	"github.com/hotkey/hotkey/client/internal/sieve/sievetest"
 	"github.com/hotkey/hotkey/client/redisbloom"
-	"github.com/hotkey/hotkey/internal/redistest"
+	"github.com/hotkey/hotkey/internal/testkit/redistest"
 )
 
 // allowWrites makes a server accept or refuse writes, while it goes on serving reads.

@@ -18,7 +18,7 @@ import (
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/client/internal/sieve/sievetest"
 	"github.com/hotkey/hotkey/client/redisbloom"
-	"github.com/hotkey/hotkey/internal/redistest"
+	"github.com/hotkey/hotkey/internal/testkit/redistest"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/client/redistier"
-	"github.com/hotkey/hotkey/internal/redistest"
+	"github.com/hotkey/hotkey/internal/testkit/redistest"
 )
 
 func TestBatchesCrossSlots(t *testing.T) {

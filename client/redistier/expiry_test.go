@@ -10,7 +10,7 @@ import (
 
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/client/redistier"
-	"github.com/hotkey/hotkey/internal/redistest"
+	"github.com/hotkey/hotkey/internal/testkit/redistest"
 )
 
 func TestKeysWrittenTogetherExpireApart(t *testing.T) {

@@ -16,9 +16,9 @@ import (
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/client/redistier"
 	"github.com/hotkey/hotkey/detector"
-	"github.com/hotkey/hotkey/internal/history"
 	"github.com/hotkey/hotkey/internal/lease"
-	"github.com/hotkey/hotkey/internal/redistest"
+	"github.com/hotkey/hotkey/internal/testkit/history"
+	"github.com/hotkey/hotkey/internal/testkit/redistest"
 	"github.com/hotkey/hotkey/node/nodetest"
 )
 

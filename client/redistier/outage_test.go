@@ -16,7 +16,7 @@ import (
 
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/client/redistier"
-	"github.com/hotkey/hotkey/internal/redistest"
+	"github.com/hotkey/hotkey/internal/testkit/redistest"
 )
 
 // traffic runs loops until it is stopped, and keeps their first error.

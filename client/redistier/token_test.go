@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hotkey/hotkey/client/redistier"
-	"github.com/hotkey/hotkey/internal/redistest"
+	"github.com/hotkey/hotkey/internal/testkit/redistest"
 	"github.com/hotkey/hotkey/node/nodetest"
 )
 

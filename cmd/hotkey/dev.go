@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/hotkey/hotkey/client"
-	"github.com/hotkey/hotkey/internal/demo"
+	"github.com/hotkey/hotkey/cmd/hotkey/internal/demo"
 	"github.com/hotkey/hotkey/node"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/client/redistier"
 	"github.com/hotkey/hotkey/detector"
-	"github.com/hotkey/hotkey/internal/redistest"
+	"github.com/hotkey/hotkey/internal/testkit/redistest"
 	"github.com/hotkey/hotkey/node/nodetest"
 )
 

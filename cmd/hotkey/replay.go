@@ -10,7 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/hotkey/hotkey/internal/replay"
+	"github.com/hotkey/hotkey/cmd/hotkey/internal/replay"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/hotkey/hotkey/internal/testtool"
+	"github.com/hotkey/hotkey/internal/testkit/testtool"
 	"github.com/hotkey/hotkey/internal/wire"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/hotkey/hotkey/cmd/hotkey/internal/trace"
 	"github.com/hotkey/hotkey/internal/clock"
-	"github.com/hotkey/hotkey/internal/trace"
 )
 
 // traceFlags say which trace to read, and how.

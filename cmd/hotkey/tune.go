@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/hotkey/hotkey/internal/tune"
+	"github.com/hotkey/hotkey/cmd/hotkey/internal/tune"
 )
 
 type tuneCmd struct {

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hotkey/hotkey/detector"
-	"github.com/hotkey/hotkey/internal/redistest"
 	"github.com/hotkey/hotkey/internal/rulesfile"
+	"github.com/hotkey/hotkey/internal/testkit/redistest"
 	"github.com/hotkey/hotkey/node/nodetest"
 )
 

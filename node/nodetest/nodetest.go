@@ -18,7 +18,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 
 	"github.com/hotkey/hotkey/detector"
-	"github.com/hotkey/hotkey/internal/freeport"
+	"github.com/hotkey/hotkey/internal/testkit/freeport"
 	"github.com/hotkey/hotkey/node"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )

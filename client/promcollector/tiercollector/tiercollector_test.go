@@ -13,7 +13,7 @@ import (
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/client/promcollector/tiercollector"
 	"github.com/hotkey/hotkey/client/redistier"
-	"github.com/hotkey/hotkey/internal/redistest"
+	"github.com/hotkey/hotkey/internal/testkit/redistest"
 )
 
 func TestBreakerStateFollowsRedis(t *testing.T) {

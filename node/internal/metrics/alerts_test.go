@@ -22,7 +22,7 @@ import (
 	"github.com/hotkey/hotkey/client/promcollector"
 	"github.com/hotkey/hotkey/client/promcollector/tiercollector"
 	"github.com/hotkey/hotkey/client/redistier"
-	"github.com/hotkey/hotkey/internal/testtool"
+	"github.com/hotkey/hotkey/internal/testkit/testtool"
 	"github.com/hotkey/hotkey/node/nodetest"
 )
 

@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/hotkey/hotkey/client"
-	"github.com/hotkey/hotkey/internal/history"
+	"github.com/hotkey/hotkey/internal/testkit/history"
 )
 
 // epoch lines the history up with the nodes' logs. Workers take the suite's.

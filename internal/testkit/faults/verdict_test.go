@@ -12,8 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/hotkey/hotkey/internal/history"
 	"github.com/hotkey/hotkey/internal/lease"
+	"github.com/hotkey/hotkey/internal/testkit/history"
 )
 
 // verdict is what a scenario's journals add up to.

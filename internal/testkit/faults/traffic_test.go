@@ -10,8 +10,8 @@ import (
 
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/internal/clock"
-	"github.com/hotkey/hotkey/internal/history"
 	"github.com/hotkey/hotkey/internal/lease"
+	"github.com/hotkey/hotkey/internal/testkit/history"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hotkey/hotkey/cmd/hotkey/internal/trace"
 	"github.com/hotkey/hotkey/detector"
-	"github.com/hotkey/hotkey/internal/trace"
 )
 
 const (

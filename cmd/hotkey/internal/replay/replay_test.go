@@ -12,7 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/hotkey/hotkey/client"
-	"github.com/hotkey/hotkey/internal/trace"
+	"github.com/hotkey/hotkey/cmd/hotkey/internal/trace"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -54,7 +54,7 @@ func runIsolated() error {
 	}
 	defer os.RemoveAll(dir)
 	binary := filepath.Join(dir, "hotkey")
-	if output, err := exec.Command("go", "build", "-o", binary, "../../cmd/hotkey").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-o", binary, "../../../cmd/hotkey").CombinedOutput(); err != nil {
 		return fmt.Errorf("building hotkey: %w\n%s", err, output)
 	}
 

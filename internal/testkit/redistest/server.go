@@ -16,8 +16,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 
-	"github.com/hotkey/hotkey/internal/freeport"
-	"github.com/hotkey/hotkey/internal/testtool"
+	"github.com/hotkey/hotkey/internal/testkit/freeport"
+	"github.com/hotkey/hotkey/internal/testkit/testtool"
 )
 
 const (

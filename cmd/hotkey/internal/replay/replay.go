@@ -13,8 +13,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/hotkey/hotkey/client"
+	"github.com/hotkey/hotkey/cmd/hotkey/internal/trace"
 	"github.com/hotkey/hotkey/internal/clock"
-	"github.com/hotkey/hotkey/internal/trace"
 )
 
 // MaxClients bounds the connections of one replay.

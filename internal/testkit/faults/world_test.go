@@ -15,7 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/hotkey/hotkey/internal/history"
+	"github.com/hotkey/hotkey/internal/testkit/history"
 )
 
 // world is one scenario's cluster and clients.

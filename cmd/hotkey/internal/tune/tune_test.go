@@ -13,9 +13,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/hotkey/hotkey/cmd/hotkey/internal/trace"
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/rulesfile"
-	"github.com/hotkey/hotkey/internal/trace"
 )
 
 var start = time.Date(2024, 2, 1, 12, 0, 0, 0, time.UTC)
