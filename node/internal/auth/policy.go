@@ -58,6 +58,7 @@ var policy = map[string]audience{
 	pb.PeerService_ListHotKeys_FullMethodName: peers,
 	pb.PeerService_Explain_FullMethodName:     peers,
 	pb.PeerService_Invalidate_FullMethodName:  peers,
+	pb.PeerService_ShareApps_FullMethodName:   peers,
 }
 
 // checkRequest keeps an app's token to its own app.

@@ -1417,8 +1417,8 @@ type InvalidateRequest struct {
 	// The empty prefix drops the app's whole local caches.
 	Prefixes      []string `protobuf:"bytes,4,rep,name=prefixes,proto3" json:"prefixes,omitempty"`
 	PrefixesBytes [][]byte `protobuf:"bytes,5,rep,name=prefixes_bytes,json=prefixesBytes,proto3" json:"prefixes_bytes,omitempty"`
-	// Says that the entries are already deleted from Redis. Without it, keys that
-	// a linked client serves through a tier are refused with FAILED_PRECONDITION.
+	// Says that the entries are already deleted from Redis, so that no client is
+	// asked to do it. Bloom filters still learn of the keys.
 	TierDeleted   bool `protobuf:"varint,6,opt,name=tier_deleted,json=tierDeleted,proto3" json:"tier_deleted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

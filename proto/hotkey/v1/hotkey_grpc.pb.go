@@ -64,8 +64,8 @@ type HotKeyServiceClient interface {
 	ListClients(ctx context.Context, in *ListClientsRequest, opts ...grpc.CallOption) (*ListClientsResponse, error)
 	// ListEvents lists an app's latest HOT and COOLED events, newest first.
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
-	// Invalidate drops keys from every client's local cache, and returns once
-	// that is confirmed.
+	// Invalidate drops keys from the tiers that clients read through and from
+	// every client's memory, and returns once that is confirmed.
 	Invalidate(ctx context.Context, in *InvalidateRequest, opts ...grpc.CallOption) (*InvalidateResponse, error)
 	// GetRules returns an app's rules and pins.
 	GetRules(ctx context.Context, in *GetRulesRequest, opts ...grpc.CallOption) (*GetRulesResponse, error)
@@ -263,8 +263,8 @@ type HotKeyServiceServer interface {
 	ListClients(context.Context, *ListClientsRequest) (*ListClientsResponse, error)
 	// ListEvents lists an app's latest HOT and COOLED events, newest first.
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
-	// Invalidate drops keys from every client's local cache, and returns once
-	// that is confirmed.
+	// Invalidate drops keys from the tiers that clients read through and from
+	// every client's memory, and returns once that is confirmed.
 	Invalidate(context.Context, *InvalidateRequest) (*InvalidateResponse, error)
 	// GetRules returns an app's rules and pins.
 	GetRules(context.Context, *GetRulesRequest) (*GetRulesResponse, error)

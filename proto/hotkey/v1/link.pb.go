@@ -314,6 +314,8 @@ type Up struct {
 	//	*Up_Offer
 	//	*Up_Tiered
 	//	*Up_Demand
+	//	*Up_Tiers
+	//	*Up_Deleted
 	Body          isUp_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -428,6 +430,24 @@ func (x *Up) GetDemand() *Amounts {
 	return nil
 }
 
+func (x *Up) GetTiers() *Tiers {
+	if x != nil {
+		if x, ok := x.Body.(*Up_Tiers); ok {
+			return x.Tiers
+		}
+	}
+	return nil
+}
+
+func (x *Up) GetDeleted() *Outcome {
+	if x != nil {
+		if x, ok := x.Body.(*Up_Deleted); ok {
+			return x.Deleted
+		}
+	}
+	return nil
+}
+
 type isUp_Body interface {
 	isUp_Body()
 }
@@ -468,6 +488,16 @@ type Up_Demand struct {
 	Demand *Amounts `protobuf:"bytes,8,opt,name=demand,proto3,oneof"`
 }
 
+type Up_Tiers struct {
+	// The tiers of all the client's caches. Replaces the last list.
+	Tiers *Tiers `protobuf:"bytes,9,opt,name=tiers,proto3,oneof"`
+}
+
+type Up_Deleted struct {
+	// Answers a Deletion.
+	Deleted *Outcome `protobuf:"bytes,10,opt,name=deleted,proto3,oneof"`
+}
+
 func (*Up_Hello) isUp_Body() {}
 
 func (*Up_Report) isUp_Body() {}
@@ -484,6 +514,10 @@ func (*Up_Tiered) isUp_Body() {}
 
 func (*Up_Demand) isUp_Body() {}
 
+func (*Up_Tiers) isUp_Body() {}
+
+func (*Up_Deleted) isUp_Body() {}
+
 // Down is one message from a node to a client. Their order is what makes a pong
 // a proof that the client has missed nothing.
 type Down struct {
@@ -499,6 +533,7 @@ type Down struct {
 	//	*Down_Outcome
 	//	*Down_Pong
 	//	*Down_Shares
+	//	*Down_Delete
 	Body          isDown_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -622,6 +657,15 @@ func (x *Down) GetShares() *Amounts {
 	return nil
 }
 
+func (x *Down) GetDelete() *Deletion {
+	if x != nil {
+		if x, ok := x.Body.(*Down_Delete); ok {
+			return x.Delete
+		}
+	}
+	return nil
+}
+
 type isDown_Body interface {
 	isDown_Body()
 }
@@ -664,6 +708,10 @@ type Down_Shares struct {
 	Shares *Amounts `protobuf:"bytes,9,opt,name=shares,proto3,oneof"`
 }
 
+type Down_Delete struct {
+	Delete *Deletion `protobuf:"bytes,10,opt,name=delete,proto3,oneof"`
+}
+
 func (*Down_View) isDown_Body() {}
 
 func (*Down_Rules) isDown_Body() {}
@@ -681,6 +729,8 @@ func (*Down_Outcome) isDown_Body() {}
 func (*Down_Pong) isDown_Body() {}
 
 func (*Down_Shares) isDown_Body() {}
+
+func (*Down_Delete) isDown_Body() {}
 
 type Hello struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -998,10 +1048,15 @@ func (x *Amounts) GetAmounts() []float64 {
 }
 
 type Invalidation struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Keys          [][]byte               `protobuf:"bytes,2,rep,name=keys,proto3" json:"keys,omitempty"`
-	Prefixes      [][]byte               `protobuf:"bytes,3,rep,name=prefixes,proto3" json:"prefixes,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Id       uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Keys     [][]byte               `protobuf:"bytes,2,rep,name=keys,proto3" json:"keys,omitempty"`
+	Prefixes [][]byte               `protobuf:"bytes,3,rep,name=prefixes,proto3" json:"prefixes,omitempty"`
+	// Rows may have been added under the prefixes, so filters must hear of it too.
+	AddsRows bool `protobuf:"varint,4,opt,name=adds_rows,json=addsRows,proto3" json:"adds_rows,omitempty"`
+	// Clients have dropped these once, and only a tier had failed. If one fails
+	// again they are not told again, which would only keep them from caching.
+	Dropped       bool `protobuf:"varint,5,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1057,12 +1112,28 @@ func (x *Invalidation) GetPrefixes() [][]byte {
 	return nil
 }
 
-// Outcome answers a client's Invalidation.
+func (x *Invalidation) GetAddsRows() bool {
+	if x != nil {
+		return x.AddsRows
+	}
+	return false
+}
+
+func (x *Invalidation) GetDropped() bool {
+	if x != nil {
+		return x.Dropped
+	}
+	return false
+}
+
+// Outcome answers an Invalidation or a Deletion.
 type Outcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Empty if the invalidation is confirmed.
-	Error         string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	// Empty if it is confirmed.
+	Error string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	// Beside an error: clients have dropped their copies, and only a tier failed.
+	Dropped       bool `protobuf:"varint,3,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1111,6 +1182,219 @@ func (x *Outcome) GetError() string {
 	return ""
 }
 
+func (x *Outcome) GetDropped() bool {
+	if x != nil {
+		return x.Dropped
+	}
+	return false
+}
+
+type Tiers struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tiers         []*Tier                `protobuf:"bytes,1,rep,name=tiers,proto3" json:"tiers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tiers) Reset() {
+	*x = Tiers{}
+	mi := &file_hotkey_v1_link_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tiers) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tiers) ProtoMessage() {}
+
+func (x *Tiers) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_link_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tiers.ProtoReflect.Descriptor instead.
+func (*Tiers) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Tiers) GetTiers() []*Tier {
+	if x != nil {
+		return x.Tiers
+	}
+	return nil
+}
+
+// Tier is a place besides memory where a cache keeps values, or knows of rows.
+type Tier struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The keys of the cache.
+	Prefix []byte `protobuf:"bytes,1,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// The name of a store that processes share, where one client's delete serves
+	// all. Empty for a tier that each client must delete from by itself.
+	Store string `protobuf:"bytes,2,opt,name=store,proto3" json:"store,omitempty"`
+	// How long the store can hold something after its last client has gone.
+	Ttl *durationpb.Duration `protobuf:"bytes,3,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// It knows only which rows exist, so a prefix that adds none leaves it alone.
+	Filter        bool `protobuf:"varint,4,opt,name=filter,proto3" json:"filter,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tier) Reset() {
+	*x = Tier{}
+	mi := &file_hotkey_v1_link_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tier) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tier) ProtoMessage() {}
+
+func (x *Tier) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_link_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tier.ProtoReflect.Descriptor instead.
+func (*Tier) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *Tier) GetPrefix() []byte {
+	if x != nil {
+		return x.Prefix
+	}
+	return nil
+}
+
+func (x *Tier) GetStore() string {
+	if x != nil {
+		return x.Store
+	}
+	return ""
+}
+
+func (x *Tier) GetTtl() *durationpb.Duration {
+	if x != nil {
+		return x.Ttl
+	}
+	return nil
+}
+
+func (x *Tier) GetFilter() bool {
+	if x != nil {
+		return x.Filter
+	}
+	return false
+}
+
+// Deletion asks a client to delete from its tiers, for a writer that lacks them.
+type Deletion struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Id       uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Keys     [][]byte               `protobuf:"bytes,2,rep,name=keys,proto3" json:"keys,omitempty"`
+	Prefixes [][]byte               `protobuf:"bytes,3,rep,name=prefixes,proto3" json:"prefixes,omitempty"`
+	// As in Invalidation.
+	AddsRows bool `protobuf:"varint,4,opt,name=adds_rows,json=addsRows,proto3" json:"adds_rows,omitempty"`
+	// Which tiers, by Tier.store. The empty name means all that have none.
+	Stores []string `protobuf:"bytes,5,rep,name=stores,proto3" json:"stores,omitempty"`
+	// How long the node waits for the answer.
+	Timeout       *durationpb.Duration `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Deletion) Reset() {
+	*x = Deletion{}
+	mi := &file_hotkey_v1_link_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Deletion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Deletion) ProtoMessage() {}
+
+func (x *Deletion) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_link_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Deletion.ProtoReflect.Descriptor instead.
+func (*Deletion) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Deletion) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Deletion) GetKeys() [][]byte {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Deletion) GetPrefixes() [][]byte {
+	if x != nil {
+		return x.Prefixes
+	}
+	return nil
+}
+
+func (x *Deletion) GetAddsRows() bool {
+	if x != nil {
+		return x.AddsRows
+	}
+	return false
+}
+
+func (x *Deletion) GetStores() []string {
+	if x != nil {
+		return x.Stores
+	}
+	return nil
+}
+
+func (x *Deletion) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
 type View struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The nodes of the roster that are not retired, ordered by id.
@@ -1125,7 +1409,7 @@ type View struct {
 
 func (x *View) Reset() {
 	*x = View{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[14]
+	mi := &file_hotkey_v1_link_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1137,7 +1421,7 @@ func (x *View) String() string {
 func (*View) ProtoMessage() {}
 
 func (x *View) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[14]
+	mi := &file_hotkey_v1_link_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1150,7 +1434,7 @@ func (x *View) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use View.ProtoReflect.Descriptor instead.
 func (*View) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{14}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *View) GetNodes() []*RosterEntry {
@@ -1188,7 +1472,7 @@ type Pace struct {
 
 func (x *Pace) Reset() {
 	*x = Pace{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[15]
+	mi := &file_hotkey_v1_link_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1200,7 +1484,7 @@ func (x *Pace) String() string {
 func (*Pace) ProtoMessage() {}
 
 func (x *Pace) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[15]
+	mi := &file_hotkey_v1_link_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1213,7 +1497,7 @@ func (x *Pace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pace.ProtoReflect.Descriptor instead.
 func (*Pace) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{15}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Pace) GetClients() uint32 {
@@ -1260,7 +1544,7 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\vLinkRequest\x12)\n" +
 	"\bmessages\x18\x01 \x03(\v2\r.hotkey.v1.UpR\bmessages\";\n" +
 	"\fLinkResponse\x12+\n" +
-	"\bmessages\x18\x01 \x03(\v2\x0f.hotkey.v1.DownR\bmessages\"\xe2\x02\n" +
+	"\bmessages\x18\x01 \x03(\v2\x0f.hotkey.v1.DownR\bmessages\"\xbc\x03\n" +
 	"\x02Up\x12(\n" +
 	"\x05hello\x18\x01 \x01(\v2\x10.hotkey.v1.HelloH\x00R\x05hello\x12*\n" +
 	"\x06report\x18\x02 \x01(\v2\x10.hotkey.v1.BatchH\x00R\x06report\x12%\n" +
@@ -1271,8 +1555,11 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\aapplied\x18\x05 \x01(\x04H\x00R\aapplied\x12'\n" +
 	"\x05offer\x18\x06 \x01(\v2\x0f.hotkey.v1.KeysH\x00R\x05offer\x12)\n" +
 	"\x06tiered\x18\a \x01(\v2\x0f.hotkey.v1.KeysH\x00R\x06tiered\x12,\n" +
-	"\x06demand\x18\b \x01(\v2\x12.hotkey.v1.AmountsH\x00R\x06demandB\x06\n" +
-	"\x04body\"\x87\x03\n" +
+	"\x06demand\x18\b \x01(\v2\x12.hotkey.v1.AmountsH\x00R\x06demand\x12(\n" +
+	"\x05tiers\x18\t \x01(\v2\x10.hotkey.v1.TiersH\x00R\x05tiers\x12.\n" +
+	"\adeleted\x18\n" +
+	" \x01(\v2\x12.hotkey.v1.OutcomeH\x00R\adeletedB\x06\n" +
+	"\x04body\"\xb6\x03\n" +
 	"\x04Down\x12%\n" +
 	"\x04view\x18\x01 \x01(\v2\x0f.hotkey.v1.ViewH\x00R\x04view\x12*\n" +
 	"\x05rules\x18\x02 \x01(\v2\x12.hotkey.v1.RuleSetH\x00R\x05rules\x12%\n" +
@@ -1284,7 +1571,9 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"invalidate\x12.\n" +
 	"\aoutcome\x18\a \x01(\v2\x12.hotkey.v1.OutcomeH\x00R\aoutcome\x12\x14\n" +
 	"\x04pong\x18\b \x01(\x03H\x00R\x04pong\x12,\n" +
-	"\x06shares\x18\t \x01(\v2\x12.hotkey.v1.AmountsH\x00R\x06sharesB\x06\n" +
+	"\x06shares\x18\t \x01(\v2\x12.hotkey.v1.AmountsH\x00R\x06shares\x12-\n" +
+	"\x06delete\x18\n" +
+	" \x01(\v2\x13.hotkey.v1.DeletionH\x00R\x06deleteB\x06\n" +
 	"\x04body\"m\n" +
 	"\x05Hello\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x18\n" +
@@ -1307,14 +1596,31 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\x06pinned\x18\x02 \x01(\bR\x06pinned\"7\n" +
 	"\aAmounts\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\fR\x04keys\x12\x18\n" +
-	"\aamounts\x18\x02 \x03(\x01R\aamounts\"N\n" +
+	"\aamounts\x18\x02 \x03(\x01R\aamounts\"\x85\x01\n" +
 	"\fInvalidation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\fR\x04keys\x12\x1a\n" +
-	"\bprefixes\x18\x03 \x03(\fR\bprefixes\"/\n" +
+	"\bprefixes\x18\x03 \x03(\fR\bprefixes\x12\x1b\n" +
+	"\tadds_rows\x18\x04 \x01(\bR\baddsRows\x12\x18\n" +
+	"\adropped\x18\x05 \x01(\bR\adropped\"I\n" +
 	"\aOutcome\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
-	"\x05error\x18\x02 \x01(\tR\x05error\"l\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\x12\x18\n" +
+	"\adropped\x18\x03 \x01(\bR\adropped\".\n" +
+	"\x05Tiers\x12%\n" +
+	"\x05tiers\x18\x01 \x03(\v2\x0f.hotkey.v1.TierR\x05tiers\"y\n" +
+	"\x04Tier\x12\x16\n" +
+	"\x06prefix\x18\x01 \x01(\fR\x06prefix\x12\x14\n" +
+	"\x05store\x18\x02 \x01(\tR\x05store\x12+\n" +
+	"\x03ttl\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x12\x16\n" +
+	"\x06filter\x18\x04 \x01(\bR\x06filter\"\xb4\x01\n" +
+	"\bDeletion\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
+	"\x04keys\x18\x02 \x03(\fR\x04keys\x12\x1a\n" +
+	"\bprefixes\x18\x03 \x03(\fR\bprefixes\x12\x1b\n" +
+	"\tadds_rows\x18\x04 \x01(\bR\baddsRows\x12\x16\n" +
+	"\x06stores\x18\x05 \x03(\tR\x06stores\x123\n" +
+	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"l\n" +
 	"\x04View\x12,\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x16.hotkey.v1.RosterEntryR\x05nodes\x12\x16\n" +
 	"\x06owners\x18\x02 \x03(\tR\x06owners\x12\x1e\n" +
@@ -1342,7 +1648,7 @@ func file_hotkey_v1_link_proto_rawDescGZIP() []byte {
 	return file_hotkey_v1_link_proto_rawDescData
 }
 
-var file_hotkey_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_hotkey_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_hotkey_v1_link_proto_goTypes = []any{
 	(*DiscoverRequest)(nil),     // 0: hotkey.v1.DiscoverRequest
 	(*DiscoverResponse)(nil),    // 1: hotkey.v1.DiscoverResponse
@@ -1358,10 +1664,13 @@ var file_hotkey_v1_link_proto_goTypes = []any{
 	(*Amounts)(nil),             // 11: hotkey.v1.Amounts
 	(*Invalidation)(nil),        // 12: hotkey.v1.Invalidation
 	(*Outcome)(nil),             // 13: hotkey.v1.Outcome
-	(*View)(nil),                // 14: hotkey.v1.View
-	(*Pace)(nil),                // 15: hotkey.v1.Pace
-	(*RuleSet)(nil),             // 16: hotkey.v1.RuleSet
-	(*durationpb.Duration)(nil), // 17: google.protobuf.Duration
+	(*Tiers)(nil),               // 14: hotkey.v1.Tiers
+	(*Tier)(nil),                // 15: hotkey.v1.Tier
+	(*Deletion)(nil),            // 16: hotkey.v1.Deletion
+	(*View)(nil),                // 17: hotkey.v1.View
+	(*Pace)(nil),                // 18: hotkey.v1.Pace
+	(*RuleSet)(nil),             // 19: hotkey.v1.RuleSet
+	(*durationpb.Duration)(nil), // 20: google.protobuf.Duration
 }
 var file_hotkey_v1_link_proto_depIdxs = []int32{
 	2,  // 0: hotkey.v1.DiscoverResponse.nodes:type_name -> hotkey.v1.RosterEntry
@@ -1374,25 +1683,31 @@ var file_hotkey_v1_link_proto_depIdxs = []int32{
 	10, // 7: hotkey.v1.Up.offer:type_name -> hotkey.v1.Keys
 	10, // 8: hotkey.v1.Up.tiered:type_name -> hotkey.v1.Keys
 	11, // 9: hotkey.v1.Up.demand:type_name -> hotkey.v1.Amounts
-	14, // 10: hotkey.v1.Down.view:type_name -> hotkey.v1.View
-	16, // 11: hotkey.v1.Down.rules:type_name -> hotkey.v1.RuleSet
-	15, // 12: hotkey.v1.Down.pace:type_name -> hotkey.v1.Pace
-	10, // 13: hotkey.v1.Down.hot:type_name -> hotkey.v1.Keys
-	10, // 14: hotkey.v1.Down.cooled:type_name -> hotkey.v1.Keys
-	12, // 15: hotkey.v1.Down.invalidate:type_name -> hotkey.v1.Invalidation
-	13, // 16: hotkey.v1.Down.outcome:type_name -> hotkey.v1.Outcome
-	11, // 17: hotkey.v1.Down.shares:type_name -> hotkey.v1.Amounts
-	2,  // 18: hotkey.v1.View.nodes:type_name -> hotkey.v1.RosterEntry
-	17, // 19: hotkey.v1.Pace.interval:type_name -> google.protobuf.Duration
-	0,  // 20: hotkey.v1.LinkService.Discover:input_type -> hotkey.v1.DiscoverRequest
-	3,  // 21: hotkey.v1.LinkService.Link:input_type -> hotkey.v1.LinkRequest
-	1,  // 22: hotkey.v1.LinkService.Discover:output_type -> hotkey.v1.DiscoverResponse
-	4,  // 23: hotkey.v1.LinkService.Link:output_type -> hotkey.v1.LinkResponse
-	22, // [22:24] is the sub-list for method output_type
-	20, // [20:22] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	14, // 10: hotkey.v1.Up.tiers:type_name -> hotkey.v1.Tiers
+	13, // 11: hotkey.v1.Up.deleted:type_name -> hotkey.v1.Outcome
+	17, // 12: hotkey.v1.Down.view:type_name -> hotkey.v1.View
+	19, // 13: hotkey.v1.Down.rules:type_name -> hotkey.v1.RuleSet
+	18, // 14: hotkey.v1.Down.pace:type_name -> hotkey.v1.Pace
+	10, // 15: hotkey.v1.Down.hot:type_name -> hotkey.v1.Keys
+	10, // 16: hotkey.v1.Down.cooled:type_name -> hotkey.v1.Keys
+	12, // 17: hotkey.v1.Down.invalidate:type_name -> hotkey.v1.Invalidation
+	13, // 18: hotkey.v1.Down.outcome:type_name -> hotkey.v1.Outcome
+	11, // 19: hotkey.v1.Down.shares:type_name -> hotkey.v1.Amounts
+	16, // 20: hotkey.v1.Down.delete:type_name -> hotkey.v1.Deletion
+	15, // 21: hotkey.v1.Tiers.tiers:type_name -> hotkey.v1.Tier
+	20, // 22: hotkey.v1.Tier.ttl:type_name -> google.protobuf.Duration
+	20, // 23: hotkey.v1.Deletion.timeout:type_name -> google.protobuf.Duration
+	2,  // 24: hotkey.v1.View.nodes:type_name -> hotkey.v1.RosterEntry
+	20, // 25: hotkey.v1.Pace.interval:type_name -> google.protobuf.Duration
+	0,  // 26: hotkey.v1.LinkService.Discover:input_type -> hotkey.v1.DiscoverRequest
+	3,  // 27: hotkey.v1.LinkService.Link:input_type -> hotkey.v1.LinkRequest
+	1,  // 28: hotkey.v1.LinkService.Discover:output_type -> hotkey.v1.DiscoverResponse
+	4,  // 29: hotkey.v1.LinkService.Link:output_type -> hotkey.v1.LinkResponse
+	28, // [28:30] is the sub-list for method output_type
+	26, // [26:28] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_hotkey_v1_link_proto_init() }
@@ -1410,6 +1725,8 @@ func file_hotkey_v1_link_proto_init() {
 		(*Up_Offer)(nil),
 		(*Up_Tiered)(nil),
 		(*Up_Demand)(nil),
+		(*Up_Tiers)(nil),
+		(*Up_Deleted)(nil),
 	}
 	file_hotkey_v1_link_proto_msgTypes[6].OneofWrappers = []any{
 		(*Down_View)(nil),
@@ -1421,6 +1738,7 @@ func file_hotkey_v1_link_proto_init() {
 		(*Down_Outcome)(nil),
 		(*Down_Pong)(nil),
 		(*Down_Shares)(nil),
+		(*Down_Delete)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1428,7 +1746,7 @@ func file_hotkey_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hotkey_v1_link_proto_rawDesc), len(file_hotkey_v1_link_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -810,7 +810,7 @@ var File_hotkey_v1_peer_proto protoreflect.FileDescriptor
 
 const file_hotkey_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x14hotkey/v1/peer.proto\x12\thotkey.v1\x1a\x16hotkey/v1/hotkey.proto\x1a\x14hotkey/v1/link.proto\x1a\x15hotkey/v1/rules.proto\"\x83\x01\n" +
+	"\x14hotkey/v1/peer.proto\x12\thotkey.v1\x1a\x14hotkey/v1/apps.proto\x1a\x16hotkey/v1/hotkey.proto\x1a\x14hotkey/v1/link.proto\x1a\x15hotkey/v1/rules.proto\"\x83\x01\n" +
 	"\x06Record\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x16\n" +
 	"\x06ballot\x18\x02 \x01(\x04R\x06ballot\x12(\n" +
@@ -860,7 +860,7 @@ const file_hotkey_v1_peer_proto_rawDesc = "" +
 	"\x10DescribeResponse\x12\x1a\n" +
 	"\badmitted\x18\x01 \x01(\bR\badmitted\x12\x18\n" +
 	"\aclients\x18\x02 \x01(\rR\aclients\x12\x12\n" +
-	"\x04apps\x18\x03 \x03(\tR\x04apps2\xab\x04\n" +
+	"\x04apps\x18\x03 \x03(\tR\x04apps2\xf3\x04\n" +
 	"\vPeerService\x12?\n" +
 	"\x06Follow\x12\x18.hotkey.v1.FollowRequest\x1a\x19.hotkey.v1.FollowResponse0\x01\x12@\n" +
 	"\aReserve\x12\x19.hotkey.v1.ReserveRequest\x1a\x1a.hotkey.v1.ReserveResponse\x12:\n" +
@@ -870,7 +870,8 @@ const file_hotkey_v1_peer_proto_rawDesc = "" +
 	"\vListHotKeys\x12\x1d.hotkey.v1.ListHotKeysRequest\x1a\x1e.hotkey.v1.ListHotKeysResponse\x12@\n" +
 	"\aExplain\x12\x19.hotkey.v1.ExplainRequest\x1a\x1a.hotkey.v1.ExplainResponse\x12I\n" +
 	"\n" +
-	"Invalidate\x12\x1c.hotkey.v1.InvalidateRequest\x1a\x1d.hotkey.v1.InvalidateResponseB:Z8github.com/hotkey/hotkey/proto/hotkey/v1;hotkeyv1b\x06proto3"
+	"Invalidate\x12\x1c.hotkey.v1.InvalidateRequest\x1a\x1d.hotkey.v1.InvalidateResponse\x12F\n" +
+	"\tShareApps\x12\x1b.hotkey.v1.ShareAppsRequest\x1a\x1c.hotkey.v1.ShareAppsResponseB:Z8github.com/hotkey/hotkey/proto/hotkey/v1;hotkeyv1b\x06proto3"
 
 var (
 	file_hotkey_v1_peer_proto_rawDescOnce sync.Once
@@ -907,10 +908,12 @@ var file_hotkey_v1_peer_proto_goTypes = []any{
 	(*ListHotKeysRequest)(nil),  // 18: hotkey.v1.ListHotKeysRequest
 	(*ExplainRequest)(nil),      // 19: hotkey.v1.ExplainRequest
 	(*InvalidateRequest)(nil),   // 20: hotkey.v1.InvalidateRequest
-	(*ReportResponse)(nil),      // 21: hotkey.v1.ReportResponse
-	(*ListHotKeysResponse)(nil), // 22: hotkey.v1.ListHotKeysResponse
-	(*ExplainResponse)(nil),     // 23: hotkey.v1.ExplainResponse
-	(*InvalidateResponse)(nil),  // 24: hotkey.v1.InvalidateResponse
+	(*ShareAppsRequest)(nil),    // 21: hotkey.v1.ShareAppsRequest
+	(*ReportResponse)(nil),      // 22: hotkey.v1.ReportResponse
+	(*ListHotKeysResponse)(nil), // 23: hotkey.v1.ListHotKeysResponse
+	(*ExplainResponse)(nil),     // 24: hotkey.v1.ExplainResponse
+	(*InvalidateResponse)(nil),  // 25: hotkey.v1.InvalidateResponse
+	(*ShareAppsResponse)(nil),   // 26: hotkey.v1.ShareAppsResponse
 }
 var file_hotkey_v1_peer_proto_depIdxs = []int32{
 	13, // 0: hotkey.v1.Record.rules:type_name -> hotkey.v1.RuleSet
@@ -937,16 +940,18 @@ var file_hotkey_v1_peer_proto_depIdxs = []int32{
 	18, // 21: hotkey.v1.PeerService.ListHotKeys:input_type -> hotkey.v1.ListHotKeysRequest
 	19, // 22: hotkey.v1.PeerService.Explain:input_type -> hotkey.v1.ExplainRequest
 	20, // 23: hotkey.v1.PeerService.Invalidate:input_type -> hotkey.v1.InvalidateRequest
-	3,  // 24: hotkey.v1.PeerService.Follow:output_type -> hotkey.v1.FollowResponse
-	7,  // 25: hotkey.v1.PeerService.Reserve:output_type -> hotkey.v1.ReserveResponse
-	9,  // 26: hotkey.v1.PeerService.Store:output_type -> hotkey.v1.StoreResponse
-	11, // 27: hotkey.v1.PeerService.Describe:output_type -> hotkey.v1.DescribeResponse
-	21, // 28: hotkey.v1.PeerService.Report:output_type -> hotkey.v1.ReportResponse
-	22, // 29: hotkey.v1.PeerService.ListHotKeys:output_type -> hotkey.v1.ListHotKeysResponse
-	23, // 30: hotkey.v1.PeerService.Explain:output_type -> hotkey.v1.ExplainResponse
-	24, // 31: hotkey.v1.PeerService.Invalidate:output_type -> hotkey.v1.InvalidateResponse
-	24, // [24:32] is the sub-list for method output_type
-	16, // [16:24] is the sub-list for method input_type
+	21, // 24: hotkey.v1.PeerService.ShareApps:input_type -> hotkey.v1.ShareAppsRequest
+	3,  // 25: hotkey.v1.PeerService.Follow:output_type -> hotkey.v1.FollowResponse
+	7,  // 26: hotkey.v1.PeerService.Reserve:output_type -> hotkey.v1.ReserveResponse
+	9,  // 27: hotkey.v1.PeerService.Store:output_type -> hotkey.v1.StoreResponse
+	11, // 28: hotkey.v1.PeerService.Describe:output_type -> hotkey.v1.DescribeResponse
+	22, // 29: hotkey.v1.PeerService.Report:output_type -> hotkey.v1.ReportResponse
+	23, // 30: hotkey.v1.PeerService.ListHotKeys:output_type -> hotkey.v1.ListHotKeysResponse
+	24, // 31: hotkey.v1.PeerService.Explain:output_type -> hotkey.v1.ExplainResponse
+	25, // 32: hotkey.v1.PeerService.Invalidate:output_type -> hotkey.v1.InvalidateResponse
+	26, // 33: hotkey.v1.PeerService.ShareApps:output_type -> hotkey.v1.ShareAppsResponse
+	25, // [25:34] is the sub-list for method output_type
+	16, // [16:25] is the sub-list for method input_type
 	16, // [16:16] is the sub-list for extension type_name
 	16, // [16:16] is the sub-list for extension extendee
 	0,  // [0:16] is the sub-list for field type_name
@@ -957,6 +962,7 @@ func file_hotkey_v1_peer_proto_init() {
 	if File_hotkey_v1_peer_proto != nil {
 		return
 	}
+	file_hotkey_v1_apps_proto_init()
 	file_hotkey_v1_hotkey_proto_init()
 	file_hotkey_v1_link_proto_init()
 	file_hotkey_v1_rules_proto_init()

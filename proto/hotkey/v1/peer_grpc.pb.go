@@ -27,6 +27,7 @@ const (
 	PeerService_ListHotKeys_FullMethodName = "/hotkey.v1.PeerService/ListHotKeys"
 	PeerService_Explain_FullMethodName     = "/hotkey.v1.PeerService/Explain"
 	PeerService_Invalidate_FullMethodName  = "/hotkey.v1.PeerService/Invalidate"
+	PeerService_ShareApps_FullMethodName   = "/hotkey.v1.PeerService/ShareApps"
 )
 
 // PeerServiceClient is the client API for PeerService service.
@@ -49,6 +50,8 @@ type PeerServiceClient interface {
 	ListHotKeys(ctx context.Context, in *ListHotKeysRequest, opts ...grpc.CallOption) (*ListHotKeysResponse, error)
 	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error)
 	Invalidate(ctx context.Context, in *InvalidateRequest, opts ...grpc.CallOption) (*InvalidateResponse, error)
+	// ShareApps exchanges what two nodes know of apps and their shared stores.
+	ShareApps(ctx context.Context, in *ShareAppsRequest, opts ...grpc.CallOption) (*ShareAppsResponse, error)
 }
 
 type peerServiceClient struct {
@@ -148,6 +151,16 @@ func (c *peerServiceClient) Invalidate(ctx context.Context, in *InvalidateReques
 	return out, nil
 }
 
+func (c *peerServiceClient) ShareApps(ctx context.Context, in *ShareAppsRequest, opts ...grpc.CallOption) (*ShareAppsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ShareAppsResponse)
+	err := c.cc.Invoke(ctx, PeerService_ShareApps_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PeerServiceServer is the server API for PeerService service.
 // All implementations must embed UnimplementedPeerServiceServer
 // for forward compatibility.
@@ -168,6 +181,8 @@ type PeerServiceServer interface {
 	ListHotKeys(context.Context, *ListHotKeysRequest) (*ListHotKeysResponse, error)
 	Explain(context.Context, *ExplainRequest) (*ExplainResponse, error)
 	Invalidate(context.Context, *InvalidateRequest) (*InvalidateResponse, error)
+	// ShareApps exchanges what two nodes know of apps and their shared stores.
+	ShareApps(context.Context, *ShareAppsRequest) (*ShareAppsResponse, error)
 	mustEmbedUnimplementedPeerServiceServer()
 }
 
@@ -201,6 +216,9 @@ func (UnimplementedPeerServiceServer) Explain(context.Context, *ExplainRequest) 
 }
 func (UnimplementedPeerServiceServer) Invalidate(context.Context, *InvalidateRequest) (*InvalidateResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Invalidate not implemented")
+}
+func (UnimplementedPeerServiceServer) ShareApps(context.Context, *ShareAppsRequest) (*ShareAppsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ShareApps not implemented")
 }
 func (UnimplementedPeerServiceServer) mustEmbedUnimplementedPeerServiceServer() {}
 func (UnimplementedPeerServiceServer) testEmbeddedByValue()                     {}
@@ -360,6 +378,24 @@ func _PeerService_Invalidate_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_ShareApps_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ShareAppsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).ShareApps(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_ShareApps_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).ShareApps(ctx, req.(*ShareAppsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // PeerService_ServiceDesc is the grpc.ServiceDesc for PeerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -394,6 +430,10 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Invalidate",
 			Handler:    _PeerService_Invalidate_Handler,
+		},
+		{
+			MethodName: "ShareApps",
+			Handler:    _PeerService_ShareApps_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
