@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/hotkey/hotkey/client/internal/keymap"
+	"github.com/hotkey/hotkey/client/internal/writes"
 )
 
 var (
@@ -26,7 +28,8 @@ type Cache[V any] struct {
 	client *Client
 	config CacheConfig[V]
 	handle *cacheHandle
-	fetch  Fetch[V] // the tiers, around the loader
+	origin *origin[V]
+	tiers  *chain[V]
 	// entries has just the keys that may be cached. It changes under mu.
 	entries *keymap.Map[entry[V]]
 
@@ -51,12 +54,20 @@ func NewCache[V any](client *Client, config CacheConfig[V]) (*Cache[V], error) {
 		client: client, config: config.withDefaults(), entries: keymap.New[entry[V]](),
 		flights: map[string]*flight[V]{}, stored: map[*entry[V]]struct{}{},
 	}
-	c.fetch = c.chainTiers()
-	c.handle = &cacheHandle{cacheControl: c, prefix: config.Prefix, tiered: len(config.Tiers) > 0, againAfter: config.InvalidateAgainAfter}
-	if err := client.register(c.handle); err != nil {
+	c.origin = &origin[V]{load: config.Load, loadMany: config.LoadMany}
+	c.handle = &cacheHandle{cacheControl: c, prefix: config.Prefix}
+	if err := client.register(c.handle, config.target()); err != nil {
 		return nil, err
 	}
 	return c, nil
+}
+
+func (c *Cache[V]) open(owed *writes.Ledger) {
+	c.tiers = newChain(c.config.Tiers, owed, c.origin.fetch)
+}
+
+func (c *Cache[V]) loadFigures() (uint64, time.Duration) {
+	return c.origin.loads.Load(), time.Duration(c.origin.loadTime.Load())
 }
 
 // Get counts a read of a key and returns its value: from local memory if the
@@ -123,7 +134,7 @@ func (c *Cache[V]) Invalidate(ctx context.Context, keys ...string) error {
 	if err := c.checkPrefix(keys...); err != nil {
 		return err
 	}
-	return c.client.Invalidate(ctx, keys...)
+	return c.client.invalidate(ctx, keys, c.tiers.owed)
 }
 
 // Update runs write, which must include the commit, and then invalidates the
@@ -139,7 +150,12 @@ func (c *Cache[V]) Update(ctx context.Context, key string, write func(context.Co
 	if err := c.checkPrefix(key); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, c.Invalidate(context.WithoutCancel(ctx), key)) }()
+	c.tiers.owed.AnnounceRows(ctx, []string{key})
+	defer func() {
+		ctx, cancel := afterWrite(ctx)
+		defer cancel()
+		err = errors.Join(err, c.Invalidate(ctx, key))
+	}()
 	if err := write(ctx); err != nil {
 		return &WriteError{err}
 	}

@@ -80,6 +80,7 @@ func (c *Cache[V]) nextJobs() (flights []*flight[V]) {
 		key := j.entry.hot.key
 		if c.entries.Get(key) == j.entry && j.entry.value.Load() == j.old && !c.joinable(c.flights[key], now) {
 			f := c.newFlight(key)
+			f.refresh = j.old != nil
 			c.begin(f)
 			flights = append(flights, f)
 		}

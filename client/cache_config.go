@@ -8,6 +8,9 @@ import (
 	"reflect"
 	"slices"
 	"time"
+	"unicode/utf8"
+
+	"github.com/hotkey/hotkey/client/internal/writes"
 )
 
 // CacheConfig configures a Cache. It needs Load or LoadMany; all else has a default.
@@ -98,12 +101,21 @@ func (c CacheConfig[V]) check() error {
 		return errors.New("set MaxBytes and Weigh together")
 	case slices.Contains(c.Tiers, nil):
 		return errors.New("a tier is nil")
+	case len(c.Tiers) > writes.MaxTiers:
+		return fmt.Errorf("a cache has at most %d tiers", writes.MaxTiers)
+	case slices.ContainsFunc(c.Tiers, badlyNamed[V]):
+		return fmt.Errorf("a tier's Store must be up to %d bytes of UTF-8", maxNameLen)
 	case c.Clone != nil && c.Immutable:
 		return errors.New("set Clone or Immutable, not both")
 	case c.Clone == nil && !c.Immutable && sharesMemory(valueType):
 		return fmt.Errorf("a %v holds pointers, slices or maps, which all readers of a hot key would share; set Clone, or Immutable if nobody changes a value", valueType)
 	}
 	return nil
+}
+
+func badlyNamed[V any](tier Tier[V]) bool {
+	store := describe(tier).Store
+	return len(store) > maxNameLen || !utf8.ValidString(store)
 }
 
 // sharesMemory reports whether a copy of a value can be used to change the original.

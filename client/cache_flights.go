@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hotkey/hotkey/client/internal/loads"
 	"github.com/hotkey/hotkey/internal/lease"
 )
 
@@ -23,10 +24,11 @@ const (
 // Nobody hears of a cold key's invalidation, so its readers cannot join a load
 // that has begun. They share the next one instead.
 type flight[V any] struct {
-	key    string
-	done   chan struct{}
-	result Result[V] // once done
-	weight int64
+	key     string
+	done    chan struct{}
+	result  Result[V] // once done
+	weight  int64
+	refresh bool
 
 	// The cache's lock guards the rest.
 	begun   bool
@@ -85,6 +87,11 @@ func (c *Cache[V]) board(caller context.Context, keys []string, results []Result
 			}
 		}
 		switch running := c.flights[key]; {
+		case loads.NestingOf(caller) != nil:
+			if results[i].Err = loads.NestingOf(caller).Check(&c.origin.id, key); results[i].Err == nil {
+				flights[i] = c.newFlight(key)
+				begun = append(begun, flights[i])
+			}
 		case c.joinable(running, now), running != nil && !hot && c.client.config.Standalone:
 			flights[i] = running
 		case running != nil && !hot && running.next != nil && !running.next.begun:
@@ -166,16 +173,16 @@ func (c *Cache[V]) fly(parent, caller context.Context, flights []*flight[V]) {
 		fail(fmt.Errorf("hotkey: the load took more than %v: %w", c.config.LoadTimeout, ctx.Err()))
 	})()
 
-	guard(fail, func() {
-		loadCtx := ctx
+	loads.Guard(fail, func() {
+		loadCtx := loads.NestingOf(caller).Carry(ctx)
 		if c.config.LoadContext != nil {
-			loadCtx = c.config.LoadContext(ctx, caller)
+			loadCtx = c.config.LoadContext(loadCtx, caller)
 		}
 		requests := make([]Request, len(flights))
 		for i, f := range flights {
-			requests[i] = Request{Key: f.key, Hot: f.entry != nil}
+			requests[i] = Request{Key: f.key, Hot: f.entry != nil, Refresh: f.refresh, Nested: loads.NestingOf(caller) != nil}
 		}
-		results := c.fetch(loadCtx, requests)[:len(flights)]
+		results := c.tiers.fetch(loadCtx, requests)
 		land(results, c.weigh(flights, results))
 	})
 }

@@ -75,6 +75,13 @@ func (c *Cache[V]) newValue(f *flight[V], now time.Duration) *value[V] {
 		inTier := now + time.Until(v.Expires)
 		v.expires, v.refreshAt = min(v.expires, inTier), min(v.refreshAt, inTier)
 	}
+	if !v.Refresh.IsZero() {
+		v.refreshAt = min(v.refreshAt, now+time.Until(v.Refresh))
+		v.nextRefreshAt.Store(int64(now + min(refreshPause, max(0, v.refreshAt-now))))
+		if f.refresh {
+			v.nextRefreshAt.Store(int64(now + refreshPause))
+		}
+	}
 	v.expires += stale
 	return v
 }

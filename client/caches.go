@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hotkey/hotkey/internal/wire"
+	"github.com/hotkey/hotkey/client/internal/writes"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -17,9 +17,7 @@ const maxCaches = 256
 type cacheHandle struct {
 	cacheControl
 	cacheCounters
-	prefix     string
-	tiered     bool
-	againAfter time.Duration
+	prefix string
 }
 
 type cacheControl interface {
@@ -28,12 +26,8 @@ type cacheControl interface {
 	expel(key string)
 	// discard drops values and loads in flight. Keys of other caches are no harm.
 	discard(keys, prefixes []string)
-	// deleteFromTiers deletes the keys, or all the cache's keys.
-	deleteFromTiers(ctx context.Context, keys []string, all bool) error
-}
-
-func (h *cacheHandle) own(keys []string) []string {
-	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !strings.HasPrefix(key, h.prefix) })
+	open(*writes.Ledger)
+	loadFigures() (uint64, time.Duration)
 }
 
 func (c *Client) cacheFor(key string) *cacheHandle {
@@ -45,7 +39,16 @@ func (c *Client) cacheFor(key string) *cacheHandle {
 	return nil
 }
 
-func (c *Client) register(cache *cacheHandle) error {
+func (c *Client) register(cache *cacheHandle, target writes.Target) (err error) {
+	defer func() {
+		if err == nil && (len(target.Tiers) > 0 || target.AgainAfter > 0) {
+			ctx, cancel := context.WithTimeout(c.ctx, time.Second)
+			defer cancel()
+			for _, s := range c.routes.Load().all {
+				_ = s.Sync(ctx)
+			}
+		}
+	}()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ctx.Err() != nil {
@@ -60,6 +63,7 @@ func (c *Client) register(cache *cacheHandle) error {
 			return fmt.Errorf("hotkey: the prefix %q overlaps %q, which another cache of this client serves", cache.prefix, other.prefix)
 		}
 	}
+	cache.open(c.writer.Open(target))
 	caches = append(slices.Clone(caches), cache)
 	c.caches.Store(&caches)
 	for _, h := range c.hotList {
@@ -69,22 +73,15 @@ func (c *Client) register(cache *cacheHandle) error {
 		}
 	}
 	for _, n := range c.fleet.nodes {
-		if n.session != nil && cache.tiered {
+		if n.session != nil {
 			c.announceTiers(n.session)
 		}
 	}
 	return nil
 }
 
-// announceTiers lets a node refuse invalidations that would skip a tier.
 func (c *Client) announceTiers(s *session) {
-	var tiered []string
-	for _, cache := range *c.caches.Load() {
-		if cache.tiered {
-			tiered = append(tiered, cache.prefix)
-		}
-	}
-	if len(tiered) > 0 {
-		s.Send(&pb.Up{Body: &pb.Up_Tiered{Tiered: wire.PackKeys(tiered)}})
+	if tiers := c.writer.Tiers(); len(tiers.GetTiers()) > 0 {
+		s.Send(&pb.Up{Body: &pb.Up_Tiers{Tiers: tiers}})
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/hotkey/hotkey/client/internal/keymap"
+	"github.com/hotkey/hotkey/client/internal/writes"
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/lease"
@@ -47,12 +48,10 @@ type Client struct {
 	pace   atomic.Pointer[pace]
 	caches atomic.Pointer[[]*cacheHandle]
 
-	reporter reporter
-	// Invalidations that are owed: those not confirmed, and delayed second ones.
-	retries, repeats backlog
-	owing            chan struct{} // signals a new debt in one of them
-	busy             chan struct{} // signals that ticks have work again
-	invalidKeys      atomic.Uint64
+	reporter    reporter
+	writer      *writes.Writer
+	busy        chan struct{} // signals that ticks have work again
+	invalidKeys atomic.Uint64
 
 	// mu comes before any cache's lock.
 	mu         sync.Mutex
@@ -73,9 +72,14 @@ func New(config Config) (*Client, error) {
 	c := &Client{
 		config: config.withDefaults(), clock: clock.New(),
 		hot: keymap.New[hotKey](), watchers: map[*watcher]struct{}{},
-		reporter: newReporter(), fleet: newFleet(), busy: make(chan struct{}, 1), owing: make(chan struct{}, 1),
+		reporter: newReporter(), fleet: newFleet(), busy: make(chan struct{}, 1),
 	}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
+	c.writer = writes.New(cluster{c}, func(batch writes.Batch) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.discard(batch.Keys, batch.Prefixes)
+	})
 	c.rules.Store(rules)
 	c.routes.Store(&routes{view: &lease.View{}})
 	c.pace.Store(&pace{clients: 1, interval: tickEvery})
@@ -90,7 +94,7 @@ func New(config Config) (*Client, error) {
 		c.workers.Go(c.keepReporting)
 	}
 	c.workers.Go(c.keepTicking)
-	c.workers.Go(c.keepRetrying)
+	c.workers.Go(func() { c.writer.Run(c.ctx) })
 	return c, nil
 }
 
@@ -157,7 +161,7 @@ func (c *Client) Close() (err error) {
 		ctx, cancel := context.WithTimeout(c.ctx, closeTimeout)
 		defer cancel()
 		err = c.Flush(ctx)
-		c.payBacklog(ctx)
+		owed := c.writer.Drain(ctx)
 
 		c.mu.Lock() // so that nothing starts a worker or heats a key from here on
 		// Values go before the links, whose end lets nodes confirm invalidations without this client.
@@ -168,7 +172,7 @@ func (c *Client) Close() (err error) {
 		c.mu.Unlock()
 		c.workers.Wait()
 
-		if owed := c.owed(); owed > 0 {
+		if owed > 0 {
 			err = errors.Join(err, fmt.Errorf("%w: closed with %d still owed", ErrUnconfirmed, owed))
 		}
 	})

@@ -62,8 +62,8 @@ func observe(c *client.Client, key string, times int) {
 	}
 }
 
-// origin is a database of version numbers that counts its reads.
-type origin struct {
+// database holds version numbers that counts its reads.
+type database struct {
 	mu       sync.Mutex
 	versions map[string]int
 	loads    map[string]int
@@ -71,9 +71,9 @@ type origin struct {
 	during func(key string)
 }
 
-func newOrigin() *origin { return &origin{versions: map[string]int{}, loads: map[string]int{}} }
+func newOrigin() *database { return &database{versions: map[string]int{}, loads: map[string]int{}} }
 
-func (o *origin) load(_ context.Context, key string) (int, error) {
+func (o *database) load(_ context.Context, key string) (int, error) {
 	o.mu.Lock()
 	version, during := o.versions[key], o.during
 	o.loads[key]++
@@ -87,20 +87,20 @@ func (o *origin) load(_ context.Context, key string) (int, error) {
 	return version, nil
 }
 
-func (o *origin) write(key string, version int) {
+func (o *database) write(key string, version int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.versions[key] = version
 }
 
-func (o *origin) loadsOf(key string) int {
+func (o *database) loadsOf(key string) int {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.loads[key]
 }
 
 // holdNextLoad makes the next load wait, with the row that it read, for release.
-func (o *origin) holdNextLoad() (release func()) {
+func (o *database) holdNextLoad() (release func()) {
 	gate := make(chan struct{})
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -114,7 +114,7 @@ func (o *origin) holdNextLoad() (release func()) {
 	return func() { close(gate) }
 }
 
-func newCache(t *testing.T, c *client.Client, config client.CacheConfig[int]) (*client.Cache[int], *origin) {
+func newCache(t *testing.T, c *client.Client, config client.CacheConfig[int]) (*client.Cache[int], *database) {
 	t.Helper()
 	o := newOrigin()
 	if config.Load == nil && config.LoadMany == nil {
@@ -136,7 +136,7 @@ func get(t *testing.T, cache *client.Cache[int], key string) int {
 type service struct {
 	*client.Client
 	cache  *client.Cache[int]
-	origin *origin
+	origin *database
 }
 
 func newService(t *testing.T, nodes ...string) service {

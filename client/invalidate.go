@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hotkey/hotkey/client/internal/link"
+	"github.com/hotkey/hotkey/client/internal/writes"
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/wire"
@@ -17,7 +19,6 @@ import (
 var ErrUnconfirmed = errors.New("hotkey: invalidation not confirmed")
 
 const (
-	invalidateTimeout = 2900 * time.Millisecond
 	// An owner answers within lease.AckTimeout. After that another node stands in.
 	ownerTimeout = lease.AckTimeout + 300*time.Millisecond
 )
@@ -33,62 +34,46 @@ var (
 // afterwards returns a value whose load began before the call; around a crash
 // or partition, no read that starts 5 s afterwards.
 //
-// It gives up within 3 s with ErrUnconfirmed. It deletes from the tiers of this
-// client's caches only, so a writer of keys that others keep in Redis needs a
-// Cache with that tier.
+// It also reaches the tiers that other clients read through, whether or not this
+// one has them. It gives up with ErrUnconfirmed within 3 s, and at once if the
+// cluster is known to be down.
 func (c *Client) Invalidate(ctx context.Context, keys ...string) error {
+	return c.invalidate(ctx, keys, nil)
+}
+
+func (c *Client) invalidate(ctx context.Context, keys []string, via *writes.Ledger) error {
 	if slices.Contains(keys, "") {
 		return errEmptyKey
 	}
-	err := c.invalidate(ctx, debt{keys: keys})
-	now := c.clock.Now()
-	for _, cache := range *c.caches.Load() {
-		if cache.againAfter > 0 {
-			c.repeats.add(debt{keys: cache.own(keys), tiered: []*cacheHandle{cache}}, now+cache.againAfter)
-			nudge(c.owing)
-		}
+	if err := c.writer.Invalidate(ctx, keys, via); err != nil {
+		return fmt.Errorf("%w: %w", ErrUnconfirmed, err)
 	}
-	return err
+	return nil
 }
 
-// invalidate makes one attempt, and leaves what fails to the retries.
-func (c *Client) invalidate(ctx context.Context, d debt) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, invalidateTimeout, errTooSlow)
-	defer cancel()
-	// Tiers go first, or a local cache would copy the old value back.
-	var err error
-	undone := debt{keys: d.keys, everything: d.everything}
-	for _, cache := range *c.caches.Load() {
-		if tierErr := cache.deleteFromTiers(ctx, cache.own(d.keys), d.everything && slices.Contains(d.tiered, cache)); tierErr != nil {
-			err, undone.tiered = errors.Join(err, tierErr), append(undone.tiered, cache)
-		}
+// afterWrite returns the context for the invalidation that follows a write. It
+// outlives a caller that cancels, and keeps to its deadline, but for a moment's grace.
+func afterWrite(caller context.Context) (context.Context, context.CancelFunc) {
+	const grace = 50 * time.Millisecond
+	ctx := context.WithoutCancel(caller)
+	if deadline, ok := caller.Deadline(); ok {
+		return context.WithTimeout(ctx, max(time.Until(deadline), grace))
 	}
-	// While a tier stays down, telling the clients again would only keep them from caching.
-	if undone.told = d.told; err == nil || !d.told {
-		clientsErr := c.tellClients(ctx, d)
-		err, undone.told = errors.Join(err, clientsErr), clientsErr == nil
-	}
-	if err == nil {
-		return nil
-	}
-	c.retries.add(undone, c.clock.Now()+clock.Between(retryAfter/2, retryAfter))
-	nudge(c.owing)
-	return fmt.Errorf("%w: %w", ErrUnconfirmed, err)
+	return ctx, func() {}
 }
 
-func (c *Client) tellClients(ctx context.Context, d debt) error {
-	var prefixes []string
-	if d.everything {
-		prefixes = []string{""}
-	}
-	c.mu.Lock()
-	c.discard(d.keys, prefixes)
-	c.mu.Unlock()
+type cluster struct{ *Client }
+
+func (c cluster) Reachable() bool { return c.config.Standalone || len(c.routes.Load().all) > 0 }
+
+func (c cluster) Invalidate(ctx context.Context, batch writes.Batch, droppedBefore bool) (bool, error) {
 	if c.config.Standalone {
-		return nil
+		return false, nil
 	}
 	// No client caches a key that cannot be counted.
-	return c.confirm(ctx, slices.DeleteFunc(slices.Clone(d.keys), func(key string) bool { return !countable(key) }), prefixes)
+	batch.Keys = slices.DeleteFunc(slices.Clone(batch.Keys), func(key string) bool { return !countable(key) })
+	err := c.confirm(ctx, batch.Keys, batch.Prefixes, batch.AddsRows, droppedBefore)
+	return errors.As(err, new(link.TierError)), err
 }
 
 // discard drops values, and loads in flight, from this client's caches.
@@ -100,8 +85,9 @@ func (c *Client) discard(keys, prefixes []string) {
 }
 
 // confirm sends keys to their owners, and then through other nodes, until all are confirmed.
-func (c *Client) confirm(ctx context.Context, keys, prefixes []string) (err error) {
+func (c *Client) confirm(ctx context.Context, keys, prefixes []string, addsRows, dropped bool) (err error) {
 	var failed []*session
+	var tierErr error
 	for round := 0; len(keys)+len(prefixes) > 0; round++ {
 		if round > 0 && !clock.Sleep(ctx, min(time.Duration(round)*5*time.Millisecond, tickEvery)) {
 			if cause := context.Cause(ctx); !errors.Is(err, cause) {
@@ -114,24 +100,28 @@ func (c *Client) confirm(ctx context.Context, keys, prefixes []string) (err erro
 		}
 		routes := c.routes.Load()
 		if len(routes.all) == 0 {
-			err = errNoLink
+			if err = errNoLink; routes.lastLinked > 0 && c.clock.Now()-routes.lastLinked > 250*time.Millisecond || c.clock.Now() > 3*time.Second && routes.lastLinked == 0 {
+				return err
+			}
 			continue
 		}
 		roundCtx, cancel := ctx, context.CancelFunc(func() {})
 		if len(failed) == 0 && len(routes.all) > 1 {
 			roundCtx, cancel = context.WithTimeoutCause(ctx, ownerTimeout, errTooSlow)
 		}
-		parts := routes.send(keys, prefixes, failed)
+		parts := routes.send(keys, prefixes, addsRows, dropped, failed)
 		keys, prefixes = nil, nil
 		for _, part := range parts {
-			if partErr := part.wait(roundCtx); partErr != nil {
+			if partErr := part.wait(roundCtx); errors.As(partErr, new(link.TierError)) {
+				tierErr = partErr
+			} else if partErr != nil {
 				err, keys, prefixes = partErr, append(keys, part.keys...), append(prefixes, part.prefixes...)
 				failed = append(failed, part.session)
 			}
 		}
 		cancel()
 	}
-	return nil
+	return tierErr
 }
 
 // part is some of an invalidation, on its way through one link.
@@ -141,7 +131,7 @@ type part struct {
 	wait           func(context.Context) error
 }
 
-func (r *routes) send(keys, prefixes []string, avoid []*session) (parts []part) {
+func (r *routes) send(keys, prefixes []string, addsRows, dropped bool, avoid []*session) (parts []part) {
 	standIn := r.all[max(0, slices.IndexFunc(r.all, func(s *session) bool { return !slices.Contains(avoid, s) }))]
 	byLink := map[*session][]string{}
 	for _, key := range keys {
@@ -153,11 +143,11 @@ func (r *routes) send(keys, prefixes []string, avoid []*session) (parts []part) 
 	}
 	for s, keys := range byLink {
 		for page := range wire.Pages(keys) {
-			parts = append(parts, part{s, page, nil, s.Invalidate(page, nil)})
+			parts = append(parts, part{s, page, nil, s.Invalidate(page, nil, addsRows, dropped)})
 		}
 	}
 	if len(prefixes) > 0 {
-		parts = append(parts, part{standIn, nil, prefixes, standIn.Invalidate(nil, prefixes)})
+		parts = append(parts, part{standIn, nil, prefixes, standIn.Invalidate(nil, prefixes, addsRows, dropped)})
 	}
 	return parts
 }

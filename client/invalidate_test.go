@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/node/nodetest"
@@ -187,7 +185,7 @@ func TestConstantWritesDoNotPostponeTheRepeat(t *testing.T) {
 			require.NoError(t, cache.Invalidate(t.Context(), "key"))
 			time.Sleep(400 * time.Millisecond)
 		}
-		require.Len(t, tier.take(), 5, "the first write's repeat has come")
+		require.Len(t, tier.take(), 6, "the first two repeats have come")
 		time.Sleep(time.Second)
 		require.NotEmpty(t, tier.take(), "and so has the last one's")
 	})
@@ -278,24 +276,6 @@ func TestOutsideWritersInvalidateByKeyOrPrefix(t *testing.T) {
 		_, err := cluster.API(i).Invalidate(t.Context(), step.request)
 		require.NoError(t, err)
 		require.Equal(t, step.left, s.cache.Stats().Cached)
-	}
-}
-
-func TestOutsideWritersMayNotSkipATier(t *testing.T) {
-	t.Parallel()
-	cluster := nodetest.Start(t, 1)
-	c, api := connect(t, cluster.Addrs()...), cluster.API(0)
-	newCache(t, c, client.CacheConfig[int]{Prefix: "product:", Tiers: []client.Tier[int]{&recordingTier{}}})
-	require.NoError(t, c.Flush(t.Context()))
-	for want, requests := range map[codes.Code][]*pb.InvalidateRequest{
-		codes.FailedPrecondition: {{Keys: []string{"product:1"}}, {Prefixes: []string{"pro"}}, {Prefixes: []string{"product:1"}}},
-		codes.OK:                 {{Keys: []string{"product:1"}, TierDeleted: true}, {Keys: []string{"pro"}}, {Prefixes: []string{"user:"}}},
-	} {
-		for _, request := range requests {
-			request.App = app
-			_, err := api.Invalidate(t.Context(), request)
-			require.Equal(t, want, status.Code(err), request)
-		}
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hotkey/hotkey/client/internal/link"
@@ -112,6 +113,16 @@ func (c *Client) apply(s *session, message *pb.Down) error {
 		return err
 	case *pb.Down_Invalidate:
 		c.discard(wire.Strings(body.Invalidate.GetKeys()), wire.Strings(body.Invalidate.GetPrefixes()))
+	case *pb.Down_Delete:
+		if c.ctx.Err() == nil {
+			c.workers.Go(func() {
+				outcome := &pb.Outcome{Id: body.Delete.GetId()}
+				if err := c.writer.Delete(c.ctx, body.Delete); err != nil {
+					outcome.Error = strings.ToValidUTF8(err.Error(), "?")
+				}
+				s.Send(&pb.Up{Body: &pb.Up_Deleted{Deleted: outcome}})
+			})
+		}
 	case *pb.Down_Pong:
 		c.fleet.holder.Pong(s.id, time.Duration(body.Pong))
 		c.lease.Store(c.fleet.holder.Lease())

@@ -37,8 +37,8 @@ type Stats struct {
 func (s Stats) HitRatio() float64 { return float64(s.Hits) / float64(max(1, s.Hits+s.Misses)) }
 
 type cacheCounters struct {
-	hits, misses, loads, loadErrors atomic.Uint64
-	loadTime, cached                atomic.Int64
+	hits, misses, loadErrors atomic.Uint64
+	cached                   atomic.Int64
 }
 
 // Stats returns the figures of the client and all its caches.
@@ -53,7 +53,7 @@ func (c *Client) stats(only *cacheHandle) Stats {
 	c.gather(c.clock.Now())
 	stats := Stats{
 		DroppedReports: c.reporter.dropped.Load(), InvalidKeys: c.invalidKeys.Load(),
-		Unconfirmed: c.retries.len(), Links: len(c.routes.Load().all), Leased: c.lease.Load() != nil,
+		Unconfirmed: c.writer.Unconfirmed(), Links: len(c.routes.Load().all), Leased: c.lease.Load() != nil,
 	}
 	for _, h := range c.hotList {
 		if only == nil || h.cache == only {
@@ -64,9 +64,10 @@ func (c *Client) stats(only *cacheHandle) Stats {
 		if only == nil || cache == only {
 			stats.Hits += cache.hits.Load()
 			stats.Misses += cache.misses.Load()
-			stats.Loads += cache.loads.Load()
+			loads, loadTime := cache.loadFigures()
+			stats.Loads += loads
 			stats.LoadErrors += cache.loadErrors.Load()
-			stats.LoadTime += time.Duration(cache.loadTime.Load())
+			stats.LoadTime += loadTime
 			stats.Cached += int(cache.cached.Load())
 		}
 	}

@@ -2,13 +2,7 @@ package client
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"runtime/debug"
-	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // MaxParallelLoads is the most calls of Load that one Fetch makes at once, in a
@@ -69,6 +63,8 @@ type Request struct {
 	// Nested says that a loader is reading. It must not queue behind other loads,
 	// which may be waiting for it.
 	Nested bool
+
+	pastTiers bool // no tier is to be asked
 }
 
 // Result answers one Request.
@@ -80,100 +76,16 @@ type Result[V any] struct {
 	// Refresh, unless it is zero, is when a local copy that is being read should
 	// be fetched again, with Request.Refresh set.
 	Refresh time.Time
+
+	fromOrigin bool
 }
 
-func (c *Cache[V]) chainTiers() Fetch[V] {
-	fetch := Fetch[V](c.fetchOrigin)
-	for _, tier := range slices.Backward(c.config.Tiers) {
-		next := fetch
-		fetch = func(ctx context.Context, requests []Request) []Result[V] { return tier.Fetch(ctx, requests, next) }
-	}
-	return fetch
+// PartialError is what a Tier's Delete may return when it failed for only some
+// of its keys. The others then count as deleted.
+type PartialError struct {
+	Keys []string // that it failed for
+	Err  error
 }
 
-// deleteFromTiers goes from the origin outwards, so that no tier copies an old
-// value back from the one behind it.
-func (c *Cache[V]) deleteFromTiers(ctx context.Context, keys []string, all bool) (err error) {
-	for _, tier := range slices.Backward(c.config.Tiers) {
-		if all {
-			err = errors.Join(err, tier.Clear(ctx, c.config.Prefix))
-		}
-		if len(keys) > 0 {
-			err = errors.Join(err, tier.Delete(ctx, keys))
-		}
-	}
-	return err
-}
-
-func (c *Cache[V]) fetchOrigin(ctx context.Context, requests []Request) []Result[V] {
-	results := make([]Result[V], len(requests))
-	switch {
-	case len(requests) == 0:
-	case len(requests) == 1 && c.config.Load != nil:
-		c.loadOne(ctx, requests[0].Key, &results[0])
-	case c.config.LoadMany != nil:
-		c.loadMany(ctx, requests, results)
-	default:
-		var loads errgroup.Group
-		loads.SetLimit(MaxParallelLoads)
-		for i, request := range requests {
-			loads.Go(func() error {
-				c.loadOne(ctx, request.Key, &results[i])
-				return nil
-			})
-		}
-		_ = loads.Wait()
-	}
-	return results
-}
-
-func (c *Cache[V]) loadOne(ctx context.Context, key string, result *Result[V]) {
-	defer c.timeLoads(1)()
-	guard(func(err error) { result.Err = err }, func() {
-		if value, err := c.config.Load(ctx, key); err != nil {
-			result.Err = err
-		} else {
-			result.Value = value
-		}
-	})
-}
-
-func (c *Cache[V]) loadMany(ctx context.Context, requests []Request, results []Result[V]) {
-	defer c.timeLoads(len(requests))()
-	keys := make([]string, len(requests))
-	for i, request := range requests {
-		keys[i] = request.Key
-	}
-	guard(func(err error) { failAll(results, err) }, func() {
-		values, err := c.config.LoadMany(ctx, keys)
-		for i, request := range requests {
-			switch value, found := values[request.Key]; {
-			case err != nil && !errors.Is(err, ErrNotFound):
-				results[i].Err = err
-			case found:
-				results[i].Value = value
-			default:
-				results[i].Err = ErrNotFound
-			}
-		}
-	})
-}
-
-func (c *Cache[V]) timeLoads(keys int) (stop func()) {
-	c.handle.loads.Add(uint64(keys))
-	start := c.client.clock.Now()
-	return func() { c.handle.loadTime.Add(int64(c.client.clock.Now() - start)) }
-}
-
-// guard runs a user's code, and passes a panic or a runtime.Goexit in it to fail.
-// Loads have goroutines of their own, where a panic would end the process.
-func guard(fail func(error), run func()) {
-	returned := false
-	defer func() {
-		if cause := recover(); !returned {
-			fail(fmt.Errorf("hotkey: the load panicked: %v\n%s", cause, debug.Stack()))
-		}
-	}()
-	run()
-	returned = true
-}
+func (e *PartialError) Error() string { return e.Err.Error() }
+func (e *PartialError) Unwrap() error { return e.Err }

@@ -22,6 +22,11 @@ const (
 
 var errSilent = errors.New("the node does not answer")
 
+// TierError says that clients have dropped their copies, and only a tier of theirs failed.
+type TierError string
+
+func (e TierError) Error() string { return string(e) }
+
 // Link is one stream. Its methods are safe for concurrent use.
 type Link struct {
 	queue *outbox.Queue[*pb.Up]
@@ -98,7 +103,9 @@ func (l *Link) answer(messages []*pb.Down) {
 		case *pb.Down_Outcome:
 			if outcome := l.outcomes[body.Outcome.GetId()]; outcome != nil {
 				delete(l.outcomes, body.Outcome.GetId())
-				if problem := body.Outcome.GetError(); problem != "" {
+				if problem := body.Outcome.GetError(); problem != "" && body.Outcome.GetDropped() {
+					outcome <- TierError(problem)
+				} else if problem != "" {
 					outcome <- errors.New(problem)
 				}
 				close(outcome)
@@ -129,14 +136,14 @@ func (l *Link) Congested() bool {
 
 // Invalidate queues an invalidation that fits in one message. The caller must
 // call wait, which returns nil once the node has confirmed it.
-func (l *Link) Invalidate(keys, prefixes []string) (wait func(context.Context) error) {
+func (l *Link) Invalidate(keys, prefixes []string, addsRows, dropped bool) (wait func(context.Context) error) {
 	outcome := make(chan error, 1)
 	l.mu.Lock()
 	l.lastID++
 	id := l.lastID
 	l.outcomes[id] = outcome
 	l.mu.Unlock()
-	l.Send(&pb.Up{Body: &pb.Up_Invalidate{Invalidate: &pb.Invalidation{Id: id, Keys: wire.Bytes(keys), Prefixes: wire.Bytes(prefixes)}}})
+	l.Send(&pb.Up{Body: &pb.Up_Invalidate{Invalidate: &pb.Invalidation{Id: id, Keys: wire.Bytes(keys), Prefixes: wire.Bytes(prefixes), AddsRows: addsRows, Dropped: dropped}}})
 	return func(ctx context.Context) error {
 		return l.await(ctx, outcome, func() { delete(l.outcomes, id) })
 	}

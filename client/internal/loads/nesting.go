@@ -1,0 +1,88 @@
+package loads
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+)
+
+// maxDepth ends a cycle of loaders that no single key gives away.
+const maxDepth = 32
+
+var (
+	errOwnKey  = errors.New("hotkey: a loader read the key that it is loading, directly or through other loaders")
+	errTooDeep = fmt.Errorf("hotkey: loaders that read through a cache are nested more than %d deep", maxDepth)
+)
+
+// Nesting is the chain of loaders that a read comes from. It is nil for a read
+// that comes from none.
+type Nesting struct {
+	cache *Identity
+	key   string // empty for a batch, whose loader may read one of its keys alone
+	depth int
+	outer *Nesting
+}
+
+// Identity tells one cache's keys from another's.
+type Identity struct{ _ byte }
+
+type nestingKey struct{}
+
+// NestingOf returns the chain of loaders that a context has passed through.
+func NestingOf(ctx context.Context) *Nesting {
+	n, _ := ctx.Value(nestingKey{}).(*Nesting)
+	return n
+}
+
+// Depth returns the number of loaders in the chain.
+func (n *Nesting) Depth() int {
+	if n == nil {
+		return 0
+	}
+	return n.depth
+}
+
+// Carry puts the chain into the context of a load that it has asked for.
+func (n *Nesting) Carry(ctx context.Context) context.Context {
+	if n == nil {
+		return ctx
+	}
+	return context.WithValue(ctx, nestingKey{}, n)
+}
+
+// Check refuses a read that would never end.
+func (n *Nesting) Check(cache *Identity, key string) error {
+	if n.Depth() >= maxDepth {
+		return errTooDeep
+	}
+	for ; n != nil; n = n.outer {
+		if n.cache == cache && n.key == key && key != "" {
+			return errOwnKey
+		}
+	}
+	return nil
+}
+
+// Enter returns the context for a call of a cache's loader.
+func Enter(ctx context.Context, cache *Identity, keys ...string) context.Context {
+	outer := NestingOf(ctx)
+	n := &Nesting{cache: cache, depth: outer.Depth() + 1, outer: outer}
+	if len(keys) == 1 {
+		n.key = keys[0]
+	}
+	return n.Carry(ctx)
+}
+
+// Guard runs a user's code, and passes a panic or a runtime.Goexit in it to fail.
+// Loads have goroutines of their own, where a panic would end the process.
+func Guard(fail func(error), run func()) {
+	returned := false
+	defer func() {
+		if cause := recover(); !returned {
+			fail(fmt.Errorf("hotkey: the load panicked: %v\n%s", cause, debug.Stack()))
+		}
+	}()
+	run()
+	returned = true
+}

@@ -1,0 +1,180 @@
+package writes
+
+import (
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+)
+
+const (
+	// maxLedgerBytes caps the keys that wait for a retry, in all ledgers of a writer.
+	maxLedgerBytes = 16 << 20
+	keyOverhead    = 64
+	// maxPrefixes caps a ledger's prefixes, since each load looks at them all.
+	maxPrefixes = 32
+)
+
+// todo is what is left of one invalidation.
+type todo struct {
+	tiers   tierSet
+	cluster clusterStep
+	// addsRows is for a prefix: filters must hear of it.
+	addsRows bool
+}
+
+// clusterStep says what the cluster has yet to do. The greater includes the less.
+type clusterStep uint8
+
+const (
+	nothing     clusterStep = iota
+	theirTiers              // clients have dropped their copies, but a tier that this process lacks failed
+	theirCopies             // everything
+)
+
+func (t todo) done() bool { return t.tiers == 0 && t.cluster == nothing }
+
+func (t todo) merge(other todo) todo {
+	return todo{t.tiers | other.tiers, max(t.cluster, other.cluster), t.addsRows || other.addsRows}
+}
+
+// item is a key or a prefix, with what is left to do for it.
+type item struct {
+	name   string
+	prefix bool
+	todo
+	// serial tells a retry whether the item was written again meanwhile.
+	serial uint64
+}
+
+func batchOf(items []*item) (batch Batch) {
+	for _, it := range items {
+		if it.prefix {
+			batch.Prefixes, batch.AddsRows = append(batch.Prefixes, it.name), batch.AddsRows || it.addsRows
+		} else {
+			batch.Keys = append(batch.Keys, it.name)
+		}
+	}
+	return batch
+}
+
+func itemsOf(batch Batch, left todo) []*item {
+	left.addsRows = batch.AddsRows
+	items := make([]*item, 0, len(batch.Keys)+len(batch.Prefixes))
+	for _, key := range batch.Keys {
+		items = append(items, &item{name: key, todo: left})
+	}
+	for _, prefix := range batch.Prefixes {
+		items = append(items, &item{name: prefix, prefix: true, todo: left})
+	}
+	return items
+}
+
+// Ledger is what is still owed for the keys of one cache: to which tiers, and
+// whether to the cluster. What does not fit is owed for the cache's whole prefix.
+type Ledger struct {
+	target Target
+	bytes  *atomic.Int64 // shared with the writer's other ledgers
+	size   atomic.Int64  // so that reads take no lock while nothing is owed
+
+	mu             sync.RWMutex
+	keys, prefixes map[string]item
+	serial         uint64
+}
+
+func newLedger(target Target, bytes *atomic.Int64) *Ledger {
+	return &Ledger{target: target, bytes: bytes, keys: map[string]item{}, prefixes: map[string]item{}}
+}
+
+// Empty reports whether nothing is owed.
+func (l *Ledger) Empty() bool { return l.size.Load() == 0 }
+
+// Distrusts reports whether a tier may hold an old answer for a key.
+func (l *Ledger) Distrusts(tier int, key string) bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	owed := l.keys[key].tiers
+	for prefix, it := range l.prefixes {
+		if strings.HasPrefix(key, prefix) {
+			owed |= it.tiers
+		}
+	}
+	return l.target.withCopies(owed).has(tier)
+}
+
+// add records what is left of some items.
+func (l *Ledger) add(items []*item) {
+	if !slices.ContainsFunc(items, func(it *item) bool { return !it.done() }) {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.serial++
+	for _, it := range items {
+		if it.done() {
+			continue
+		}
+		entry := *it
+		if _, known := l.table(entry)[entry.name]; !known && !l.hasRoom(entry) {
+			entry.name, entry.prefix, entry.addsRows = l.target.Prefix, true, entry.addsRows || !entry.prefix
+		}
+		old, known := l.table(entry)[entry.name]
+		if !known {
+			l.count(entry, 1)
+		}
+		entry.name, entry.todo, entry.serial = strings.Clone(entry.name), entry.merge(old.todo), l.serial
+		l.table(entry)[entry.name] = entry
+	}
+}
+
+func (l *Ledger) hasRoom(it item) bool {
+	if it.prefix {
+		return len(l.prefixes) < maxPrefixes
+	}
+	return l.bytes.Load()+int64(len(it.name)+keyOverhead) <= maxLedgerBytes
+}
+
+func (l *Ledger) table(it item) map[string]item {
+	if it.prefix {
+		return l.prefixes
+	}
+	return l.keys
+}
+
+func (l *Ledger) count(it item, sign int64) {
+	l.size.Add(sign)
+	l.bytes.Add(sign * int64(len(it.name)+keyOverhead))
+}
+
+// some returns copies of up to a batch of the items that are worth retrying.
+func (l *Ledger) some(worthIt func(todo) bool) (items []*item) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	for _, table := range []map[string]item{l.prefixes, l.keys} {
+		for _, it := range table {
+			if len(items) == maxBatch {
+				return items
+			}
+			if worthIt(it.todo) {
+				items = append(items, &it)
+			}
+		}
+	}
+	return items
+}
+
+// update records the outcome of a retry of items that came from some.
+func (l *Ledger) update(items []*item) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, it := range items {
+		switch table := l.table(*it); {
+		case table[it.name].serial != it.serial: // it was written again, and all of it is owed anew
+		case it.done():
+			delete(table, it.name)
+			l.count(*it, -1)
+		default:
+			table[it.name] = *it
+		}
+	}
+}

@@ -1,0 +1,55 @@
+package writes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/hotkey/hotkey/internal/wire"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+// repeatStore is how a cache that repeats its invalidations shows among the
+// tiers. For a writer that does not, the nodes then ask one client that does.
+func (t Target) repeatStore() string { return fmt.Sprint("repeat:", t.AgainAfter) }
+
+// Tiers describes the tiers of all open caches, for the nodes.
+func (w *Writer) Tiers() *pb.Tiers {
+	list := &pb.Tiers{}
+	for _, ledger := range w.ledgers() {
+		target := ledger.target
+		for _, tier := range target.Tiers {
+			list.Tiers = append(list.Tiers, &pb.Tier{Prefix: []byte(target.Prefix), Store: tier.Store, Ttl: durationpb.New(tier.TTL), Filter: tier.Filter})
+		}
+		if target.AgainAfter > 0 {
+			list.Tiers = append(list.Tiers, &pb.Tier{Prefix: []byte(target.Prefix), Store: target.repeatStore()})
+		}
+	}
+	return list
+}
+
+// Delete deletes from tiers for another writer, which lacks them. If that fails
+// this client retries too, since the other may be a command that has ended.
+func (w *Writer) Delete(ctx context.Context, request *pb.Deletion) (err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, request.GetTimeout().AsDuration(), errTooSlow)
+	defer cancel()
+	asked := func(store string) bool { return slices.Contains(request.GetStores(), store) }
+	batch := Batch{wire.Strings(request.GetKeys()), wire.Strings(request.GetPrefixes()), request.GetAddsRows()}
+	for _, ledger := range w.ledgers() {
+		target := ledger.target
+		own := batch.within(target.Prefix)
+		if own.empty() {
+			continue
+		}
+		items := itemsOf(own, todo{tiers: target.tiersWhere(func(tier Tier) bool { return asked(tier.Store) })})
+		err = errors.Join(err, target.deleteFromTiers(ctx, items))
+		w.record(tiersOnly([]share{{ledger, items}}))
+		if asked(target.repeatStore()) {
+			err = errors.Join(err, w.repeats.add(ctx, ledger, own))
+		}
+	}
+	return err
+}

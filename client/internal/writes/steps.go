@@ -1,0 +1,69 @@
+package writes
+
+import (
+	"context"
+	"errors"
+	"slices"
+)
+
+// deleteFromTiers goes from the origin outwards, so that no tier copies an old
+// value back from the one behind it. Each success makes the steps after it due
+// again, since those may have run while this tier still had the old value.
+func (t Target) deleteFromTiers(ctx context.Context, items []*item) (err error) {
+	for i, tier := range slices.Backward(t.Tiers) {
+		var keys []*item
+		deleted := func(it *item) {
+			it.tiers, it.cluster = (it.tiers|t.withCopies(1<<i))&^(1<<i), theirCopies
+		}
+		for _, it := range items {
+			switch {
+			case !it.tiers.has(i):
+			case !it.prefix:
+				keys = append(keys, it)
+			case tier.Filter && !it.addsRows:
+				it.tiers &^= 1 << i
+			default:
+				if clearErr := tier.Clear(ctx, it.name); clearErr != nil {
+					err = errors.Join(err, clearErr)
+				} else {
+					deleted(it)
+				}
+			}
+		}
+		if len(keys) == 0 {
+			continue
+		}
+		names, deleteErr := tier.Delete(ctx, batchOf(keys).Keys)
+		failed := make(map[string]bool, len(names))
+		for _, name := range names {
+			failed[name] = true
+		}
+		for _, it := range keys {
+			if !failed[it.name] {
+				deleted(it)
+			}
+		}
+		err = errors.Join(err, deleteErr)
+	}
+	return err
+}
+
+// tellCluster does the cluster's step for the items that have it left.
+func (w *Writer) tellCluster(ctx context.Context, items []*item) (err error) {
+	for _, step := range []clusterStep{theirTiers, theirCopies} {
+		due := slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.cluster != step })
+		if len(due) == 0 {
+			continue
+		}
+		dropped, stepErr := w.cluster.Invalidate(ctx, batchOf(due), step == theirTiers)
+		for _, it := range due {
+			if stepErr == nil {
+				it.cluster = nothing
+			} else if dropped {
+				it.cluster = theirTiers
+			}
+		}
+		err = errors.Join(err, stepErr)
+	}
+	return err
+}

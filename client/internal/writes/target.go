@@ -1,0 +1,79 @@
+package writes
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+)
+
+// MaxTiers is how many tiers one cache may have.
+const MaxTiers = 64
+
+// Batch is what one invalidation covers.
+type Batch struct {
+	Keys, Prefixes []string
+	// AddsRows says that rows may have been added under the prefixes.
+	AddsRows bool
+}
+
+func (b Batch) empty() bool { return len(b.Keys)+len(b.Prefixes) == 0 }
+
+// within returns the part of a batch that lies under a prefix.
+func (b Batch) within(prefix string) Batch {
+	part := Batch{Keys: b.Keys, AddsRows: b.AddsRows}
+	if outside := func(key string) bool { return !strings.HasPrefix(key, prefix) }; slices.ContainsFunc(b.Keys, outside) {
+		part.Keys = slices.DeleteFunc(slices.Clone(b.Keys), outside)
+	}
+	for _, p := range b.Prefixes {
+		if strings.HasPrefix(p, prefix) {
+			part.Prefixes = append(part.Prefixes, p)
+		} else if strings.HasPrefix(prefix, p) {
+			part.Prefixes = append(part.Prefixes, prefix)
+		}
+	}
+	return part
+}
+
+// Target is a cache, as a writer sees it.
+type Target struct {
+	Prefix     string
+	Tiers      []Tier // nearest first
+	AgainAfter time.Duration
+}
+
+// Tier is one tier of a cache.
+type Tier struct {
+	Store  string // empty unless processes share it
+	TTL    time.Duration
+	Filter bool
+	// Delete returns, beside an error, the keys that it failed for.
+	Delete func(ctx context.Context, keys []string) (failed []string, err error)
+	Clear  func(ctx context.Context, prefix string) error
+}
+
+// tierSet has a bit for each tier of a target.
+type tierSet uint64
+
+func (s tierSet) has(tier int) bool { return s>>tier&1 != 0 }
+
+func (t Target) tiersWhere(match func(Tier) bool) (set tierSet) {
+	for i, tier := range t.Tiers {
+		if match(tier) {
+			set |= 1 << i
+		}
+	}
+	return set
+}
+
+func (t Target) allTiers() tierSet { return 1<<len(t.Tiers) - 1 }
+
+// withCopies adds to a set the tiers in front of its own, which may have copied from them.
+func (t Target) withCopies(set tierSet) tierSet {
+	for i, tier := range t.Tiers {
+		if set>>i > 1 && !tier.Filter {
+			set |= 1 << i
+		}
+	}
+	return set
+}

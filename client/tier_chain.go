@@ -1,0 +1,125 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/hotkey/hotkey/client/internal/writes"
+)
+
+// chain is a cache's tiers, around its loader.
+type chain[V any] struct {
+	tiers []Tier[V]
+	owed  *writes.Ledger
+	first Fetch[V]
+}
+
+func newChain[V any](tiers []Tier[V], owed *writes.Ledger, origin Fetch[V]) *chain[V] {
+	c := &chain[V]{tiers: tiers, owed: owed, first: origin}
+	for i := range slices.Backward(tiers) {
+		c.first = c.through(i, c.first)
+	}
+	return c
+}
+
+// fetch never returns what a tier has kept past its expiry. That can happen when
+// the tier that sets Expires stands in front of the one that stores.
+func (c *chain[V]) fetch(ctx context.Context, requests []Request) []Result[V] {
+	if len(c.tiers) == 0 {
+		return c.first(ctx, requests)
+	}
+	for i, request := range requests {
+		requests[i].pastTiers = !countable(request.Key) // no other writer could invalidate it
+	}
+	asked := time.Now()
+	results := c.first(ctx, requests)[:len(requests)]
+	var places []int
+	var keys []string
+	for i, result := range results {
+		if !result.fromOrigin && !result.Expires.IsZero() && !result.Expires.After(asked) {
+			places, keys = append(places, i), append(keys, requests[i].Key)
+			requests[i].pastTiers = true
+		}
+	}
+	if len(places) == 0 {
+		return results
+	}
+	for _, tier := range slices.Backward(c.tiers) {
+		if !describe(tier).Filter {
+			_ = tier.Delete(ctx, keys) // if it fails, the next read comes this way too
+		}
+	}
+	fetchSome(ctx, c.first, requests, places, results)
+	return results
+}
+
+// through asks one tier, but goes past it for the keys that it may hold an old answer for.
+func (c *chain[V]) through(place int, next Fetch[V]) Fetch[V] {
+	tier := c.tiers[place]
+	ask := func(ctx context.Context, requests []Request) []Result[V] { return tier.Fetch(ctx, requests, next) }
+	bypass := next
+	if b, ok := tier.(TierBypasser[V]); ok {
+		bypass = func(ctx context.Context, requests []Request) []Result[V] { return b.Bypass(ctx, requests, next) }
+	}
+	return func(ctx context.Context, requests []Request) []Result[V] {
+		if c.owed.Empty() && !slices.ContainsFunc(requests, func(r Request) bool { return r.pastTiers }) {
+			return ask(ctx, requests)
+		}
+		var trusted, distrusted []int
+		for i, request := range requests {
+			if request.pastTiers || c.owed.Distrusts(place, request.Key) {
+				distrusted = append(distrusted, i)
+			} else {
+				trusted = append(trusted, i)
+			}
+		}
+		results := make([]Result[V], len(requests))
+		fetchSome(ctx, ask, requests, trusted, results)
+		fetchSome(ctx, bypass, requests, distrusted, results)
+		return results
+	}
+}
+
+// fetchSome fetches the requests at some places, into the results at the same places.
+func fetchSome[V any](ctx context.Context, fetch Fetch[V], requests []Request, places []int, results []Result[V]) {
+	if len(places) == 0 {
+		return
+	}
+	some := make([]Request, len(places))
+	for n, i := range places {
+		some[n] = requests[i]
+	}
+	for n, result := range fetch(ctx, some)[:len(places)] {
+		results[places[n]] = result
+	}
+}
+
+func describe[V any](tier Tier[V]) TierInfo {
+	if d, ok := tier.(TierDescriber); ok {
+		return d.Describe()
+	}
+	return TierInfo{}
+}
+
+// target returns the cache as a writer sees it.
+func (c CacheConfig[V]) target() writes.Target {
+	target := writes.Target{Prefix: c.Prefix, AgainAfter: c.InvalidateAgainAfter}
+	for _, tier := range c.Tiers {
+		info := describe(tier)
+		target.Tiers = append(target.Tiers, writes.Tier{
+			Store: info.Store, TTL: info.TTL, Filter: info.Filter, Clear: tier.Clear,
+			Delete: func(ctx context.Context, keys []string) ([]string, error) {
+				err := tier.Delete(ctx, keys)
+				if partial, ok := errors.AsType[*PartialError](err); ok && len(partial.Keys) > 0 {
+					return partial.Keys, err
+				} else if err != nil {
+					return keys, err
+				}
+				return nil, nil
+			},
+		})
+	}
+	return target
+}
