@@ -9,7 +9,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} of the nodes of {{ $labels.job }} missing"
-          description: Clients reload each hot key every 3 to 4 s. Restart the node, or run `hotkey forget NAME`.
+          description: Clients reload each hot key every 3 to 4 s. Restart the node, or remove it with `hotkey forget NAME`, which is needed after SIGTERM too.
 
       - alert: HotkeyNoNodeServing
         expr: absent(hotkey_node_serving == 1)

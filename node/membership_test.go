@@ -4,6 +4,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -90,6 +91,54 @@ func TestMembersShowsAMissingNodeUntilItIsForgotten(t *testing.T) {
 	eventually(t, "the others forget it too", func() bool { return len(missing()) == 0 })
 
 	cluster.Restart(2)
+	cluster.WaitReady()
+}
+
+func memberNames(members []*pb.Member) (names []string) {
+	for _, member := range members {
+		names = append(names, member.GetName())
+	}
+	return names
+}
+
+func listMembers(t *testing.T, api pb.HotKeyServiceClient) *pb.ListMembersResponse {
+	members, _ := api.ListMembers(t.Context(), &pb.ListMembersRequest{})
+	return members
+}
+
+func TestAStoppedNodeHandsOverItsKeysButStaysInTheRoster(t *testing.T) {
+	t.Parallel()
+	cluster := nodetest.Start(t, 3, hourly(5))
+	api := cluster.API(0)
+	report(t, api, 5, keyRange(30, 1)...)
+	cluster.Stop(1)
+	cluster.Stop(2)
+	eventually(t, "the last node has all hot keys", func() bool { return len(hotCounts(t, api)) == 30 })
+	eventually(t, "both are missing", func() bool {
+		return slices.Equal([]string{"node-1", "node-2"}, memberNames(listMembers(t, api).GetMissing()))
+	})
+
+	cluster.Stop(0)
+	cluster.Restart(1)
+	cluster.WaitReady() // with nobody's consent
+	cluster.Remove(2)
+	require.Equal(t, []string{"node-0"}, memberNames(listMembers(t, cluster.API(1)).GetMissing()))
+}
+
+func TestANewNodeTakesNoKeysUntilTwoNodesHaveAdmittedIt(t *testing.T) {
+	t.Parallel()
+	cluster := nodetest.Start(t, 3, hourly(5))
+	cluster.Stop(1)
+	cluster.Stop(2)
+	cluster.Add()
+	api := cluster.API(0)
+	eventually(t, "it waits", func() bool {
+		members := listMembers(t, api).GetMembers()
+		return len(members) == 2 && members[1].GetState() == pb.MemberState_MEMBER_STATE_JOINING
+	})
+	report(t, api, 5, keyRange(30, 1)...)
+	require.Len(t, hotCounts(t, api), 30)
+	cluster.Restart(1)
 	cluster.WaitReady()
 }
 

@@ -13,7 +13,8 @@ type forgetCmd struct {
 }
 
 func (*forgetCmd) Help() string {
-	return "Forget only a node that has stopped. One that is merely cut off may still confirm invalidations that other clients never hear of."
+	return "To remove a node, stop it and then forget it: SIGTERM alone leaves it in the roster. " +
+		"Forget only a node that has stopped. One that is merely cut off may still confirm invalidations that other clients never hear of."
 }
 
 func (c *forgetCmd) Run(ctx context.Context, con console) error {

@@ -33,23 +33,83 @@ func TestNewNodesWaitForAsManyAsTheyExpect(t *testing.T) {
 	require.True(t, a.Standing().Admitted)
 }
 
-func TestAnAdmittedNodeAdmitsWhomItHasStored(t *testing.T) {
+// founded returns admitted nodes that all know each other.
+func founded(ids ...string) (members []*Member) {
+	for _, id := range ids {
+		members = append(members, boot(Standing{}, id, len(ids)))
+	}
+	for range 2 {
+		for i, a := range members {
+			for _, b := range members[:i] {
+				meet(a, b)
+			}
+		}
+	}
+	return members
+}
+
+func TestTheOnlyNodeAdmitsWhomItHasStored(t *testing.T) {
 	old, fresh := boot(Standing{}, "a", 1), boot(Standing{}, "b", 5)
 	fresh.Hear(old.Standing())
 	require.False(t, fresh.Standing().Admitted)
 	meet(old, fresh)
 	require.True(t, fresh.Standing().Admitted)
-	require.True(t, boot(fresh.Standing(), "b", 5).Standing().Admitted, "a crash keeps it")
-	fresh.Leave()
-	require.False(t, boot(fresh.Standing(), "b", 5).Standing().Admitted, "a leave does not")
+	require.True(t, boot(fresh.Standing(), "b", 5).Standing().Admitted, "a restart keeps it")
 }
 
-func TestANodeThatHasLeftAdmitsNobody(t *testing.T) {
-	leaver, fresh := boot(Standing{}, "a", 1), boot(Standing{}, "b", 2)
-	leaver.Leave()
-	meet(leaver, fresh)
+func TestItTakesTwoAdmittedNodes(t *testing.T) {
+	old, fresh, other := founded("a", "b", "c"), boot(Standing{}, "d", 2), boot(Standing{}, "e", 2)
+	meet(old[0], fresh)
 	require.False(t, fresh.Standing().Admitted)
-	require.False(t, leaver.Standing().Admitted)
+	meet(old[0], other)
+	meet(fresh, other)
+	require.False(t, fresh.Standing().Admitted, "nodes that have reached a cluster found none")
+	meet(old[1], fresh)
+	require.True(t, fresh.Standing().Admitted)
+}
+
+func TestOneAdmittedNodeDoesIfAllOthersAgree(t *testing.T) {
+	a, b, c := founded("a", "b1", "c1")[0], boot(Standing{}, "b2", 2), boot(Standing{}, "c2", 2)
+	meet(a, b)
+	meet(a, c)
+	require.False(t, b.Standing().Admitted)
+	meet(b, c)
+	require.True(t, b.Standing().Admitted)
+}
+
+func TestANodeThatCannotStoreIsNoWitness(t *testing.T) {
+	old, fresh := boot(Standing{}, "a", 1), boot(Standing{}, "b", 2)
+	old.Hear(fresh.Standing())
+	said := old.Standing()
+	said.Unstored = true
+	fresh.Hear(said)
+	require.False(t, fresh.Standing().Admitted)
+}
+
+func TestAStartThatWasNotStoredCostsNoAdmission(t *testing.T) {
+	old := founded("a", "b", "c")
+	disk := old[1].Standing()
+	for _, address := range []string{"first", "second", "third"} {
+		b := Boot(disk, Entry{ID: "b", Name: "b", Address: address}, 2)
+		meet(old[0], b)
+		require.True(t, b.Standing().Admitted)
+		require.Equal(t, address, old[0].Standing().Roster["b"].Address)
+	}
+}
+
+func TestNodesThatStoredThemselvesAsRetiredFoundTheClusterAgain(t *testing.T) {
+	var back []*Member
+	for _, m := range founded("a", "b", "c")[:2] {
+		disk := m.Standing()
+		disk.Admitted = false
+		disk.Roster.retire(disk.ID)
+		back = append(back, boot(disk, disk.ID, 2))
+	}
+	meet(back[0], back[1])
+	for _, m := range back {
+		require.True(t, m.Standing().Admitted)
+		require.Equal(t, []string{"a", "b", "c"}, activeIDs(m))
+	}
 }
 
 func TestANewDiskRetiresTheOldIDOfItsName(t *testing.T) {

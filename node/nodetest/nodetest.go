@@ -15,9 +15,12 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
 
 	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/testkit/freeport"
 	"github.com/hotkey/hotkey/node"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
@@ -102,11 +105,34 @@ func (c *Cluster) Restart(i int, options ...Option) {
 	c.configs[i], c.nodes[i] = config, started
 }
 
-// Stop makes a node leave gracefully.
+// Stop stops a node as SIGTERM would. It hands over its keys, and stays in the roster.
 func (c *Cluster) Stop(i int) { c.end(i, (*node.Node).Close) }
 
 // Kill stops a node as a crash would.
 func (c *Cluster) Kill(i int) { c.end(i, (*node.Node).Kill) }
+
+// Remove stops a node, and has the running nodes forget it.
+func (c *Cluster) Remove(i int) {
+	c.t.Helper()
+	c.Stop(i)
+	ctx, cancel := context.WithTimeout(c.t.Context(), readyTimeout)
+	defer cancel()
+	for j, n := range c.nodes {
+		if n == nil {
+			continue
+		}
+		for api := c.API(j); ; {
+			_, err := api.ForgetMember(ctx, &pb.ForgetMemberRequest{Name: c.configs[i].Name})
+			if code := status.Code(err); code == codes.OK || code == codes.NotFound {
+				break
+			}
+			// Gossip may not have told this node of the stop yet.
+			if status.Code(err) != codes.FailedPrecondition || !clock.Sleep(ctx, 10*time.Millisecond) {
+				c.t.Fatalf("nodetest: forget %s: %v", c.configs[i].Name, err)
+			}
+		}
+	}
+}
 
 func (c *Cluster) end(i int, how func(*node.Node) error) {
 	if n := c.nodes[i]; n != nil {

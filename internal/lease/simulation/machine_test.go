@@ -3,7 +3,6 @@ package simulation
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/hotkey/hotkey/internal/lease"
 )
@@ -48,17 +47,12 @@ func (m *machine) crash() {
 	m.disturb()
 }
 
-// leave retires the node, which still talks to its peers while it shuts down.
+// leave stops the node, which stays in the roster.
 func (m *machine) leave() {
-	n := m.node
-	if n == nil {
-		return
+	if m.node != nil {
+		m.node.closeLinks()
+		m.crash()
 	}
-	n.timer(0, func() {
-		n.member.Leave()
-		n.commit()
-		n.timer(m.upTo(2*time.Second), m.crash)
-	})
 }
 
 // loseDisk destroys the node and its disk, if the assumption about disks allows.

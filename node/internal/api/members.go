@@ -12,7 +12,11 @@ import (
 func (p *Public) describeAll(ctx context.Context, state *cluster.State) map[string]*pb.DescribeResponse {
 	described := map[string]*pb.DescribeResponse{}
 	call := cluster.Call[*pb.DescribeRequest, *pb.DescribeResponse]{Local: p.local.Describe, Remote: pb.PeerServiceClient.Describe}
-	for answer := range call.All(ctx, p.cluster, state.View.Owners, &pb.DescribeRequest{}) {
+	requests := map[string]*pb.DescribeRequest{}
+	for _, node := range state.Live {
+		requests[node.ID] = &pb.DescribeRequest{}
+	}
+	for answer := range call.Each(ctx, p.cluster, requests) {
 		described[answer.Node] = answer.Response
 	}
 	return described

@@ -25,6 +25,7 @@ func (c *Cluster) keepJoining(ctx context.Context) {
 	logged, unrivalled, whole := time.Time{}, time.Now(), time.Now()
 	for {
 		err := c.config.Gossip.Join(ctx, append(c.missingAddresses(), c.config.Seeds...))
+		c.noteSeedsTried()
 		state, alone := c.State(), len(c.config.Gossip.Peers()) == 0
 		if errors.Is(err, gossip.ErrOtherCluster) && alone && !state.Admitted {
 			c.config.Fail(err)
@@ -34,17 +35,17 @@ func (c *Cluster) keepJoining(ctx context.Context) {
 		} else if time.Since(unrivalled) > nameConflictTimeout {
 			c.config.Fail(fmt.Errorf("the name %q is in use by the node at %s; give each node its own --name", rival.Name, rival.Address))
 		}
-		if !state.Admitted && alone && time.Since(logged) > logWaitEvery {
+		missing := names(state.Missing)
+		if !state.Admitted && (alone || len(missing) > 0) && time.Since(logged) > logWaitEvery {
 			logged = time.Now()
-			c.log.Info("waiting to be admitted: by a serving node, or by as many new nodes as --expect says; use --expect 1 to run alone",
-				"expect", c.expect, "join", c.config.Seeds, "error", err)
+			c.log.Info("waiting to be admitted: by two serving nodes, by all other nodes of the roster, or by as many new nodes as --expect says; use --expect 1 to run alone",
+				"expect", c.expect, "join", c.config.Seeds, "missing", missing, "error", err)
 		}
-		_, missing := names(state.View)
 		if len(missing) == 0 || !state.Admitted {
 			whole = time.Now()
 		} else if time.Since(whole) > logWaitEvery && time.Since(logged) > logMissingEvery {
 			logged = time.Now()
-			c.log.Warn("nodes of the roster are missing, so clients reload each hot key every 3 to 4 s; restart them, or run `hotkey forget NAME` if they are gone for good", "missing", missing)
+			c.log.Warn("nodes of the roster are missing, so clients reload each hot key every 3 to 4 s; restart them, or run `hotkey forget NAME` if they are gone for good: SIGTERM alone does not remove a node", "missing", missing)
 		}
 		pause := joinIdly
 		if alone || !state.Admitted || len(missing) > 0 {
@@ -53,6 +54,15 @@ func (c *Cluster) keepJoining(ctx context.Context) {
 		if !c.sleepInView(ctx, state, clock.Between(pause/2, pause*3/2)) {
 			return
 		}
+	}
+}
+
+func (c *Cluster) noteSeedsTried() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.triedSeeds {
+		c.triedSeeds = true
+		_ = c.commit() // a failure stops the node
 	}
 }
 
@@ -67,8 +77,8 @@ func (c *Cluster) sleepInView(ctx context.Context, state *State, d time.Duration
 }
 
 // missingAddresses returns where the nodes that are not alive last gossiped.
-// Retired ones count while this node is alone: after a clean stop of the whole
-// cluster, they are all it knows.
+// Retired ones count while a node with no seeds waits to be admitted: they may
+// be all that it knows.
 func (c *Cluster) missingAddresses() (addresses []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

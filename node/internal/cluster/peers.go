@@ -35,6 +35,7 @@ type peer struct {
 
 	// What it last said. The cluster's lock guards these.
 	standing lease.Standing
+	serving  bool
 	initial  map[string]*pb.RuleSet
 }
 
@@ -143,10 +144,7 @@ func (c *Cluster) hear(p *peer, news *pb.News) error {
 	switch body := news.GetBody().(type) {
 	case *pb.News_Standing:
 		p.standing = lease.Standing{ID: p.ID, Admitted: body.Standing.GetAdmitted(), Roster: wire.DecodeRoster(body.Standing.GetRoster())}
-		c.member.Hear(p.standing)
-		if c.member.Standing().Equal(c.standing) {
-			return nil
-		}
+		p.serving = body.Standing.GetAdmitted() && !body.Standing.GetStandby()
 		return c.commit()
 	case *pb.News_Record:
 		return c.keepRecord(body.Record)
@@ -195,7 +193,7 @@ func (c *Cluster) addFollower(queue *outbox.Queue[*pb.News]) error {
 	for app, rules := range c.config.InitialRules {
 		queue.Push(&pb.News{App: app, Body: &pb.News_InitialRules{InitialRules: rules}})
 	}
-	queue.Push(c.standingNews())
+	queue.Push(c.told)
 	c.config.Hub.Followers.Add(queue)
 	return nil
 }

@@ -37,14 +37,13 @@ func Handler(node Node) http.Handler {
 
 func (n Node) membership() []figures.Figure {
 	state := n.Cluster.State()
-	view := state.View
 	return []figures.Figure{
 		// Plain "cluster" and "node" would clash with the labels that Kubernetes set-ups add.
 		figures.Of("node_info", 1, "Always 1. Its labels name the node and its cluster.").With("hotkey_cluster", n.Cluster.Name()).With("hotkey_node", n.Name),
 		figures.Flag("node_serving", state.Admitted, "Whether the node is admitted to its cluster, and serves."),
-		figures.Of("node_ring_share_ratio", view.Share(n.Cluster.ID()), "The part of all keys that this node owns."),
-		figures.Of("nodes_live", len(view.Owners), "Nodes of the roster that this node sees alive, itself included."),
-		figures.Of("nodes_missing", len(view.Nodes)-len(view.Owners), "Nodes of the roster that are not alive. While there are any, no client holds a lease."),
+		figures.Of("node_ring_share_ratio", state.View.Share(n.Cluster.ID()), "The part of all keys that this node owns."),
+		figures.Of("nodes_live", len(state.Live), "Nodes of the roster that this node sees alive, itself included."),
+		figures.Of("nodes_missing", len(state.Missing), "Nodes of the roster that are not alive. While there are any, no client holds a lease."),
 	}
 }
 

@@ -458,9 +458,11 @@ func (*News_Orphaned) isNews_Body() {}
 
 // Standing is a node's roster as stored, and whether the node is admitted.
 type Standing struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Admitted      bool                   `protobuf:"varint,1,opt,name=admitted,proto3" json:"admitted,omitempty"`
-	Roster        []*RosterEntry         `protobuf:"bytes,2,rep,name=roster,proto3" json:"roster,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Admitted bool                   `protobuf:"varint,1,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	Roster   []*RosterEntry         `protobuf:"bytes,2,rep,name=roster,proto3" json:"roster,omitempty"`
+	// The node is admitted, but takes no partitions.
+	Standby       bool `protobuf:"varint,3,opt,name=standby,proto3" json:"standby,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -507,6 +509,13 @@ func (x *Standing) GetRoster() []*RosterEntry {
 		return x.Roster
 	}
 	return nil
+}
+
+func (x *Standing) GetStandby() bool {
+	if x != nil {
+		return x.Standby
+	}
+	return false
 }
 
 type ReserveRequest struct {
@@ -841,10 +850,11 @@ const file_hotkey_v1_peer_proto_rawDesc = "" +
 	"\x06cooled\x18\x06 \x01(\v2\x0f.hotkey.v1.KeysH\x00R\x06cooled\x123\n" +
 	"\vinvalidated\x18\a \x01(\v2\x0f.hotkey.v1.KeysH\x00R\vinvalidated\x12-\n" +
 	"\borphaned\x18\b \x01(\v2\x0f.hotkey.v1.KeysH\x00R\borphanedB\x06\n" +
-	"\x04body\"V\n" +
+	"\x04body\"p\n" +
 	"\bStanding\x12\x1a\n" +
 	"\badmitted\x18\x01 \x01(\bR\badmitted\x12.\n" +
-	"\x06roster\x18\x02 \x03(\v2\x16.hotkey.v1.RosterEntryR\x06roster\":\n" +
+	"\x06roster\x18\x02 \x03(\v2\x16.hotkey.v1.RosterEntryR\x06roster\x12\x18\n" +
+	"\astandby\x18\x03 \x01(\bR\astandby\":\n" +
 	"\x0eReserveRequest\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x16\n" +
 	"\x06ballot\x18\x02 \x01(\x04R\x06ballot\"p\n" +
