@@ -6,7 +6,6 @@
 package detector
 
 import (
-	"hash/maphash"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -40,7 +39,7 @@ type Change struct {
 // time from any goroutine; the caller must serialise all other methods.
 type Detector struct {
 	table  *Table
-	salt   uint64
+	tenant tenant
 	rules  atomic.Pointer[Rules]
 	maxHot int
 	// A key is in at most one of these three. Pins are outside the cap.
@@ -49,11 +48,11 @@ type Detector struct {
 }
 
 // New returns a detector that counts in table. Detectors of different apps can
-// share a table, and never see each other's counts.
+// share a table, never see each other's counts, and each have a fair part of it.
 func New(table *Table, app string, rules *Rules) *Detector {
 	d := &Detector{
 		table:  table,
-		salt:   maphash.String(table.seed, "app\x00"+app) * 0x9e3779b97f4a7c15,
+		tenant: table.enrol(app),
 		maxHot: DefaultMaxHot,
 		pinned: map[string]*tracked{},
 	}
@@ -91,7 +90,7 @@ func (d *Detector) Add(now time.Duration, report []Access) []Change {
 // Count is the first half of Add, and the part that can run in parallel.
 // It appends the few keys that Judge needs to see.
 func (d *Detector) Count(now time.Duration, report []Access, sightings []Sighting) []Sighting {
-	return d.table.add(now, d.salt, d.Rules(), report, sightings)
+	return d.table.add(now, d.tenant, d.Rules(), report, sightings)
 }
 
 // Judge is the second half of Add, with the same now. It keeps no reference to
@@ -181,7 +180,7 @@ func (d *Detector) Sweep(now time.Duration) (changes []Change) {
 }
 
 func (d *Detector) windowOf(now time.Duration, key string, rule *Rule) window {
-	return d.table.read(now, d.table.fingerprint(d.salt, key), rule)
+	return d.table.read(now, d.tenant, key, rule)
 }
 
 // Adopt makes hot the keys that were hot elsewhere, as if each had just reached

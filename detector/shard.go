@@ -12,7 +12,8 @@ const (
 	placeBits   = 24
 	placeMask   = 1<<placeBits - 1
 	maxShardLen = placeMask - 1
-	// A full shard gives a newcomer the place of the lowest of this many windows.
+	// A full shard gives a newcomer the place of the lowest of this many
+	// windows, all of apps that hold plenty.
 	evictionSample = 8
 )
 
@@ -25,12 +26,13 @@ type shard struct {
 	chunks   [][]window
 	len      int
 	capacity int
+	holdings holdings
 	hand     int    // where the next search for a place to reuse begins
 	evicted  uint64 // windows dropped while they still held counts
 	sink     uint64 // keeps the loads of prefetch from being optimised away
 }
 
-func (s *shard) at(place int) *window { return &s.chunks[place/chunkLen][place%chunkLen] }
+func (s *shard) at(place int) *window { return &s.chunks[uint(place)/chunkLen][uint(place)%chunkLen] }
 
 func tagOf(fingerprint uint64) uint32 { return uint32(fingerprint>>32) << placeBits }
 
@@ -80,45 +82,67 @@ func (s *shard) prefetch(group []pending, likely *[prefetchGroup]*window) {
 }
 
 // obtain returns the fingerprint's window, which is blank if it is new.
-func (s *shard) obtain(now time.Duration, fingerprint uint64) *window {
+func (s *shard) obtain(now time.Duration, fingerprint uint64, o owner) *window {
 	if _, w := s.locate(fingerprint); w != nil {
 		return w
 	}
-	place := s.vacate(now)
+	place := s.vacate(now, o)
 	w := s.at(place)
-	*w = window{fingerprint: fingerprint}
+	*w = blankWindow(fingerprint, o)
 	s.link(place)
 	return w
 }
 
 // vacate returns a place for a new window: one that has run empty, else a new
 // one, else that of a low count.
-func (s *shard) vacate(now time.Duration) int {
+func (s *shard) vacate(now time.Duration, newcomer owner) int {
 	full := s.len == s.capacity
-	sample := 2
+	sample, plenty := 2, int32(0)
 	if full {
-		sample = evictionSample
+		sample, plenty = evictionSample, s.holdings.plenty(s.len)
 	}
-	victim, lowest := 0, uint64(math.MaxUint64)
-	for i := 0; i < min(sample, s.len) && lowest > 0; i++ {
-		if s.hand++; s.hand >= s.len {
-			s.hand = 0
-		}
-		if sum := s.at(s.hand).sumAt(now); sum < lowest {
-			victim, lowest = s.hand, sum
-		}
+	victim, lowest := s.lowest(now, sample, plenty)
+	if lowest > 0 && !full {
+		s.holdings.grant(newcomer)
+		return s.extend()
 	}
+	loser := s.at(victim).owner()
 	if lowest > 0 {
-		if !full {
-			return s.extend()
-		}
 		s.evicted++
+		s.holdings.evicted[loser] = now
 		// Equal counts then leave in the order they came. Otherwise the hand could
 		// take the same few places on every round, before a newcomer is read again.
 		s.hand = victim
 	}
+	s.holdings.transfer(loser, newcomer)
 	s.unlink(victim)
 	return victim
+}
+
+// lowest moves the hand over a sample of the windows whose apps hold plenty, and
+// returns the one with the lowest sum. An empty window of any app ends the search.
+func (s *shard) lowest(now time.Duration, sample int, plenty int32) (place int, lowest uint64) {
+	lowest = math.MaxUint64
+	for range s.len {
+		if s.hand++; s.hand >= s.len {
+			s.hand = 0
+		}
+		w := s.at(s.hand)
+		sum := w.sumAt(now)
+		if sum == 0 {
+			return s.hand, 0
+		}
+		if plenty > 0 && s.holdings.places[w.owner()] < plenty {
+			continue
+		}
+		if sum < lowest {
+			place, lowest = s.hand, sum
+		}
+		if sample--; sample == 0 {
+			break
+		}
+	}
+	return place, lowest
 }
 
 func (s *shard) extend() int {

@@ -59,3 +59,9 @@ func (d *Detector) Status(now time.Duration, key string) Status {
 	}
 	return status
 }
+
+// Evicting reports whether a key's count may be too low, because the table is
+// full and has dropped counts of this app within the key's window.
+func (d *Detector) Evicting(now time.Duration, key string) bool {
+	return d.table.lastEviction(d.tenant, key) > now-d.Rules().Match(key).Window
+}

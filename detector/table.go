@@ -14,17 +14,22 @@ const BytesPerKey = 68
 const (
 	shardBits     = 4
 	shardCount    = 1 << shardBits
+	hashBits      = 64 - shardBits // that a shard needs to tell its keys apart
 	prefetchGroup = 64
 )
 
 // Table holds the sliding windows of any number of detectors within one memory
-// budget. It grows as keys come, and once full it drops low counts to make room.
-// It knows a key only by a 64-bit fingerprint, seeded so that nobody can choose
-// keys that collide. It is safe for concurrent use.
+// budget. It grows as keys come, and once full it makes room by dropping low
+// counts of the apps that hold the most. It knows a key only by a 64-bit hash,
+// seeded so that nobody can choose keys that collide. It is safe for concurrent use.
 type Table struct {
 	seed    maphash.Seed
 	shards  [shardCount]shard
 	scratch sync.Pool // of *[]pending
+
+	mu       sync.Mutex // comes before a shard's
+	apps     []string   // the latest to be given each owner
+	enrolled int
 }
 
 // NewTable returns a table that takes at most maxBytes.
@@ -59,24 +64,62 @@ func (t *Table) Stats() (stats TableStats) {
 	return stats
 }
 
-// fingerprint keeps apps apart by their salts.
-func (t *Table) fingerprint(salt uint64, key string) uint64 {
-	return maphash.String(t.seed, key) ^ salt
+// tenant is an app as a table knows it.
+type tenant struct {
+	owner owner
+	salt  uint64
+	mark  uint64 // the owner's bits in a fingerprint
 }
 
-func shardOf(fingerprint uint64) int { return int(fingerprint >> (64 - shardBits)) }
+// enrol returns the same tenant for the same name, so that an app's counts
+// outlive its detector.
+func (t *Table) enrol(app string) tenant {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	number := slices.Index(t.apps, app)
+	if number < 0 {
+		number = t.enrolled % maxOwners
+		t.enrolled++
+		t.apps = slices.Replace(t.apps, number, min(number+1, len(t.apps)), app)
+		for i := range t.shards {
+			s := &t.shards[i]
+			s.mu.Lock()
+			s.holdings.enrol(owner(number))
+			s.mu.Unlock()
+		}
+	}
+	salt := maphash.String(t.seed, "app\x00"+app) * 0x9e3779b97f4a7c15
+	return tenant{owner(number), salt, uint64(number) << hashBits}
+}
+
+// fingerprint keeps apps apart by their salts. The bits of the hash that choose
+// the shard are the same for all its keys, so they give way to bits of the owner.
+func (app tenant) fingerprint(hash uint64) (shard uint32, fingerprint uint64) {
+	hash ^= app.salt
+	return uint32(hash >> hashBits), hash&(1<<hashBits-1) | app.mark
+}
 
 // read returns a copy of a key's window as it stands at now.
-func (t *Table) read(now time.Duration, fingerprint uint64, rule *Rule) window {
-	s := &t.shards[shardOf(fingerprint)]
+func (t *Table) read(now time.Duration, app tenant, key string, rule *Rule) window {
+	shard, fingerprint := app.fingerprint(maphash.String(t.seed, key))
+	s := &t.shards[shard]
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	copied := window{width: bucketWidth(rule)}
-	if _, w := s.locate(fingerprint); w != nil && w.width == copied.width {
+	copied := window{shape: bucketWidth(rule)}
+	if _, w := s.locate(fingerprint); w != nil && w.width() == copied.width() {
 		copied = *w
-		copied.slide(tickAt(now, w.width))
+		copied.slide(tickAt(now, w.width()))
 	}
 	return copied
+}
+
+// lastEviction returns when the app last lost a count in the key's shard.
+func (t *Table) lastEviction(app tenant, key string) time.Duration {
+	shard, _ := app.fingerprint(maphash.String(t.seed, key))
+	s := &t.shards[shard]
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.holdings.evicted[app.owner]
 }
 
 // pending is an access on its way to its shard.
@@ -86,10 +129,11 @@ type pending struct {
 	count       uint32
 	width, tick uint32
 	threshold   uint32
+	shard       uint32
 }
 
 // add counts a report, and appends the keys that are at half their threshold or more.
-func (t *Table) add(now time.Duration, salt uint64, rules *Rules, report []Access, sightings []Sighting) []Sighting {
+func (t *Table) add(now time.Duration, app tenant, rules *Rules, report []Access, sightings []Sighting) []Sighting {
 	scratch := t.scratch.Get().(*[]pending)
 	defer t.scratch.Put(scratch)
 	*scratch = slices.Grow((*scratch)[:0], 2*len(report))
@@ -109,13 +153,13 @@ func (t *Table) add(now time.Duration, salt uint64, rules *Rules, report []Acces
 			last, width = rule, bucketWidth(rule)
 			tick = tickAt(now, width)
 		}
-		fingerprint := t.fingerprint(salt, access.Key)
+		shard, fingerprint := app.fingerprint(maphash.String(t.seed, access.Key))
 		// Field by field: a literal is built on the stack and copied, which stalls.
 		unsorted = unsorted[:len(unsorted)+1]
 		p := &unsorted[len(unsorted)-1]
 		p.fingerprint, p.access, p.count = fingerprint, uint32(i), access.Count
-		p.width, p.tick, p.threshold = width, tick, rule.Threshold
-		ends[shardOf(fingerprint)]++
+		p.width, p.tick, p.threshold, p.shard = width, tick, rule.Threshold, shard
+		ends[shard]++
 	}
 
 	// A counting sort by shard lets each lock be taken once.
@@ -124,21 +168,21 @@ func (t *Table) add(now time.Duration, salt uint64, rules *Rules, report []Acces
 		ends[i], start = start, start+size
 	}
 	for i := range unsorted {
-		end := &ends[shardOf(unsorted[i].fingerprint)]
+		end := &ends[unsorted[i].shard%shardCount]
 		sorted[*end] = unsorted[i]
 		*end++
 	}
 	start = 0
 	for i, end := range ends {
 		if end > start {
-			sightings = t.shards[i].add(now, sorted[start:end], report, sightings)
+			sightings = t.shards[i].add(now, app.owner, sorted[start:end], report, sightings)
 		}
 		start = end
 	}
 	return sightings
 }
 
-func (s *shard) add(now time.Duration, all []pending, report []Access, sightings []Sighting) []Sighting {
+func (s *shard) add(now time.Duration, o owner, all []pending, report []Access, sightings []Sighting) []Sighting {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for group := range slices.Chunk(all, prefetchGroup) {
@@ -148,7 +192,7 @@ func (s *shard) add(now time.Duration, all []pending, report []Access, sightings
 			p := &group[i]
 			w := likely[i]
 			if w == nil || w.fingerprint != p.fingerprint {
-				w = s.obtain(now, p.fingerprint)
+				w = s.obtain(now, p.fingerprint, o)
 			}
 			w.add(p.tick, p.width, p.count)
 			if 2*w.sum() >= uint64(p.threshold) {

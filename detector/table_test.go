@@ -46,6 +46,7 @@ func TestTheIndexAgreesWithAMapUnderEviction(t *testing.T) {
 	for _, capacity := range []int{1, 2, 7, 100, chunkLen + 50} {
 		random := rand.New(rand.NewPCG(uint64(capacity), 0))
 		s := &shard{index: make([]uint32, 4), capacity: capacity}
+		s.holdings.enrol(0)
 		// Few tags and crowded cells, at the end of the index too, so that probes are long and wrap.
 		fingerprints := make([]uint64, 3*capacity)
 		for i := range fingerprints {
@@ -54,7 +55,7 @@ func TestTheIndexAgreesWithAMapUnderEviction(t *testing.T) {
 		counts, holders := map[uint64]uint64{}, map[*window]uint64{}
 		for step := range 20_000 {
 			fingerprint := fingerprints[random.IntN(len(fingerprints))]
-			w := s.obtain(0, fingerprint)
+			w := s.obtain(0, fingerprint, 0)
 			if evicted, ok := holders[w]; ok && evicted != fingerprint {
 				delete(counts, evicted)
 			}
