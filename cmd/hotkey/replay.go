@@ -30,11 +30,13 @@ type replayCmd struct {
 }
 
 func (c *replayCmd) Run(ctx context.Context, con console) error {
-	reader, err := c.open(ctx)
+	if c.TTL <= 0 { // to the SDK a zero means its default
+		return errors.New("--ttl must be more than zero")
+	}
+	reader, err := c.open()
 	if err != nil {
 		return err
 	}
-	defer reader.Close()
 	// The SDK would wait for a cluster that is not there; this fails at once.
 	api, app, err := c.connectToApp(ctx)
 	switch {
@@ -52,7 +54,7 @@ func (c *replayCmd) Run(ctx context.Context, con console) error {
 	config.Logger = logFlags{LogLevel: slog.LevelWarn}.logger(con.err)
 
 	stop := c.showProgress(con, reader)
-	result, err := replay.Run(ctx, reader.Records(), replay.Options{Client: config, Clients: c.Clients, Rate: c.Rate, TTL: c.TTL})
+	result, err := replay.Run(ctx, reader.Records(ctx), replay.Options{Client: config, Clients: c.Clients, Rate: c.Rate, TTL: c.TTL})
 	stop()
 	if result.Reads == 0 {
 		return err
@@ -92,6 +94,9 @@ func (r replayed) String() string {
 		fmt.Sprintf("Loads saved\t%s (%.1f%%)", humanize.Comma(r.LoadsSaved), 100*r.SavedShare),
 		"Dropped reports\t"+count(r.DroppedReports),
 	)
+	if r.SkippedWrites > 0 {
+		summary += fmt.Sprintf("\nThe trace's %s writes were not replayed. 'hotkey tune' counts them against the saving.\n", count(r.SkippedWrites))
+	}
 	switch hot := len(r.HotKeys); {
 	case hot == 0:
 		return summary + "\nNo key is hot. 'hotkey tune' finds a threshold that suits a trace.\n"

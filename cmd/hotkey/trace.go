@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"sync"
 	"time"
 
@@ -22,26 +20,17 @@ type traceFlags struct {
 	KeyColumn    string       `group:"Trace" placeholder:"NAME" help:"The column of a table that holds the key."`
 	TimeColumn   string       `group:"Trace" placeholder:"NAME" help:"The column that holds the time, or none."`
 	ClientColumn string       `group:"Trace" placeholder:"NAME" help:"The column that names the client, or none."`
+	OpColumn     string       `group:"Trace" placeholder:"NAME" help:"The column that tells reads from writes, or none."`
+	CountColumn  string       `group:"Trace" placeholder:"NAME" help:"The column that says how many operations a row stands for, or none."`
 	TimeFormat   string       `group:"Trace" placeholder:"FORMAT" help:"s, ms, us or ns for numbers, dmy or mdy for dates, or a Go layout."`
 	SkipBad      bool         `group:"Trace" help:"Count malformed lines and go on, instead of stopping at the first."`
 }
 
-func (f *traceFlags) open(ctx context.Context) (*trace.Reader, error) {
-	options := trace.Options{
-		Format: f.Format, KeyColumn: f.KeyColumn, TimeColumn: f.TimeColumn, ClientColumn: f.ClientColumn,
-		TimeFormat: f.TimeFormat, SkipBad: f.SkipBad,
-	}
-	if f.File != "-" {
-		return trace.Open(f.File, options)
-	}
-	// Unlike standard input itself, a pipe can be cut while it waits for more.
-	source, sink := io.Pipe()
-	context.AfterFunc(ctx, func() { sink.CloseWithError(ctx.Err()) })
-	go func() {
-		_, err := io.Copy(sink, os.Stdin)
-		sink.CloseWithError(err)
-	}()
-	return trace.NewReader("standard input", source, options), nil
+func (f *traceFlags) open() (*trace.Reader, error) {
+	return trace.Open(f.File, trace.Options{
+		Format: f.Format, TimeFormat: f.TimeFormat, SkipBad: f.SkipBad,
+		KeyColumn: f.KeyColumn, TimeColumn: f.TimeColumn, ClientColumn: f.ClientColumn, OpColumn: f.OpColumn, CountColumn: f.CountColumn,
+	})
 }
 
 // showProgress reports on a reader until stop is called: in place on a
@@ -56,7 +45,7 @@ func (f *traceFlags) showProgress(con console, reader *trace.Reader) (stop func(
 	printer.Go(func() {
 		for clock.Sleep(ctx, every) {
 			progress := reader.Progress()
-			text := humanize.Comma(progress.Records) + " reads"
+			text := humanize.Comma(progress.Reads) + " reads"
 			if progress.Size > 0 {
 				text += fmt.Sprintf(", %d%% of the file", 100*progress.Bytes/progress.Size)
 			}

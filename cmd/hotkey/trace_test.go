@@ -1,7 +1,11 @@
 package main
 
 import (
+	"bytes"
+	"compress/gzip"
+	"errors"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -55,4 +59,31 @@ func TestTunePrintsRulesThatApply(t *testing.T) {
 		"--thresholds", "10,5000", "--windows", "5s", "--hold", "2m", "--prefix", "p:")
 	require.Contains(t, succeeds(t, "rules", "apply", saved(t, rules)), `+ prefix "p:": threshold 10, window 5s, hold 2m`)
 	require.Contains(t, fails(t, "tune", file, "--rate", "0"), "more than zero")
+}
+
+func TestTuneTakesColumnsOfOperationsAndCounts(t *testing.T) {
+	file := saved(t, "op_time,key,kind,n\n600000000,a,GET,40\n600000001,b,SET,1\n600000008,a,GET,2\n")
+	require.Contains(t, fails(t, "tune", file), `--op-column "kind"`)
+	report := decoded[object](t, "tune", file, "--op-column", "kind", "--count-column", "n", "--thresholds", "2", "--windows", "1m")
+	require.Subset(t, report, object{"reads": 42.0, "writes": 1.0, "span": "8s"})
+	require.Subset(t, report["recommended"], object{"hot_keys": 1.0})
+}
+
+func TestAnInterruptEndsATraceOfBlankLines(t *testing.T) {
+	useCluster(t, 1)
+	for _, command := range []string{"tune", "replay"} {
+		source, sink, err := os.Pipe()
+		require.NoError(t, err)
+		stdin := os.Stdin
+		os.Stdin = source
+		p := start(t, command, "-")
+		packer, _ := gzip.NewWriterLevel(sink, gzip.NoCompression)
+		_, err = packer.Write(bytes.Repeat([]byte("\n"), 2<<20)) // more than a pipe holds, so the command is reading
+		require.NoError(t, err)
+		p.interrupt()
+		require.NotZero(t, p.wait())
+		require.Contains(t, p.err.String(), "interrupted")
+		os.Stdin = stdin
+		require.NoError(t, errors.Join(sink.Close(), source.Close()))
+	}
 }

@@ -27,13 +27,12 @@ func (c *tuneCmd) Run(ctx context.Context, con console) error {
 	if c.Hold <= 0 || c.Clients <= 0 || c.TTL <= 0 || c.MaxKeys <= 0 || c.Rate <= 0 {
 		return errors.New("--hold, --clients, --ttl, --max-keys and --rate must be more than zero")
 	}
-	reader, err := c.open(ctx)
+	reader, err := c.open()
 	if err != nil {
 		return err
 	}
-	defer reader.Close()
 	stop := c.showProgress(con, reader)
-	report, err := tune.Run(ctx, reader.Records(), tune.Options{
+	report, err := tune.Run(ctx, reader.Records(ctx), tune.Options{
 		App: c.App, Prefix: c.Prefix, Thresholds: c.Thresholds, Windows: c.Windows, Hold: c.Hold,
 		Rate: c.Rate, Clients: c.Clients, TTL: c.TTL, MaxKeys: c.MaxKeys,
 	})

@@ -50,12 +50,15 @@ type Result struct {
 	LoadsSaved     int64   `json:"loads_saved"`
 	SavedShare     float64 `json:"saved_share"`
 	DroppedReports uint64  `json:"dropped_reports"`
+	// SkippedWrites are not replayed, as an invalidation would reach the app's real caches.
+	SkippedWrites uint64 `json:"skipped_writes,omitempty"`
 }
 
 // fleet is the clients, each with a cache for all keys.
 type fleet struct {
-	clients []*client.Client
-	caches  []*client.Cache[struct{}]
+	clients       []*client.Client
+	caches        []*client.Cache[struct{}]
+	skippedWrites uint64
 }
 
 // Run replays records until they or ctx end, and waits until the nodes have
@@ -121,7 +124,7 @@ func (f *fleet) deal(ctx context.Context, records iter.Seq2[trace.Record, error]
 		gap = time.Second / time.Duration(rate)
 	}
 	due := time.Now()
-	for record, err := range records {
+	for record, err := range f.eachRead(records) {
 		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return err
 		}
@@ -141,6 +144,23 @@ func (f *fleet) deal(ctx context.Context, records iter.Seq2[trace.Record, error]
 		}
 	}
 	return nil
+}
+
+// eachRead yields a record once for each of its reads.
+func (f *fleet) eachRead(records iter.Seq2[trace.Record, error]) iter.Seq2[trace.Record, error] {
+	return func(yield func(trace.Record, error) bool) {
+		for record, err := range records {
+			if record.Write {
+				f.skippedWrites += uint64(record.Count)
+				continue
+			}
+			for range max(record.Count, 1) { // an error has no count
+				if !yield(record, err) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // settle sends the last counts, and waits for the fills that they cause, which
@@ -164,7 +184,7 @@ func (f *fleet) settle(ctx context.Context) error {
 }
 
 func (f *fleet) measure() Result {
-	r := Result{Clients: len(f.clients)}
+	r := Result{Clients: len(f.clients), SkippedWrites: f.skippedWrites}
 	for _, c := range f.clients {
 		stats := c.Stats()
 		r.Reads += stats.Hits + stats.Misses

@@ -20,7 +20,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // alone replays on standalone clients, for which 10 reads make a key hot.
 func alone(ctx context.Context, text string, clients, rate int) (Result, error) {
 	config := client.Config{App: "shop", Standalone: true, Rules: []client.Rule{{Threshold: 10, Window: time.Hour}}}
-	records := trace.NewReader("trace", strings.NewReader(text), trace.Options{}).Records()
+	records := trace.NewReader("trace", strings.NewReader(text), trace.Options{}).Records(ctx)
 	return Run(ctx, records, Options{Client: config, Clients: clients, Rate: rate})
 }
 
@@ -43,6 +43,15 @@ func TestReadsOfANamedClientStayTogether(t *testing.T) {
 		require.NoError(t, err)
 		require.EqualValues(t, 10, result.Loads)
 		require.Zero(t, result.Seconds, "rate 0 never waits")
+	})
+}
+
+func TestCountsAreReplayedAndWritesAreNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		result, err := alone(t.Context(), "time,key,op,count\n1706789045,a,get,40\n1706789045,a,set,3\n1706789046,a,get,2\n", 1, 100)
+		require.NoError(t, err)
+		require.EqualValues(t, 42, result.Reads)
+		require.EqualValues(t, 3, result.SkippedWrites)
 	})
 }
 

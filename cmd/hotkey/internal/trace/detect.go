@@ -3,8 +3,7 @@ package trace
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"io"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -12,110 +11,94 @@ import (
 // sampleLines is how far into a trace its header or first log line may be.
 const sampleLines = 20
 
-// detect chooses the parser. What is neither a log nor a table is a list of keys.
+var (
+	// logSigns mark one line as no key: it is JSON, or has a time beside other fields.
+	logSigns = regexp.MustCompile(`^\{ *"|^\d{10}.*[\s,;|]|[\s,;|].*\d:\d\d:\d\d|\d:\d\d:\d\d.*[\s,;|]|\x00`)
+	// rowSigns may be seen in the odd key, but not in most keys of a list.
+	rowSigns = regexp.MustCompile(strings.Join([]string{
+		`[\p{Cc}"]|^\{.*[ ,].*\}$`,           // a tab, a quote or an object
+		`([ ,;|]+[^ ,;|]+){3}`,               // four fields
+		`^[^\pL/{].*[ ,;|]|^[\d-]{10}T\d\d:`, // a first field that is no name
+		`(\D,|[ ;|])\d|,\d{9}`,               // a number on its own, unlike those of geo:1,2
+		`(^[^:/]*[,;|]| ).*[:/=]`,            // a later field that looks like the key
+	}, "|"))
+	jsonLine = regexp.MustCompile(`^[\[ ]*\{ *("|$)|^\[ *"`)
+
+	errNotText    = errors.New("this is not text; unpack the file or save it as UTF-8, or give --format keys for binary keys")
+	errJSON       = errors.New(`JSON is not read; make it CSV, as with jq -rn '["time","key","op"], (inputs | [.time, .key, .op]) | @csv', or give --format keys if each line is one key`)
+	errNoHeader   = errors.New("no header names the column of keys; give its name with --key-column, or --format keys if each line is one key")
+	errNotAccess  = errors.New(`not a line of an access log, with a time and then a request such as "GET /a HTTP/1.1"`)
+	errNotMonitor = errors.New("not a line of redis-cli MONITOR")
+	errNotKeys    = errors.New("this looks like a log of an unknown kind, or a table whose header is missing or has no column \"key\"; " +
+		"make it CSV under a header such as time,key,op, name its keys with --key-column, or give --format keys if each line is one key")
+)
+
+// detect chooses the parser, and leaves in l the lines that are for it.
 func detect(l *lines, options Options) (parser, error) {
 	format := cmp.Or(options.Format, Auto)
-	if format == Auto && cmp.Or(options.KeyColumn, options.TimeColumn, options.ClientColumn) != "" {
-		format = CSV
+	if format == Auto && cmp.Or(options.KeyColumn, options.TimeColumn, options.ClientColumn, options.OpColumn, options.CountColumn) != "" {
+		format, options.Format = CSV, CSV
 	}
-	switch format {
-	case Keys:
-		return l.each(parseKey), nil
-	case Access:
-		return l.each(parseAccess), nil
-	case Monitor:
-		return l.each(parseMonitor), nil
-	case Auto, CSV, "tsv":
-	default:
-		return nil, fmt.Errorf("the format %q is not auto, keys, csv, access or monitor", format)
-	}
-
-	for len(l.ahead) < sampleLines {
-		next, err := l.peek()
-		if errors.Is(err, io.EOF) && len(l.ahead) > 0 {
-			break
-		}
-		if err != nil {
-			return nil, err
-		}
-		if strings.ContainsRune(next.text, 0) {
-			return nil, fmt.Errorf("line %d: this is not text; unpack the file or save it as UTF-8, or give --format keys for binary keys", next.number)
-		}
-		if parse := logParser(trim(next.text)); parse != nil && format == Auto {
-			// Logs begin with a banner, or in the middle of a line if cut by size.
-			l.ahead = []line{next}
-			return l.each(parse), nil
+	var sample []line
+	for range sampleLines {
+		if next, ok := l.next(); ok {
+			sample = append(sample, next)
 		}
 	}
-	return detectTable(l, options, format != Auto)
-}
-
-func logParser(text string) func([]Record, string) ([]Record, error) {
-	switch {
-	case monitorLine.MatchString(text):
-		return parseMonitor
-	case accessLine.MatchString(text):
-		return parseAccess
+	if l.ahead = sample; l.err != nil || len(sample) == 0 || format == Keys {
+		return parseKey, l.err
 	}
-	return nil
-}
-
-// detectTable goes by the names in a header, never by separators alone: keys may hold those.
-func detectTable(l *lines, options Options, mustBeTable bool) (parser, error) {
-	sample := l.ahead
-	for i, candidate := range sample {
-		h, ok := findHeader(candidate.text, options)
-		above, below := sample[:i], sample[i+1:]
-		if !ok || !mustBeTable && !h.couldBeHeader(above, below) {
-			continue
-		}
-		if !mustBeTable && !h.mustBeHeader(above, below) {
-			return nil, fmt.Errorf("line %d: this could be a header or a key; give --format csv or --format keys", candidate.number)
-		}
-		if err := h.check(options); err != nil {
-			return nil, fmt.Errorf("line %d: %w", candidate.number, err)
-		}
-		l.ahead = below
-		return (&table{header: h, lines: l, times: newTimeParser(options.TimeFormat)}).parse, nil
-	}
-	if mustBeTable {
-		return nil, fmt.Errorf("line %d: no header with a column %q; name the column of keys with --key-column",
-			sample[0].number, cmp.Or(options.KeyColumn, "key"))
-	}
-	if err := checkPlain(sample); err != nil {
-		return nil, err
-	}
-	return l.each(parseKey), nil
-}
-
-// checkPlain refuses what would be nonsense as a list of keys, as each line would be a new key.
-func checkPlain(sample []line) error {
-	const orKeys = "or give --format keys if each line is one key"
-	if !slices.ContainsFunc(sample, func(l line) bool { return !strings.HasPrefix(l.text, `{"`) }) {
-		return fmt.Errorf("line %d: JSON is not read; extract the keys, as with jq -r .key, %s", sample[0].number, orKeys)
-	}
-	times := newTimeParser("")
-	isTime := func(cell string) bool {
-		_, err := times.parse(cell)
-		return err == nil && strings.Contains(cell, ":")
-	}
-	for _, separator := range separators {
-		timed, named := 0, false
-		for _, l := range sample {
-			if cells, _ := split(l.text, separator); len(cells) > 1 {
-				named = named || areNames(cells) && column(cells, "", timeNames) >= 0
-				if slices.ContainsFunc(cells, isTime) {
-					timed++
-				}
+	may := func(f Format) bool { return format == f || format == Auto }
+	var refusal error // stands unless a header follows, as a title can look like anything
+	for i, first := range sample {
+		text := trim(first.text)
+		h, noKeys := findHeader(text, options)
+		switch {
+		case strings.ContainsRune(text, 0):
+			return nil, first.fault(errNotText)
+		case format == Auto && jsonLine.MatchString(text):
+			return nil, first.fault(errJSON)
+		case may(CSV) && h.names != nil:
+			if l.ahead = sample[i+1:]; format == Auto && !h.mustBeHeader(sample[:i], l.ahead) {
+				return nil, first.fault(errors.New("this could be a header or a key; give --format csv or --format keys"))
 			}
-		}
-		if named || 2*timed > len(sample) {
-			return fmt.Errorf("line %d: this looks like a table, but no header names a column \"key\"; add one, choose one with --key-column, %s", sample[0].number, orKeys)
+			if err := h.check(l.ahead); err != nil {
+				return nil, first.fault(err)
+			}
+			return (&table{h, l, options}).parse, nil
+		case format == Auto && noKeys != nil:
+			refusal = cmp.Or(refusal, first.fault(noKeys))
+		case may(Monitor) && (monitorLine.MatchString(text) || text == "OK" && len(sample) == 1):
+			l.ahead = sample[i:] // a log begins with a banner, or in the middle of a line if cut by size
+			return new(monitor).parse, nil
+		case may(Access) && refusal == nil && accessLine.MatchString(text):
+			l.ahead = sample[i:]
+			return parseAccess, nil
 		}
 	}
-	return nil
+	if format != Auto {
+		return nil, sample[0].fault(map[Format]error{CSV: errNoHeader, Access: errNotAccess, Monitor: errNotMonitor}[format])
+	}
+	if rows := slices.DeleteFunc(slices.Clone(sample), looksLikeKey); 2*len(rows) >= len(sample) {
+		refusal = cmp.Or(refusal, rows[0].fault(errNotKeys))
+	}
+	return parseLikelyKey, refusal
+}
+
+func looksLikeKey(l line) bool {
+	fields := strings.FieldsFunc(l.text, func(r rune) bool { return strings.ContainsRune(" ,;|", r) })
+	hasOperation := len(fields) > 1 && slices.ContainsFunc(fields, isOperation)
+	return !hasOperation && !rowSigns.MatchString(trim(l.text))
 }
 
 func parseKey(row []Record, text string) ([]Record, error) {
-	return append(row, Record{Key: text}), nil
+	return append(row, Record{Key: trim(text), Count: 1}), nil
+}
+
+// parseLikelyKey is for a list of keys that the user has not declared to be one.
+func parseLikelyKey(row []Record, text string) ([]Record, error) {
+	if text = trim(text); strings.ContainsAny(text, " \t,;|\"\x00") && logSigns.MatchString(text) {
+		return nil, errNotKeys
+	}
+	return parseKey(row, text)
 }

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"encoding/csv"
 	"fmt"
 	"regexp"
@@ -9,103 +10,126 @@ import (
 	"unicode"
 )
 
-const separators = "\t,;|"
-
-// The names of columns, best first, as fold leaves them.
-var (
-	keyNames    = []string{"key", "cachekey", "rediskey", "keyname", "url", "uri", "requesturi", "path"}
-	timeNames   = []string{"time", "timestamp", "ts", "datetime", "timeutc", "eventtime", "date"}
-	clientNames = []string{"client", "clientid", "clientip", "ip", "remoteaddr"}
-	totalNames  = []string{"count", "hits", "reads", "requests"}
+// The roles that a column can have.
+const (
+	keyColumn = iota
+	timeColumn
+	clientColumn
+	opColumn
+	countColumn
+	dateColumn  // completes a time of day
+	queryColumn // completes the key of a W3C log
 )
 
-var namePattern = regexp.MustCompile(`^[\pL@#_][\pL\pN _.()%-]*$|^$`)
+// roles has the names of each role's column as fold leaves them, best first. If
+// none is there, a column that hints at the role is asked about.
+var roles = [...]struct {
+	flag, names string
+	hintInName  *regexp.Regexp
+	hintInCell  func(string) bool
+}{
+	keyColumn:    {flag: "key", names: "key cachekey rediskey keyname url uri requesturi path csuristem"},
+	timeColumn:   {"time", "time timestamp ts datetime timeutc eventtime optime date", timeHints, timeLike.MatchString},
+	clientColumn: {flag: "client", names: "client clientid clientip ip remoteaddr cip"},
+	opColumn:     {"op", "op operation command cmd method httpmethod requestmethod csmethod", opHints, isOperation},
+	countColumn:  {"count", "count opcount reads requests", countHints, nil},
+	dateColumn:   {names: "date"},
+	queryColumn:  {names: "csuriquery"},
+}
 
-// header says where a table has what. An absent column is -1.
+var (
+	timeHints  = regexp.MustCompile(`time|epoch|^(t|when|offset|sec(ond)?s?|ms)$`)
+	opHints    = regexp.MustCompile(`^(op(eration)?(type|code|name)|rw|(is)?(read|write)|writes|sets)$`)
+	countHints = regexp.MustCompile(`(^|[^c])count([^ry]|$)|(cnt|hits|reads|requests|accesses|views|calls)$|^(n|num|(num)?(ops|gets)|total|times|weight|freq.*|repeat.*|occurrences)$`)
+	notName    = regexp.MustCompile(`^[^\pL@#_]|[^\pL\pN _.()%@#-]`)
+)
+
+// header says where a table has what.
 type header struct {
-	names                   []string
-	separator               rune
-	key, time, date, client int
+	names     []string
+	separator rune
+	at        [len(roles)]int    // -1 for a role that no column has
+	chosen    [len(roles)]string // by the user
 }
 
-// findHeader reads a line as a header, if it names a column of keys.
-func findHeader(text string, options Options) (header, bool) {
-	for _, separator := range separators {
-		names, _ := split(text, separator)
-		if key := column(names, options.KeyColumn, keyNames); key >= 0 {
-			return header{
-				names:     names,
-				separator: separator,
-				key:       key,
-				time:      column(names, options.TimeColumn, timeNames),
-				date:      column(names, "date", nil),
-				client:    column(names, options.ClientColumn, clientNames),
-			}, true
+// findHeader reads a line as a header. It returns one with no names if the line
+// is none, and an error too if it is a header but for the column of keys.
+func findHeader(text string, o Options) (h header, err error) {
+	h.chosen = [len(roles)]string{o.KeyColumn, o.TimeColumn, o.ClientColumn, o.OpColumn, o.CountColumn}
+	separators := "\t,;|"
+	if fields, w3c := strings.CutPrefix(text, w3cFields); w3c {
+		text, separators = trim(fields), " "
+	}
+	for _, h.separator = range separators {
+		h.names, _ = split(text, h.separator)
+		for role := range roles {
+			h.at[role] = h.find(role)
+		}
+		allNames := !slices.ContainsFunc(h.names, notName.MatchString)
+		if h.has(keyColumn) && (allNames || h.has(timeColumn) || o.Format == CSV) {
+			return h, nil
+		} else if allNames && h.has(timeColumn) && len(h.names) > 1 {
+			err = errNoHeader
 		}
 	}
-	return header{}, false
+	return header{}, err
 }
 
-// couldBeHeader is false for a key such as "url,home" above others of its kind,
-// and for one that holds more than names.
-func (h header) couldBeHeader(above, below []line) bool {
-	if len(h.names) == 1 && (len(above) > 0 || fold(h.names[0]) != "key") {
-		return false
-	}
-	return (h.time >= 0 || areNames(h.names)) && !slices.ContainsFunc(slices.Concat(above, below), func(l line) bool {
-		cells, _ := split(l.text, h.separator)
-		return len(cells) > h.key && cells[h.key] == h.names[h.key] && (len(cells) == 1 || !slices.Equal(cells, h.names))
-	})
-}
-
-// mustBeHeader is true if the names, or the shape of the lines around them, leave no doubt.
-func (h header) mustBeHeader(above, below []line) bool {
-	if h.time >= 0 || h.client >= 0 {
-		return true
-	}
-	isRow := func(l line) bool {
-		cells, _ := split(l.text, h.separator)
-		return len(cells) == len(h.names) && cells[len(cells)-1] != ""
-	}
-	isRagged := func(l line) bool {
-		cells, _ := split(l.text, h.separator)
-		return len(cells) != len(h.names)
-	}
-	return fold(h.names[h.key]) == "key" && !slices.ContainsFunc(above, isRow) && !slices.ContainsFunc(below, isRagged)
-}
-
-func (h header) check(options Options) error {
-	for _, chosen := range []string{options.TimeColumn, options.ClientColumn} {
-		if chosen != "" && chosen != NoColumn && column(h.names, chosen, nil) < 0 {
-			return fmt.Errorf("no column %q among %.40q", chosen, h.names)
-		}
-	}
-	if totals := column(h.names, "", totalNames); totals >= 0 && options.KeyColumn == "" {
-		return fmt.Errorf("the column %q suggests totals, but a trace has a row for each read; if this one has, give --key-column", h.names[totals])
-	}
-	for _, used := range []int{h.key, h.time, h.client} {
-		if used >= 0 && column(h.names[used+1:], h.names[used], nil) >= 0 {
-			return fmt.Errorf("two columns are named %.40q; rename one", h.names[used])
-		}
-	}
-	return nil
-}
-
-// column finds the chosen name, or without a choice the best of the usual ones.
-func column(names []string, chosen string, usual []string) int {
-	switch chosen {
-	case NoColumn:
-		return -1
-	case "":
-	default:
-		usual = []string{fold(chosen)}
-	}
-	for _, want := range usual {
-		if i := slices.IndexFunc(names, func(name string) bool { return fold(name) == want }); i >= 0 {
+func (h header) find(role int) int {
+	for _, want := range strings.Fields(cmp.Or(fold(h.chosen[role]), roles[role].names)) {
+		if i := slices.IndexFunc(h.names, func(name string) bool { return fold(name) == want }); i >= 0 && want != "none" {
 			return i
 		}
 	}
 	return -1
+}
+
+func (h header) has(role int) bool { return h.at[role] >= 0 }
+
+// mustBeHeader is true if the names, or the lines around them, leave no doubt.
+func (h header) mustBeHeader(above, below []line) bool {
+	if slices.Max(h.at[timeColumn:]) >= 0 {
+		return true
+	}
+	isRow := func(l line) bool {
+		cells, _ := split(l.text, h.separator)
+		return len(cells) == len(h.names) && !slices.Contains(cells, "")
+	}
+	name := h.names[h.at[keyColumn]]
+	return strings.Contains(fold(name), "key") && !slices.ContainsFunc(above, isRow) && !slices.Contains(h.cells(below, h.at[keyColumn]), name)
+}
+
+// cells returns one column of some rows.
+func (h header) cells(rows []line, column int) (found []string) {
+	for _, row := range rows {
+		if cells, _ := split(row.text, h.separator); column < len(cells) {
+			found = append(found, cells[column])
+		}
+	}
+	return found
+}
+
+// check refuses a header under which the rows could be miscounted.
+func (h header) check(rows []line) error {
+	for role, r := range roles {
+		if h.chosen[role] != "" && fold(h.chosen[role]) != "none" && !h.has(role) {
+			return fmt.Errorf("--%s-column: no column %q among %.40q", r.flag, h.chosen[role], h.names)
+		}
+		for i, name := range h.names {
+			switch {
+			case h.has(role) && i != h.at[role] && fold(name) == fold(h.names[h.at[role]]):
+				return fmt.Errorf("two columns are named %.40q; rename one", name)
+			case h.has(role) || h.chosen[role] != "" || r.hintInName == nil || slices.Contains(h.at[:], i):
+			case r.hintInName.MatchString(fold(name)) || r.hintInCell != nil && slices.ContainsFunc(h.cells(rows, i), r.hintInCell):
+				return fmt.Errorf("the column %.40[1]q may hold each row's %[2]s; give --%[2]s-column %.40[1]q, or --%[2]s-column none", name, r.flag)
+			}
+		}
+	}
+	if h.has(countColumn) && !h.has(timeColumn) && h.chosen[countColumn] == "" {
+		return fmt.Errorf("the column %.40[1]q suggests totals, which do not say when keys were read; "+
+			"if the rows are in the order of the reads, give --count-column %.40[1]q, or --count-column none", h.names[h.at[countColumn]])
+	}
+	return nil
 }
 
 // fold makes "Cache Key", "cache_key" and "cacheKey" one name.
@@ -118,25 +142,21 @@ func fold(name string) string {
 	}, name)
 }
 
-func areNames(cells []string) bool {
-	return !slices.ContainsFunc(cells, func(cell string) bool { return !namePattern.MatchString(cell) })
-}
-
 // split returns the trimmed cells of one row.
 func split(row string, separator rune) (cells []string, err error) {
-	if strings.Contains(row, `"`) {
+	switch {
+	case separator == ' ':
+		cells = w3cCell.FindAllString(row, -1)
+	case strings.Contains(row, `"`):
 		reader := csv.NewReader(strings.NewReader(strings.TrimRight(row, " ")))
 		reader.Comma, reader.TrimLeadingSpace = separator, separator != '\t'
-		// Tab-separated files are mostly written with no regard for quotes.
-		reader.LazyQuotes = separator == '\t'
-		if cells, err = reader.Read(); err != nil {
-			return nil, err
-		}
-	} else {
+		reader.LazyQuotes = separator == '\t' // such files are mostly written with no regard for quotes
+		cells, err = reader.Read()
+	default:
 		cells = strings.Split(row, string(separator))
 	}
 	for i := range cells {
 		cells[i] = trim(cells[i])
 	}
-	return cells, nil
+	return cells, err
 }

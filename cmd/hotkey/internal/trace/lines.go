@@ -13,18 +13,35 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxLine is the size limit of a line. It is large because MONITOR prints the values of writes.
-const MaxLine = 16 << 20
+// maxLine is large because MONITOR prints the values of writes.
+const maxLine = 16 << 20
 
-type countingReader struct {
-	reader io.Reader
-	count  atomic.Int64
+type byteCounter struct{ *atomic.Int64 }
+
+func (c byteCounter) Write(p []byte) (int, error) {
+	c.Add(int64(len(p)))
+	return len(p), nil
 }
 
-func (c *countingReader) Read(p []byte) (int, error) {
-	n, err := c.reader.Read(p)
-	c.count.Add(int64(n))
-	return n, err
+// unpack copies the trace to sink as UTF-8.
+func (r *Reader) unpack(sink io.Writer) error {
+	file, err := r.open()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	stored := bufio.NewReader(io.TeeReader(file, byteCounter{&r.bytes}))
+	var source io.Reader = stored
+	if magic, _ := stored.Peek(2); string(magic) == "\x1f\x8b" {
+		source, err = gzip.NewReader(stored)
+	}
+	if err == nil {
+		_, err = io.Copy(sink, transform.NewReader(source, unicode.BOMOverride(transform.Nop)))
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return errors.New("the compressed file is cut short")
+	}
+	return err
 }
 
 type line struct {
@@ -32,26 +49,21 @@ type line struct {
 	number int
 }
 
-// lines numbers the lines of a trace, and lets detection look at the first few.
+func (l line) fault(err error) error { return fmt.Errorf("line %d: %w", l.number, err) }
+
+// lines numbers the lines of a trace that are not blank.
 type lines struct {
 	scanner *bufio.Scanner
 	scanned int
-	ahead   []line
+	ahead   []line // put back, and so the first to come
+	err     error  // why they ended early
 }
 
-func newLines(source io.Reader) (*lines, error) {
-	buffered := bufio.NewReaderSize(source, 64<<10)
-	magic, err := buffered.Peek(2)
-	if source = buffered; string(magic) == "\x1f\x8b" {
-		source, err = gzip.NewReader(buffered)
-	}
-	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, err
-	}
-	scanner := bufio.NewScanner(transform.NewReader(source, unicode.BOMOverride(transform.Nop)))
-	scanner.Buffer(nil, MaxLine)
+func newLines(text io.Reader) *lines {
+	scanner := bufio.NewScanner(text)
+	scanner.Buffer(nil, maxLine)
 	scanner.Split(lineSplitter())
-	return &lines{scanner: scanner}, nil
+	return &lines{scanner: scanner}
 }
 
 // lineSplitter ends a line at LF, CRLF or a lone CR. It remembers how far it has
@@ -75,63 +87,22 @@ func lineSplitter() bufio.SplitFunc {
 	}
 }
 
-func (l *lines) scan() (line, error) {
-	scanned := l.scanner.Scan()
-	l.scanned++
-	switch err := l.scanner.Err(); {
-	case errors.Is(err, bufio.ErrTooLong):
-		return line{}, fmt.Errorf("line %d: longer than the limit of %d MiB", l.scanned, MaxLine>>20)
-	case errors.Is(err, io.ErrUnexpectedEOF):
-		return line{}, fmt.Errorf("line %d: the compressed file is cut short", l.scanned)
-	case err != nil:
-		return line{}, fmt.Errorf("line %d: %w", l.scanned, err)
-	case !scanned:
-		return line{}, io.EOF
+func (l *lines) next() (next line, ok bool) {
+	if len(l.ahead) > 0 {
+		next, l.ahead = l.ahead[0], l.ahead[1:]
+		return next, true
 	}
-	// Files that were joined end to end have a byte-order mark at each seam.
-	return line{strings.TrimPrefix(l.scanner.Text(), "\ufeff"), l.scanned}, nil
-}
-
-// peek adds the next line that is not blank to those that next will return first.
-func (l *lines) peek() (line, error) {
-	for {
-		next, err := l.scan()
-		if err != nil {
-			return line{}, err
-		}
-		if trim(next.text) != "" {
-			l.ahead = append(l.ahead, next)
-			return next, nil
+	for l.scanner.Scan() && l.scanner.Err() == nil {
+		l.scanned++
+		// Files that were joined end to end have a byte-order mark at each seam.
+		if text := strings.TrimPrefix(l.scanner.Text(), "\ufeff"); trim(text) != "" {
+			return line{text, l.scanned}, true
 		}
 	}
-}
-
-func (l *lines) next() (line, error) {
-	if len(l.ahead) == 0 {
-		return l.scan()
+	if l.err = l.scanner.Err(); errors.Is(l.err, bufio.ErrTooLong) {
+		l.err = fmt.Errorf("line %d: longer than the limit of %d MiB", l.scanned+1, maxLine>>20)
 	}
-	next := l.ahead[0]
-	l.ahead = l.ahead[1:]
-	return next, nil
-}
-
-// each makes a parser of a function that appends the records of one line.
-func (l *lines) each(parse func(row []Record, text string) ([]Record, error)) parser {
-	var row []Record
-	return func() ([]Record, error) {
-		next, err := l.next()
-		text := trim(next.text)
-		if err != nil || text == "" {
-			return nil, err
-		}
-		if row, err = parse(row[:0], text); err != nil {
-			return nil, &lineError{next.number, err}
-		}
-		for i := range row {
-			row[i].Line = next.number
-		}
-		return row, nil
-	}
+	return line{}, false
 }
 
 func trim(text string) string { return strings.Trim(text, " \t\u00a0") }

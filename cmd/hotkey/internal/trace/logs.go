@@ -1,53 +1,65 @@
 package trace
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
+	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/rediskeys"
 )
 
 var (
-	// [virtual host] client ident user [time] "request"; the rest varies.
-	accessLine = regexp.MustCompile(`^(?:\S+:\d+ )?([^\s,]+),? [^\[]*\[(\d\d/\w+/\d{4}:[^\]]+)\] +"((?:[^"\\]|\\.)*)"`)
+	// A time, and then an HTTP request: either at once and in quotes, or anywhere later with its version.
+	accessLine = regexp.MustCompile(`(\d\d/\w+/\d{4}[: ][^\],"]+(?:,[+-]\d{4})?|\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)?)` +
+		`(?:\] +"((?:[^"\\]|\\.)*)"|.*?[\s",;|]([A-Z]+ \S+ HTTP/))`)
+	// "client - user [time" of the common format, or else the first address, without its port.
+	accessClient = regexp.MustCompile(`^.*?([^\s,]+)(?:, \S+)* - [^\["]+\[|^"?[^"]*?\b(\d+(?:\.\d+){3}\b|[\da-f]{4}(?::[\da-f]{0,4}\b|:){3,})`)
 	// time [database client] "command" "argument" ...
 	monitorLine = regexp.MustCompile(`^\+?(\d+\.\d+) \[\d+ (.*?)\] "`)
 )
 
-// parseAccess takes the target of a GET or HEAD, with its query, for the key.
 func parseAccess(row []Record, text string) ([]Record, error) {
 	parts := accessLine.FindStringSubmatch(text)
 	if parts == nil {
-		return nil, errors.New("not in the common or combined log format")
+		return nil, errNotAccess
 	}
-	at, err := time.Parse(accessTime, parts[2])
-	if err != nil {
-		return nil, fmt.Errorf("the time %.60q is not like 17/May/2015:10:05:03 +0000", parts[2])
+	at, err := parseTime(parts[1], "")
+	method, target := splitRequest(parts[2] + parts[3])
+	record := Record{Key: target, Count: 1, Write: !isRead(method), Time: at}
+	if client := accessClient.FindStringSubmatch(text); client != nil {
+		record.Client = strings.Trim(client[1]+client[2], "-")
 	}
-	method, target, _ := strings.Cut(parts[3], " ")
-	if method != "GET" && method != "HEAD" {
-		return row, nil
+	if !record.Write || isWrite(method) && detector.CheckKey(target) == nil {
+		row = append(row, record)
 	}
-	target, _, _ = strings.Cut(target, " HTTP/")
-	return append(row, Record{Key: target, Time: at.UTC(), Client: parts[1]}), nil
+	return row, err
 }
 
-// parseMonitor never quotes its line in an error, as the line may hold values and passwords.
-func parseMonitor(row []Record, text string) ([]Record, error) {
-	if text == "OK" || text == "+OK" {
+// splitRequest takes apart "GET /a?b=1 HTTP/1.1".
+func splitRequest(request string) (method, target string) {
+	method, target, _ = strings.Cut(request, " ")
+	target, _, _ = strings.Cut(target, " HTTP/")
+	return method, target
+}
+
+// monitor parses the output of MONITOR, which shows the commands of a script
+// below the command that ran it, under the client "lua".
+type monitor struct {
+	client string   // of the last command that was not a script's
+	read   []string // its keys
+}
+
+// parse never quotes its line in an error, as the line may hold values and passwords.
+func (m *monitor) parse(row []Record, text string) ([]Record, error) {
+	if text = trim(text); text == "OK" || text == "+OK" {
 		return row, nil
 	}
 	parts := monitorLine.FindStringSubmatch(text)
 	if parts == nil {
-		return nil, errors.New("not a line of redis-cli MONITOR")
-	}
-	at, ok := parseNumber(parts[1], time.Second)
-	if !ok {
-		return nil, errors.New("the time is out of range")
+		return nil, errNotMonitor
 	}
 	var args []string
 	for rest := text[len(parts[0])-1:]; rest != ""; {
@@ -57,10 +69,20 @@ func parseMonitor(row []Record, text string) ([]Record, error) {
 		}
 		args, rest = append(args, arg), strings.TrimLeft(rest[len(arg):], " ")
 	}
-	for _, key := range rediskeys.Read(args, unquote) {
-		row = append(row, Record{Key: unquote(key), Time: at, Client: parts[2]})
+	read, inScript := rediskeys.Read(args, unquote), parts[2] == "lua"
+	if !inScript {
+		m.client, m.read = parts[2], read
 	}
-	return row, nil
+	at, err := parseTime(parts[1], "s")
+	for i, quoted := range slices.Concat(read, rediskeys.Written(args, unquote)) {
+		record := Record{Key: unquote(quoted), Count: 1, Write: i >= len(read), Time: at, Client: m.client}
+		counted := inScript && !record.Write && slices.Contains(m.read, quoted)
+		// Redis allows keys that cannot turn hot: the empty one, and very long ones.
+		if !counted && detector.CheckKey(record.Key) == nil {
+			row = append(row, record)
+		}
+	}
+	return row, err
 }
 
 func unquote(quoted string) string {

@@ -5,81 +5,93 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
-	"io"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
 )
 
-// maxRowLines bounds what a quote that is never closed can swallow.
-const maxRowLines = 100
+const (
+	maxRowLines = 100        // bounds what a quote that is never closed can swallow
+	w3cFields   = "#Fields:" // begins the header of a W3C log, whose other # lines are remarks
+)
+
+var w3cCell = regexp.MustCompile(`("[^"]*")+|\S+`)
 
 // table parses the rows below a header.
 type table struct {
 	header
-	lines *lines
-	times *timeParser
-	row   [1]Record
+	lines   *lines
+	options Options
 }
 
-func (t *table) parse() ([]Record, error) {
-	cells, number, err := t.nextRow()
-	if err != nil || cmp.Or(cells...) == "" || len(t.names) > 1 && slices.Equal(cells, t.names) {
-		return nil, err
+func (t *table) parse(row []Record, text string) ([]Record, error) {
+	if t.separator == ' ' && text[0] == '#' {
+		if h, _ := findHeader(text, t.options); h.names != nil {
+			t.header = h // a server may change its fields when it restarts
+		}
+		return row, nil
 	}
-	if t.row[0], err = t.record(cells); err != nil {
-		return nil, &lineError{number, err}
+	cells, err := t.splitRow(text)
+	if err != nil || cmp.Or(cells...) == "" || len(cells) > 1 && slices.Equal(cells, t.names) {
+		return row, err
 	}
-	t.row[0].Line = number
-	return t.row[:], nil
+	if len(cells) <= slices.Max(t.at[:]) || cmp.Or(cells[min(len(cells), len(t.names)):]...) != "" {
+		return nil, fmt.Errorf("the row has %d cells and the header %d; quote a cell that holds %q", len(cells), len(t.names), t.separator)
+	}
+	cell := [len(roles)]string{opColumn: "get", countColumn: "1"}
+	for role, i := range t.at {
+		if i >= 0 {
+			cell[role] = cells[i]
+		}
+	}
+	return t.record(row, cell)
 }
 
-// nextRow takes as many lines as a quoted cell spans.
-func (t *table) nextRow() ([]string, int, error) {
-	first, err := t.lines.next()
+func (t *table) record(row []Record, cell [len(roles)]string) ([]Record, error) {
+	count, err := strconv.ParseUint(cell[countColumn], 10, 32)
 	if err != nil {
-		return nil, 0, err
+		return nil, fmt.Errorf("the count %.40q is not a whole number below 2^32; write only digits, or give --count-column none", cell[countColumn])
 	}
-	text := first.text
+	op, record := cell[opColumn], Record{Key: cell[keyColumn], Count: uint32(count), Client: strings.Trim(cell[clientColumn], "-")}
+	if strings.Contains(record.Key, " HTTP/") {
+		op, record.Key = splitRequest(record.Key)
+	}
+	if query := cell[queryColumn]; query != "" && query != "-" {
+		record.Key += "?" + query
+	}
+	if text := cell[timeColumn]; t.has(timeColumn) {
+		if colon := strings.IndexByte(text, ':'); t.has(dateColumn) && (colon == 1 || colon == 2) {
+			text = cell[dateColumn] + " " + text
+		}
+		if record.Time, err = parseTime(text, t.options.TimeFormat); err != nil {
+			return nil, err
+		}
+	}
+	switch record.Write = !isRead(op); {
+	case record.Count == 0 || record.Write && slices.Contains(neutral, fold(op)):
+		return row, nil
+	case record.Write && !isWrite(op):
+		return nil, fmt.Errorf("the operation %.40q is not known; write get or set, or give --op-column none if every row is a read", op)
+	}
+	return append(row, record), nil
+}
+
+// splitRow takes as many more lines as a quoted cell spans.
+func (t *table) splitRow(text string) ([]string, error) {
 	cells, err := split(text, t.separator)
 	var taken []line
-	for errors.Is(err, csv.ErrQuote) && strings.Count(text, `"`)%2 == 1 && len(taken) < maxRowLines && len(text) < MaxLine {
-		more, readErr := t.lines.next()
-		if errors.Is(readErr, io.EOF) {
+	for errors.Is(err, csv.ErrQuote) && strings.Count(text, `"`)%2 == 1 && len(taken) < maxRowLines && len(text) < maxLine {
+		more, ok := t.lines.next()
+		if !ok {
 			break
-		}
-		if readErr != nil {
-			return nil, 0, readErr
 		}
 		taken, text = append(taken, more), text+"\n"+more.text
 		cells, err = split(text, t.separator)
 	}
 	if err != nil {
 		t.lines.ahead = append(taken, t.lines.ahead...) // they may be good rows
-		return nil, 0, &lineError{first.number, errors.New(`a quote is misplaced or not closed; write a"b as "a""b"`)}
+		return nil, errors.New(`a quote is misplaced or not closed; write a"b as "a""b"`)
 	}
-	return cells, first.number, nil
-}
-
-func (t *table) record(cells []string) (record Record, err error) {
-	tooMany := len(cells) > len(t.names) && cmp.Or(cells[len(t.names):]...) != ""
-	if tooMany || len(cells) <= max(t.key, t.time, t.date, t.client) {
-		return record, fmt.Errorf("the row has %d cells and the header %d; quote a cell that holds %q", len(cells), len(t.names), t.separator)
-	}
-	record.Key = cells[t.key]
-	if t.client >= 0 {
-		record.Client = cells[t.client]
-	}
-	if t.time >= 0 {
-		record.Time, err = t.timeOf(cells)
-	}
-	return record, err
-}
-
-func (t *table) timeOf(cells []string) (time.Time, error) {
-	text := cells[t.time]
-	if isTimeOfDay := strings.IndexByte(text, ':') == 1 || strings.IndexByte(text, ':') == 2; isTimeOfDay && t.date >= 0 {
-		text = cells[t.date] + " " + text
-	}
-	return t.times.parse(text)
+	return cells, nil
 }

@@ -1,96 +1,79 @@
 package trace
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 )
 
-const accessTime = "02/Jan/2006:15:04:05 -0700"
-
 var (
-	units = map[string]time.Duration{"s": time.Second, "ms": time.Millisecond, "us": time.Microsecond, "ns": time.Nanosecond}
-	// A Unix time of this century shows its unit by its number of digits.
-	unitByDigits = map[int]time.Duration{10: time.Second, 13: time.Millisecond, 16: time.Microsecond, 19: time.Nanosecond}
+	// A Unix time shows its unit by its number of digits.
+	unitByDigits = map[int]string{9: "s", 10: "s", 13: "ms", 16: "us", 19: "ns"}
 	number       = regexp.MustCompile(`^(\d+)(?:[.,](\d+))?$`)
+	timeLike     = regexp.MustCompile(`\d:\d\d:\d\d|^1\d{9}(\d{3})*([.,]\d+)?$`)
+	// date, clock, half of the day, and then an offset or else the name of a zone
+	dateAndClock = regexp.MustCompile(`^\[?(.+?)(?:T|:|,? +)(\d?\d:\d\d:\d\d(?:[.,]\d+)?) ?([AP]M)?[ ,]?(?:([+-]\d\d):?(\d\d)?(?: \S+)?|([A-Z]*))\]?$`)
 	meridiem     = strings.NewReplacer("\u202f", " ", "am", "AM", "pm", "PM")
 
-	plainDates = []string{"2006-1-2", "2006/1/2", "2006.1.2", "2.1.2006", "2 Jan 2006", "2-Jan-2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006", "Mon, 2 Jan 2006"}
-	// These are read only when asked for, as 01/02/2024 could be either.
-	orderedDates = map[string][]string{
-		"dmy": {"2/1/2006", "2-1-2006", "2/1/06", "2.1.06"},
+	// The layouts of dates by --time-format, as 01/02/2024 could be either.
+	dates = map[string][]string{
+		"":    {"2006-1-2", "2/Jan/2006", "2006/1/2", "2006.1.2", "2.1.2006", "2 Jan 2006", "2-Jan-2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006", "Mon, 2 Jan 2006"},
+		"dmy": {"2/1/2006", "2-1-2006", "2.1.2006", "2/1/06", "2.1.06"},
 		"mdy": {"1/2/2006", "1-2-2006", "1/2/06"},
 	}
+	// Hours east of UTC. Names such as CST and IST stand for several zones, and are left out.
+	zones = map[string]int{"": 0, "Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "EST": -5, "EDT": -4, "PST": -8, "PDT": -7}
 )
 
-// timeParser reads the cells of a time column. A time with no zone is in UTC.
-type timeParser struct {
-	unit    time.Duration // of numbers, if it was given
-	layouts []string      // the last that fitted comes first
+// parseTime reads a time as --time-format says. With no zone it is in UTC.
+func parseTime(text, format string) (time.Time, error) {
+	t, zone, err := parseSpelling(meridiem.Replace(text), format)
+	hours, known := zones[zone]
+	switch {
+	case err != nil:
+		return t, fmt.Errorf("the time %.60q is unclear; use a form like 2024-02-01T15:04:05Z, or give --time-format: "+
+			"dmy or mdy for 01/02/2024 15:04:05, s, ms, us or ns for a number, or a Go layout", text)
+	case !known:
+		return t, fmt.Errorf("the zone of the time %.60q is unclear; write its offset, such as +05:30", text)
+	case t.Year() < 1970 || t.Year() > 2200:
+		return t, fmt.Errorf("the time %.60q is not between 1970 and 2200; check --time-format, and that it has a year", text)
+	}
+	return t.Add(-time.Duration(hours) * time.Hour).UTC(), nil
 }
 
-func newTimeParser(format string) *timeParser {
-	p := &timeParser{unit: units[format]}
-	dates := orderedDates[format]
-	switch {
-	case format == "" || p.unit != 0:
-		dates = plainDates
-		p.layouts = []string{time.RFC3339, accessTime, "[" + accessTime + "]", time.ANSIC, time.UnixDate, "20060102150405", "20060102T150405Z0700"}
-	case dates == nil:
-		p.layouts = []string{format}
+// parseSpelling returns the name of the zone, if the time has yet to be moved by it.
+func parseSpelling(text, format string) (t time.Time, zone string, err error) {
+	layouts, unit := dates[format], ""
+	if slices.Contains([]string{"s", "ms", "us", "ns"}, format) {
+		layouts, unit = dates[""], format
+	} else if layouts == nil {
+		// Go takes the name of any zone for UTC.
+		if t, err = time.ParseInLocation(meridiem.Replace(format), text, time.UTC); !strings.Contains(format, "07") {
+			zone, _ = t.Zone()
+		}
+		return t, zone, err
 	}
-	for _, date := range dates {
-		for _, clock := range []string{" 15:04:05", "T15:04:05", ", 15:04:05", " 3:04:05 PM", ", 3:04:05 PM"} {
-			for _, zone := range []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " MST", " -0700 MST"} {
-				p.layouts = append(p.layouts, date+clock+zone)
+	if t, err = time.Parse(time.RFC3339, text); err == nil {
+		return t, "", nil
+	}
+	if p := number.FindStringSubmatch(text); p != nil {
+		since, err := time.ParseDuration(p[1] + "." + p[2] + cmp.Or(unit, unitByDigits[len(p[1])], "?"))
+		return time.Unix(0, int64(since)), "", err
+	}
+	if p := dateAndClock.FindStringSubmatch(text); p != nil {
+		clock := " 15:04:05 -0700"
+		if p[3] != "" {
+			clock = " 3:04:05PM -0700"
+		}
+		text = p[1] + " " + p[2] + p[3] + " " + cmp.Or(p[4], "+00") + cmp.Or(p[5], "00")
+		for _, date := range layouts {
+			if t, err = time.Parse(date+clock, text); err == nil {
+				return t, p[6], nil
 			}
 		}
 	}
-	return p
-}
-
-func (p *timeParser) parse(text string) (time.Time, error) {
-	t, ok := p.parseText(text)
-	switch {
-	case !ok:
-		return time.Time{}, fmt.Errorf("the time %.60q is unclear; use a form like 2024-02-01T15:04:05Z, or give --time-format: "+
-			"dmy or mdy for 01/02/2024 15:04:05, s, ms, us or ns for a number, or a Go layout", text)
-	case t.Year() < 1970 || t.Year() > 2200:
-		return time.Time{}, fmt.Errorf("the time %.60q is not between 1970 and 2200", text)
-	}
-	return t.UTC(), nil
-}
-
-func (p *timeParser) parseText(text string) (time.Time, bool) {
-	if t, ok := parseNumber(text, p.unit); ok && len(p.layouts) > 1 {
-		return t, true
-	}
-	text = meridiem.Replace(text)
-	for i, layout := range p.layouts {
-		if t, err := time.ParseInLocation(layout, text, time.UTC); err == nil {
-			p.layouts[0], p.layouts[i] = layout, p.layouts[0]
-			return t, true
-		}
-	}
-	return time.Time{}, false
-}
-
-// parseNumber reads a count of units since 1970, with no rounding.
-func parseNumber(text string, unit time.Duration) (time.Time, bool) {
-	parts := number.FindStringSubmatch(text)
-	if parts == nil {
-		return time.Time{}, false
-	}
-	if unit == 0 {
-		unit = unitByDigits[len(parts[1])]
-	}
-	whole, err := strconv.ParseInt(parts[1], 10, 64)
-	if err != nil || unit == 0 {
-		return time.Time{}, false
-	}
-	billionths, _ := strconv.ParseInt((parts[2] + "000000000")[:9], 10, 64)
-	perSecond := int64(time.Second / unit)
-	return time.Unix(whole/perSecond, whole%perSecond*int64(unit)+billionths/perSecond).UTC(), true
+	return t, "", err
 }

@@ -1,8 +1,10 @@
-// Package trace streams the reads out of key lists, tables, web access logs and
-// the output of redis-cli MONITOR.
+// Package trace streams the reads and writes out of key lists, tables, web
+// access logs and the output of redis-cli MONITOR.
 package trace
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -15,9 +17,11 @@ import (
 	"github.com/hotkey/hotkey/detector"
 )
 
-// Record is one read of a key.
+// Record is some reads, or some writes, of one key.
 type Record struct {
 	Key    string
+	Count  uint32
+	Write  bool
 	Time   time.Time // zero in every record of a trace that has no times
 	Client string    // empty if the trace does not say
 	Line   int
@@ -30,144 +34,112 @@ type Format string
 const (
 	Auto    Format = "auto"
 	Keys    Format = "keys"    // a key a line
-	CSV     Format = "csv"     // with a header, and commas, tabs, semicolons or bars
-	Access  Format = "access"  // the common or combined log format
+	CSV     Format = "csv"     // a table with a header
+	Access  Format = "access"  // a web server's log
 	Monitor Format = "monitor" // the output of redis-cli MONITOR
 )
 
 // Options settle what a trace leaves open. Errors refer to them by their flags.
 type Options struct {
-	Format Format // --format; default: Auto
-	// Columns of a table by name: --key-column, --time-column, --client-column.
-	// NoColumn leaves the times or clients unread.
-	KeyColumn, TimeColumn, ClientColumn string
-	// TimeFormat (--time-format) is s, ms, us or ns for numbers, dmy or mdy for
-	// dates such as 01/02/2024, or a Go time layout.
+	Format Format // default: Auto
+	// Columns of a table by name, or "none".
+	KeyColumn, TimeColumn, ClientColumn, OpColumn, CountColumn string
+	// TimeFormat is s, ms, us or ns for numbers, dmy or mdy for dates such as
+	// 01/02/2024, or a Go time layout.
 	TimeFormat string
-	// SkipBad (--skip-bad) counts malformed lines instead of stopping at the first.
-	SkipBad bool
+	SkipBad    bool // count malformed lines instead of stopping at the first
 }
-
-// NoColumn is the column name that stands for none.
-const NoColumn = "none"
 
 // Progress says how far a Reader has come.
 type Progress struct {
 	Bytes, Size int64 // of the file as stored; Size is 0 for a pipe
-	Records     int64
+	Reads       int64
 	Bad         int64 // lines that SkipBad passed over
 }
 
-// parser returns the records of the next row, which may be none. They are valid
-// until the next call. A *lineError concerns that row alone.
-type parser func() ([]Record, error)
-
-type lineError struct {
-	line  int
-	cause error
-}
-
-func (e *lineError) Error() string { return fmt.Sprintf("line %d: %v", e.line, e.cause) }
+// parser appends the records of a line, if it has any. An error concerns that line alone.
+type parser func(row []Record, text string) ([]Record, error)
 
 // Reader reads one trace, once.
 type Reader struct {
-	name         string
-	options      Options
-	source       countingReader
-	size         int64
-	file         *os.File // nil unless the Reader opened it
-	records, bad atomic.Int64
+	name              string
+	open              func() (io.ReadCloser, error)
+	options           Options
+	size              int64
+	bytes, reads, bad atomic.Int64
 }
 
-// Open opens the trace at path, or standard input for "-".
+// Open reads the trace at path, or standard input for "-".
 func Open(path string, options Options) (*Reader, error) {
 	if path == "-" {
 		return NewReader("standard input", os.Stdin, options), nil
 	}
-	file, err := os.Open(path)
+	info, err := os.Stat(path)
 	if err != nil {
 		return nil, err
 	}
-	r := NewReader(path, file, options)
-	r.file = file
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
-		r.size = info.Size()
-	}
-	return r, nil
+	open := func() (io.ReadCloser, error) { return os.Open(path) } // not yet, as a named pipe would block
+	return &Reader{name: path, open: open, options: options, size: info.Size()}, nil
 }
 
 // NewReader reads a trace, which may be gzipped, from source. Errors begin with name.
 func NewReader(name string, source io.Reader, options Options) *Reader {
-	return &Reader{name: name, options: options, source: countingReader{reader: source}}
-}
-
-// Close closes the file that Open opened.
-func (r *Reader) Close() error {
-	if r.file == nil {
-		return nil
-	}
-	return r.file.Close()
+	return &Reader{name: name, open: func() (io.ReadCloser, error) { return io.NopCloser(source), nil }, options: options}
 }
 
 // Progress may be called from any goroutine while the trace is being read.
 func (r *Reader) Progress() Progress {
-	return Progress{Bytes: r.source.count.Load(), Size: r.size, Records: r.records.Load(), Bad: r.bad.Load()}
+	return Progress{Bytes: r.bytes.Load(), Size: r.size, Reads: r.reads.Load(), Bad: r.bad.Load()}
 }
 
-// Records yields the reads in the order of the file, and ends at the first
-// error. A trace with no reads is an error too.
-func (r *Reader) Records() iter.Seq2[Record, error] {
+// Records yields the records in the order of the file. It ends at the first
+// error, or as soon as ctx does. A trace with no reads is an error too.
+func (r *Reader) Records(ctx context.Context) iter.Seq2[Record, error] {
 	return func(yield func(Record, error) bool) {
-		if err := r.read(func(record Record) bool { return yield(record, nil) }); err != nil {
+		// Unlike the source, a pipe can be cut while it waits or unpacks.
+		text, sink := io.Pipe()
+		defer text.Close()
+		defer context.AfterFunc(ctx, func() { sink.CloseWithError(ctx.Err()) })()
+		go func() { sink.CloseWithError(r.unpack(sink)) }()
+
+		if err := r.read(newLines(text), yield); err != nil {
 			yield(Record{}, fmt.Errorf("%s: %w", r.name, err))
 		}
 	}
 }
 
-func (r *Reader) read(yield func(Record) bool) error {
-	next, err := r.begin()
-	for err == nil {
-		var row []Record
-		if row, err = next(); err == nil {
-			err = checkKeys(row)
+func (r *Reader) read(lines *lines, yield func(Record, error) bool) error {
+	parse, err := detect(lines, r.options)
+	if err != nil {
+		return err
+	}
+	var row []Record
+	var firstBad error
+	for line, ok := lines.next(); ok; line, ok = lines.next() {
+		row, err = parse(row[:0], line.text)
+		for _, record := range row {
+			err = cmp.Or(err, detector.CheckKey(record.Key))
 		}
-		if _, bad := errors.AsType[*lineError](err); bad {
-			if !r.options.SkipBad {
-				return fmt.Errorf("%w (--skip-bad passes over such lines)", err)
+		if err != nil {
+			if firstBad = cmp.Or(firstBad, line.fault(err)); !r.options.SkipBad {
+				return fmt.Errorf("%w (--skip-bad passes over such lines)", firstBad)
 			}
 			r.bad.Add(1)
-			row, err = nil, nil
+			continue
 		}
 		for _, record := range row {
 			// A key that is kept must not keep its whole line in memory.
-			record.Key = strings.Clone(record.Key)
-			if r.records.Add(1); !yield(record) {
+			record.Key, record.Line = strings.Clone(record.Key), line.number
+			if !record.Write {
+				r.reads.Add(int64(record.Count))
+			}
+			if !yield(record, nil) {
 				return nil
 			}
 		}
 	}
-	switch {
-	case !errors.Is(err, io.EOF):
-		return err
-	case r.records.Load() == 0:
-		return errors.New("the trace holds no reads")
+	if lines.err == nil && r.reads.Load() == 0 {
+		return errors.Join(errors.New("the trace holds no reads"), firstBad)
 	}
-	return nil
-}
-
-func (r *Reader) begin() (parser, error) {
-	lines, err := newLines(&r.source)
-	if err != nil {
-		return nil, err
-	}
-	return detect(lines, r.options)
-}
-
-func checkKeys(row []Record) error {
-	for _, record := range row {
-		if err := detector.CheckKey(record.Key); err != nil {
-			return &lineError{record.Line, err}
-		}
-	}
-	return nil
+	return lines.err
 }

@@ -3,11 +3,14 @@ package trace
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"testing/iotest"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -19,21 +22,21 @@ var noon = time.Date(2024, 2, 1, 12, 4, 5, 0, time.UTC)
 const (
 	csvTrace    = "time,key,client\n2024-02-01T12:04:05Z,/é,c1\n2024-02-01T12:04:06Z,\"/a,b\",c2\n"
 	accessTrace = `c1 - - [01/Feb/2024:13:04:05 +0100] "GET /é HTTP/1.1" 200 5
-c1 - - [01/Feb/2024:12:04:05 +0000] "POST /cart HTTP/1.1" 200 5
+c1 - - [01/Feb/2024:12:04:05 +0000] "OPTIONS /cart HTTP/1.1" 200 5
 c1 - - [01/Feb/2024:12:04:05 +0000] "-" 408 -
 shop:443 c2 - Jo Doe [01/Feb/2024:12:04:06 +0000] "HEAD /a,b HTTP/2.0" 200 5 "-" "a \"b\" [c]"
 `
 	monitorTrace = `OK
 1706789045.000000 [0 c1] "get" "/\xc3\xa9"
-1706789045.500000 [0 [::1]:5] "SET" "k" "a \"b\"\n"
+1706789045.500000 [0 [::1]:5] "ECHO" "k" "a \"b\"\n"
 1706789046.000000 [3 c2] "HGET" "/a,b" "field"
 `
 )
 
-var want = []Record{{Key: "/é", Time: noon, Client: "c1"}, {Key: "/a,b", Time: noon.Add(time.Second), Client: "c2"}}
+var want = []Record{{Key: "/é", Count: 1, Time: noon, Client: "c1"}, {Key: "/a,b", Count: 1, Time: noon.Add(time.Second), Client: "c2"}}
 
 func collect(r *Reader) (records []Record, err error) {
-	for record, err := range r.Records() {
+	for record, err := range r.Records(context.Background()) {
 		if err != nil {
 			return records, err
 		}
@@ -94,32 +97,41 @@ func TestTables(t *testing.T) {
 	}
 	require.Equal(t, []string{"a,b", "c"}, keysOf(t, "Key\n\"a,b\"\nc\n", Options{}))
 	require.Equal(t, []string{"a"}, keysOf(t, "Export,\nsize,key\n5,a\n", Options{}))
-	require.Equal(t, []string{"a"}, keysOf(t, "time,key\nlate,a\n", Options{TimeColumn: NoColumn}))
+	require.Equal(t, []string{"a"}, keysOf(t, "time,key\nlate,a\n", Options{TimeColumn: "none"}))
 }
 
 func TestKeysWithSeparatorsStayKeys(t *testing.T) {
 	for _, keys := range [][]string{
-		{"a,b", "c,d"}, {"url,home", "url,cart"}, {"user,key,1", "user,key,2"}, {"a,b", "path,/c", "d,e"}, {"url,ip,a", "url,ip,b"},
-		{"geo:1,2;3|4", `"x"`, "#1", "\xff"}, {"a", "key", "b"}, {"path", "a"}, {"user,1706789045"},
+		{"a,b", "c,d"}, {"a,b", "path,/c", "d,e"}, {"geo:48.85,2.35", "tile:1,2,3"}, {"search:red shoes", "search:teapot"},
+		{"user:1|tenant:2", "p:1,color=red"}, {"{user1}:cart", "{user2}:cart"}, {"1706789045", "17"}, {"/a?b=1,2;c", "https://a/b"},
+		{"geo:1,2;3|4", `"x"`, "#1", "\xff", "get", "slot:12:04:05"}, {"q:how to get 2 cups", "a", "b"},
 	} {
 		require.Equal(t, keys, keysOf(t, strings.Join(keys, "\n"), Options{}))
 	}
 	require.Equal(t, []string{"time,key", "\x00"}, keysOf(t, "time,key\n\x00", Options{Format: Keys}))
 }
 
-func TestMonitorReadsEveryKeyOfACommand(t *testing.T) {
-	require.Equal(t, []string{"a b", "\xff\n\"", "c"}, keysOf(t, `1.5 [0 lua] "MGET" "a b" "\xff\n\"" "c"`, Options{}))
-}
-
 func TestSpellingsOfTime(t *testing.T) {
 	for text, format := range map[string]string{
 		"2024-02-01 12:04:05.25": "", "2024-02-01T13:04:05,25+01:00": "", "2024/2/1 12:04:05.250 UTC": "",
 		"01.02.2024 12:04:05.25": "", "Feb 1, 2024 12:04:05.25 pm": "", "1706789045,25": "", "1706789045250000": "",
+		"2024-02-01 13:04:05.25 CET": "", "2024-02-01 14:04:05.25 CEST": "", "2024-02-01 17:34:05.25 +0530 IST": "",
+		"2024-02-01 09:04:05.25-03": "", "Thu, 1 Feb 2024 12:04:05.25 GMT": "", "[01/Feb/2024:13:04:05.25 +0100]": "",
+		"2024-02-01 4:04:05.25\u202fAM PST": "", "1706789045250000000": "",
 		"2/1/2024 12:04:05.25": "mdy", "1706789045250.0": "ms", "12:04:05.25 on 1.2.24": "15:04:05 on 2.1.06",
+		"1.2.24 1:04:05.25pm CET": "2.1.06 3:04:05pm MST", "1.2.24 1:04:05.25pm +01": "2.1.06 3:04:05PM -07",
 	} {
-		got, err := newTimeParser(format).parse(text)
+		got, err := parseTime(text, format)
 		require.NoError(t, err)
 		require.Equal(t, noon.Add(250*time.Millisecond), got, text)
+	}
+	for text, format := range map[string]string{
+		"2024-02-01 12:04:05 IST": "", "2024-02-01 12:04:05 GMT+3": "", "2024-02-01 12:04:05 Europe/Oslo": "", "2024-02-01 12:04": "",
+		"1.2.24 12:04:05 CST": "2.1.06 15:04:05 MST", "1.2.24 12:04:05 GMT+3": "2.1.06 15:04:05 MST", "1.2.24 12:04:05 +03": "2.1.06 15:04:05 MST",
+		"17067890452": "", "01.02.2024 12:04:05": "mdy",
+	} {
+		_, err := parseTime(text, format)
+		require.ErrorContains(t, err, "is unclear", text)
 	}
 }
 
@@ -128,15 +140,23 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		"\n":                                    "the trace holds no reads",
 		"time,key\n":                            "the trace holds no reads",
 		"a\n\n" + strings.Repeat("k", 4097):     "line 3: the key has 4097 bytes",
-		"a\n" + strings.Repeat("k", MaxLine):    "line 2: longer than the limit",
+		"a\n" + strings.Repeat("k", maxLine):    "line 2: longer than the limit",
 		"PK\x03\x04\x00":                        "line 1: this is not text",
 		`{"key":"a"}`:                           "line 1: JSON is not read",
 		gzipped("a\nb\n")[:24]:                  "the compressed file is cut short",
-		"time,item\n1,a":                        "line 1: this looks like a table",
-		"2024-02-01 12:04:05,a":                 "line 1: this looks like a table",
+		"time,item\n1,a":                        "line 1: no header names the column of keys",
+		"OK\n":                                  "the trace holds no reads",
+		"a\nkey\nb":                             "line 2: this could be a header or a key",
+		"key,a\nkey,b":                          "line 1: this could be a header or a key",
+		"time,key,kind\n1706789045,a,get":       `give --op-column "kind", or --op-column none`,
+		"time,key,op\n1706789045,a,frob":        `line 2: the operation "frob" is not known`,
+		"time,key,num_hits\n1706789045,a,5":     `give --count-column "num_hits", or --count-column none`,
+		"time,key,count\n1706789045,a,1.5":      `line 2: the count "1.5" is not a whole number`,
+		"time,key,reads,writes\n":               `the column "writes" may hold`,
+		"created,key\n1706789045,a":             `give --time-column "created", or --time-column none`,
+		"2024-02-01 12:04:05,a":                 "line 1: this looks like a log",
 		"a,b\nkey,c\nd,e":                       "line 2: this could be a header or a key",
 		"url,home\nuser,1":                      "line 1: this could be a header or a key",
-		"key,size\n\"a\nb\",5":                  "line 1: this could be a header or a key",
 		"key,count\na,500":                      `line 1: the column "count" suggests totals`,
 		"time,key,Key\n":                        "line 1: two columns are named",
 		csvTrace + "1706789045,,c":              "line 4: the key is empty",
@@ -146,7 +166,7 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		csvTrace + "01/02/2024 12:04:05,a,c":    `line 4: the time "01/02/2024 12:04:05" is unclear`,
 		csvTrace + "45323.5,a,c":                `line 4: the time "45323.5" is unclear`,
 		csvTrace + "0001-01-01T00:00:00Z,a,c":   "is not between 1970 and 2200",
-		accessTrace + "c1 - - [01/Feb":          "line 5: not in the common or combined log format",
+		accessTrace + "c1 - - [01/Feb":          "line 5: not a line of an access log",
 		monitorTrace + `1.5 [0 c] "GET" "cut\x`: "line 5: argument 2 is cut short",
 	} {
 		_, err := read(text, Options{})
@@ -160,10 +180,38 @@ func TestSkipBadLosesNoGoodRowAndCountsTheRest(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 	r, err := Open(path, Options{SkipBad: true})
 	require.NoError(t, err)
-	defer r.Close()
 
 	records, err := collect(r)
 	require.NoError(t, err)
 	require.Equal(t, want, records)
-	require.Equal(t, Progress{Bytes: int64(len(text)), Size: int64(len(text)), Records: 2, Bad: 2}, r.Progress())
+	require.Equal(t, Progress{Bytes: int64(len(text)), Size: int64(len(text)), Reads: 2, Bad: 2}, r.Progress())
+}
+
+// blankLines never ends.
+type blankLines struct{ onRead func() }
+
+func (b blankLines) Read(p []byte) (int, error) {
+	b.onRead()
+	return copy(p, strings.Repeat("\n", len(p))), nil
+}
+
+func TestReadingEndsWithItsContext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		silent, sink := io.Pipe()
+		defer sink.Close()
+		for name, source := range map[string]func(cancel func()) io.Reader{
+			"blank lines": func(cancel func()) io.Reader { return blankLines{cancel} },
+			"after some keys": func(cancel func()) io.Reader {
+				return io.MultiReader(strings.NewReader(strings.Repeat("a\n", 100)), blankLines{cancel})
+			},
+			"silence": func(cancel func()) io.Reader { time.AfterFunc(time.Second, cancel); return silent },
+		} {
+			ctx, cancel := context.WithCancel(t.Context())
+			var last error
+			for _, last = range NewReader(name, source(cancel), Options{}).Records(ctx) {
+				continue
+			}
+			require.ErrorIs(t, last, context.Canceled, name)
+		}
+	})
 }

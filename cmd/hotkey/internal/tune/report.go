@@ -17,10 +17,11 @@ const (
 // Report is the outcome of Run. String gives it as text, and it marshals as JSON.
 type Report struct {
 	Reads        int64    `json:"reads"`
+	Writes       int64    `json:"writes,omitempty"`
 	Span         Duration `json:"span"`
 	AssumedRate  int      `json:"assumed_rate,omitempty"`  // set if the trace has no times
 	WholeSeconds bool     `json:"whole_seconds,omitempty"` // its times have no fractions
-	Late         int64    `json:"late,omitempty"`          // reads left out for being far out of order
+	Late         int64    `json:"late,omitempty"`          // reads and writes left out for being far out of order
 	Evicted      uint64   `json:"evicted,omitempty"`       // low counts dropped from full tables
 	Clients      int      `json:"clients"`
 	TTL          Duration `json:"ttl"`
@@ -45,6 +46,8 @@ type Result struct {
 	Loads       int64      `json:"loads"`       // fills and reloads, by all clients
 	SavedShare  float64    `json:"saved_share"` // local reads less loads; may be negative
 	Top         []KeyReads `json:"top"`
+	// WriteHeavy keys are written too often to be worth caching, and are not in Top.
+	WriteHeavy []KeyReads `json:"write_heavy,omitempty"`
 
 	rules *detector.Rules
 }
@@ -56,6 +59,8 @@ type KeyReads struct {
 	LocalReads int64  `json:"local_reads"`
 }
 
+func (k KeyReads) raw() string { return k.Key + string(k.KeyBytes) }
+
 // Duration is spelt as in a rules file, in JSON too.
 type Duration time.Duration
 
@@ -65,7 +70,7 @@ func (d Duration) String() string { return rulesfile.FormatDuration(time.Duratio
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
 // recommend picks the smallest cache that saves nearly as much as the best.
-func (r *Report) recommend(app string) {
+func (r *Report) recommend(app string) (err error) {
 	file := rulesfile.File{App: app, Rules: detector.BuiltIn()}
 	best := slices.MaxFunc(r.Results, func(a, b Result) int { return cmp.Compare(a.SavedShare, b.SavedShare) })
 	good := slices.DeleteFunc(slices.Clone(r.Results), func(result Result) bool {
@@ -75,7 +80,22 @@ func (r *Report) recommend(app string) {
 		choice := slices.MinFunc(good, func(a, b Result) int {
 			return cmp.Or(cmp.Compare(a.CacheSize, b.CacheSize), cmp.Compare(b.SavedShare, a.SavedShare), cmp.Compare(b.Threshold, a.Threshold))
 		})
-		r.Recommended, file.Rules = &choice, choice.rules
+		r.Recommended = &choice
+		if file.Rules, err = choice.withExceptions(); err != nil {
+			return err
+		}
 	}
 	r.Rules = rulesfile.Format(file)
+	return nil
+}
+
+// withExceptions returns the rule that was tried, and one that only observes each write-heavy key.
+func (r Result) withExceptions() (*detector.Rules, error) {
+	rules := slices.Clone(r.rules.List())
+	for _, heavy := range r.WriteHeavy {
+		rule := rules[0]
+		rule.Prefix, rule.Key, rule.Mode = "", heavy.raw(), detector.ModeObserve
+		rules = append(rules, rule)
+	}
+	return detector.Compile(rules)
 }

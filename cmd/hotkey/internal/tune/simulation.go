@@ -2,6 +2,7 @@ package tune
 
 import (
 	"errors"
+	"math"
 	"time"
 
 	"github.com/hotkey/hotkey/detector"
@@ -11,11 +12,12 @@ const tableBytes = 128 << 20 // for each window
 
 // simulation plays one trace to a trial of each rule.
 type simulation struct {
-	groups      []group
-	reads       int64
-	first, last time.Duration
-	subSecond   bool // whether any time has a fraction of a second
-	sightings   []detector.Sighting
+	groups        []group
+	reads, writes int64
+	first, last   time.Duration // of the reads
+	second        time.Duration // of the last step
+	report        []detector.Access
+	sightings     []detector.Sighting
 }
 
 // group is the trials of one window, lowest threshold first. Their counts would
@@ -33,6 +35,8 @@ func newSimulation(options Options) (*simulation, error) {
 			rules, err := detector.Compile([]detector.Rule{{Prefix: options.Prefix, Threshold: threshold, Window: window, Hold: options.Hold}})
 			if fault, ok := errors.AsType[*detector.RuleError](err); ok {
 				return nil, errors.New(fault.Field + ": " + fault.Problem)
+			} else if err != nil {
+				return nil, err
 			}
 			g.trials = append(g.trials, newTrial(detector.New(g.table, options.App, rules), options))
 		}
@@ -41,24 +45,28 @@ func newSimulation(options Options) (*simulation, error) {
 	return s, nil
 }
 
-func (s *simulation) play(now time.Duration, report []detector.Access) {
+func (s *simulation) play(now time.Duration, uses []use) {
+	newSecond := now.Truncate(time.Second) != s.second
+	s.second = now.Truncate(time.Second)
 	if s.reads == 0 {
 		s.first = now
 	}
-	newSecond := now/time.Second != s.last/time.Second
-	s.last = now
-	s.subSecond = s.subSecond || now%time.Second != 0
-	for _, access := range report {
-		s.reads += int64(access.Count)
+	s.report = s.report[:0]
+	for _, u := range uses {
+		s.reads, s.writes = s.reads+u.reads, s.writes+u.writes
+		if u.reads > 0 {
+			s.last = now
+			s.report = append(s.report, detector.Access{Key: u.key, Count: uint32(min(u.reads, math.MaxUint32))})
+		}
 	}
 	for _, g := range s.groups {
 		for _, t := range g.trials {
 			if newSecond {
 				t.apply(now, t.detector.Sweep(now))
 			}
-			t.serve(now, report)
+			t.serve(now, uses)
 		}
-		s.sightings = g.trials[0].detector.Count(now, report, s.sightings[:0])
+		s.sightings = g.trials[0].detector.Count(now, s.report, s.sightings[:0])
 		for _, t := range g.trials {
 			t.apply(now, t.detector.Judge(now, s.sightings))
 		}
@@ -66,8 +74,7 @@ func (s *simulation) play(now time.Duration, report []detector.Access) {
 }
 
 func (s *simulation) describe(report *Report) {
-	report.Reads, report.Span = s.reads, Duration(s.last-s.first)
-	report.WholeSeconds = !s.subSecond && report.AssumedRate == 0
+	report.Reads, report.Writes, report.Span = s.reads, s.writes, Duration(s.last-s.first)
 	for _, g := range s.groups {
 		report.Evicted += g.table.Stats().Evicted
 		for _, t := range g.trials {

@@ -28,10 +28,13 @@ func (r *Report) writeTrace(w io.Writer) {
 		fmt.Fprintf(w, "The trace has no times, so this assumes %d reads a second. Set the real rate with --rate.\n", r.AssumedRate)
 	}
 	if r.WholeSeconds {
-		fmt.Fprintln(w, "Times are whole seconds, so a key is served locally only from the second after it turns hot.")
+		fmt.Fprintln(w, "Times are whole seconds, so this spreads each key's reads evenly over their second.")
+	}
+	if r.Writes > 0 {
+		fmt.Fprintf(w, "The trace has %d writes too. After a write to a hot key, each client reloads it.\n", r.Writes)
 	}
 	if r.Late > 0 {
-		fmt.Fprintf(w, "%d reads were too far out of order, and are left out.\n", r.Late)
+		fmt.Fprintf(w, "%d reads and writes were too far out of order, and are left out.\n", r.Late)
 	}
 	if r.Evicted > 0 {
 		fmt.Fprintf(w, "%d low counts were dropped to stay within memory.\n", r.Evicted)
@@ -64,7 +67,10 @@ func (r *Report) writeAdvice(w io.Writer) {
 		fmt.Fprintf(w, "\nThe recommended rule needs the smallest cache of those within %.0f%% of the best saving.\n", 100*(1-nearBest))
 		fmt.Fprintln(w, "Its keys with the most local reads:")
 		for _, top := range r.Recommended.Top {
-			fmt.Fprintf(w, "%10d  %s\n", top.LocalReads, show.Key(top.Key+string(top.KeyBytes)))
+			fmt.Fprintf(w, "%10d  %s\n", top.LocalReads, show.Key(top.raw()))
+		}
+		if len(r.Recommended.WriteHeavy) > 0 {
+			fmt.Fprintln(w, "The keys with mode observe are written too often for a cache to save anything.")
 		}
 	}
 	fmt.Fprintln(w, "\nApplying this file replaces all of the app's rules.")

@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	topKeys      = 10
-	historyBytes = 8 << 20 // for the keys that were ever hot in one trial
-	entryBytes   = 64      // what each takes besides its text
+	topKeys       = 10
+	maxWriteHeavy = 100
+	historyBytes  = 8 << 20 // for the keys that were ever hot in one trial
+	entryBytes    = 64      // what each takes besides its text
 )
 
 // trial is a fleet of caches that follows one detector.
@@ -24,7 +25,7 @@ type trial struct {
 
 	local, loads int64
 	peak         int
-	history      map[string]*int64 // local reads by key
+	history      map[string]*tally
 	historyBytes int
 }
 
@@ -32,12 +33,15 @@ type trial struct {
 type value struct {
 	expires time.Duration
 	stale   int64 // clients that have yet to reload it
-	local   *int64
+	tally   *tally
 }
+
+// tally is what happened to one key while it was hot.
+type tally struct{ reads, writes, loads int64 }
 
 func newTrial(d *detector.Detector, options Options) *trial {
 	d.SetMaxHot(options.MaxKeys)
-	return &trial{detector: d, options: options, cached: map[string]*value{}, history: map[string]*int64{}}
+	return &trial{detector: d, options: options, cached: map[string]*value{}, history: map[string]*tally{}}
 }
 
 // apply has every client load the keys that turn hot, and drop those that cool.
@@ -47,41 +51,52 @@ func (t *trial) apply(now time.Duration, changes []detector.Change) {
 			delete(t.cached, change.Key)
 			continue
 		}
+		v := &value{expires: now + t.options.TTL, tally: t.tally(change.Key)}
 		t.loads += int64(t.options.Clients)
-		t.cached[change.Key] = &value{expires: now + t.options.TTL, local: t.tally(change.Key)}
+		v.tally.loads += int64(t.options.Clients)
+		t.cached[change.Key] = v
 		t.peak = max(t.peak, len(t.cached))
 	}
 }
 
-func (t *trial) tally(key string) *int64 {
-	local := t.history[key]
-	if local == nil {
-		local = new(int64)
+func (t *trial) tally(key string) *tally {
+	found := t.history[key]
+	if found == nil {
+		found = new(tally)
 		if t.historyBytes += entryBytes + len(key); t.historyBytes <= historyBytes {
-			t.history[key] = local
+			t.history[key] = found
 		}
 	}
-	return local
+	return found
 }
 
-// serve takes the dearest case for reloads: after each TTL, every read comes to
-// a client that has yet to reload.
-func (t *trial) serve(now time.Duration, report []detector.Access) {
-	for _, access := range report {
-		v := t.cached[access.Key]
+// serve takes the dearest case for reloads: after each write and each TTL, every
+// read comes to a client that has yet to reload.
+func (t *trial) serve(now time.Duration, uses []use) {
+	clients := int64(t.options.Clients)
+	for _, u := range uses {
+		v := t.cached[u.key]
 		if v == nil {
 			continue
 		}
 		if now >= v.expires {
-			v.expires, v.stale = now+t.options.TTL, int64(t.options.Clients)
+			v.expires, v.stale = now+t.options.TTL, clients
 		}
-		reads := int64(access.Count)
-		reloads := min(reads, v.stale)
-		v.stale -= reloads
-		t.loads += reloads
-		t.local += reads
-		*v.local += reads
+		if u.writes > 0 {
+			v.expires = now + t.options.TTL
+		}
+		stale := v.stale + u.writes*clients
+		reloads := min(u.reads, stale)
+		v.stale = min(stale-reloads, clients)
+		t.local, t.loads = t.local+u.reads, t.loads+reloads
+		*v.tally = tally{v.tally.reads + u.reads, v.tally.writes + u.writes, v.tally.loads + reloads}
 	}
+}
+
+// isWriteHeavy is true of a key that is written too often for a cache to save anything.
+func (t *trial) isWriteHeavy(key string) bool {
+	k := t.history[key]
+	return k.writes > 1 && k.loads >= k.reads && (k.writes+1)*int64(t.options.Clients) >= k.reads
 }
 
 func (t *trial) result(reads int64) Result {
@@ -101,12 +116,18 @@ func (t *trial) result(reads int64) Result {
 		rules:       t.detector.Rules(),
 	}
 	keys := slices.SortedFunc(maps.Keys(t.history), func(a, b string) int {
-		return cmp.Or(cmp.Compare(*t.history[b], *t.history[a]), cmp.Compare(a, b))
+		return cmp.Or(cmp.Compare(t.history[b].reads, t.history[a].reads), cmp.Compare(a, b))
 	})
-	for _, key := range keys[:min(topKeys, len(keys))] {
-		top := KeyReads{LocalReads: *t.history[key]}
-		top.Key, top.KeyBytes = wire.Twin(key)
-		result.Top = append(result.Top, top)
+	for _, key := range keys {
+		list, limit := &result.Top, topKeys
+		if t.isWriteHeavy(key) {
+			list, limit = &result.WriteHeavy, maxWriteHeavy
+		}
+		if len(*list) < limit {
+			entry := KeyReads{LocalReads: t.history[key].reads}
+			entry.Key, entry.KeyBytes = wire.Twin(key)
+			*list = append(*list, entry)
+		}
 	}
 	return result
 }

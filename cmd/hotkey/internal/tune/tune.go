@@ -87,22 +87,24 @@ func run(ctx context.Context, records iter.Seq2[trace.Record, error], options Op
 		return nil, err
 	}
 	report := &Report{Clients: options.Clients, TTL: Duration(options.TTL), Hold: Duration(options.Hold)}
-	line := timeline{maxBytes: sortBytes, play: sim.play}
-	var seen int64
+	line := timeline{maxBytes: sortBytes, play: sim.play, wholeSeconds: true}
+	var untimed int64 // reads so far, which are the clock of a trace without times
+	counted, wholeMinutes := false, true
 	for record, err := range records {
-		if err := cmp.Or(err, ctx.Err()); err != nil {
+		if err := cmp.Or(ctx.Err(), err); err != nil {
 			return nil, err
 		}
 		at := time.Duration(record.Time.UnixNano())
 		if record.Time.IsZero() {
-			report.AssumedRate = options.Rate
 			rate := int64(options.Rate)
-			at = time.Duration(seen/rate)*time.Second + time.Duration(seen%rate*int64(time.Second)/rate)
-			line.maxBytes = min(sortBytes, orderedBytes)
-		} else if record.Time.Year() < 1970 || record.Time.Year() > 2200 {
-			return nil, fmt.Errorf("line %d: the time is not between 1970 and 2200", record.Line)
+			at = time.Duration(untimed/rate)*time.Second + time.Duration(untimed%rate*int64(time.Second)/rate)
+			report.AssumedRate, line.maxBytes, line.wholeSeconds = options.Rate, min(sortBytes, orderedBytes), false
+			if !record.Write {
+				untimed += int64(record.Count)
+			}
 		}
-		if seen++; strings.HasPrefix(record.Key, options.Prefix) {
+		counted, wholeMinutes = counted || record.Count > 1, wholeMinutes && at%time.Minute == 0
+		if strings.HasPrefix(record.Key, options.Prefix) {
 			line.add(ctx, at, record)
 		}
 	}
@@ -112,12 +114,13 @@ func run(ctx context.Context, records iter.Seq2[trace.Record, error], options Op
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
 	case sim.reads == 0:
-		return nil, fmt.Errorf("no key of the trace begins with %q", options.Prefix)
-	case line.late > sim.reads/100:
-		return nil, fmt.Errorf("line %d and others, %d reads in all, are too far out of order; sort the trace by time, oldest first", line.firstLate, line.late)
+		return nil, fmt.Errorf("no key that the trace reads begins with %q", options.Prefix)
+	case counted && wholeMinutes && line.wholeSeconds && sim.last > sim.first && options.Windows[0] < time.Minute:
+		return nil, errors.New("the trace has counts by the minute, which say nothing of shorter windows; give --windows 1m, or longer ones")
+	case line.late > (sim.reads+sim.writes)/100:
+		return nil, fmt.Errorf("line %d and others, %d reads and writes in all, are too far out of order; sort the trace by time, oldest first", line.firstLate, line.late)
 	}
-	report.Late = line.late
+	report.Late, report.WholeSeconds = line.late, line.wholeSeconds
 	sim.describe(report)
-	report.recommend(options.App)
-	return report, nil
+	return report, report.recommend(options.App)
 }

@@ -23,7 +23,7 @@ var start = time.Date(2024, 2, 1, 12, 0, 0, 0, time.UTC)
 func all(records []trace.Record) iter.Seq2[trace.Record, error] {
 	return func(yield func(trace.Record, error) bool) {
 		for i, record := range records {
-			if record.Line = i + 1; !yield(record, nil) {
+			if record.Line, record.Count = i+1, max(record.Count, 1); !yield(record, nil) {
 				return
 			}
 		}
@@ -88,7 +88,7 @@ func TestSharedCountsMatchARunOfEachRuleAlone(t *testing.T) {
 }
 
 func TestOrderOfRows(t *testing.T) {
-	const twoMinutes = 1200 * (readBytes + 4)
+	const twoMinutes = 1200 * (rowBytes + 4)
 	records, options := skewed(), Options{App: "a"}
 	want, err := Run(t.Context(), all(records), options)
 	require.NoError(t, err)
@@ -104,7 +104,7 @@ func TestOrderOfRows(t *testing.T) {
 
 	got, err = run(t.Context(), all(append(records, records[0])), options, twoMinutes)
 	require.NoError(t, err)
-	require.Contains(t, got.String(), "1 reads were too far out of order")
+	require.Contains(t, got.String(), "1 reads and writes were too far out of order")
 
 	slices.Reverse(records)
 	got, err = Run(t.Context(), all(records), options)
@@ -128,6 +128,60 @@ func TestATraceWithoutTimesRunsAtTheGivenRate(t *testing.T) {
 	require.NoError(t, err)
 	require.Nil(t, report.Recommended)
 	require.Equal(t, "app: a\nrules: []\n", report.Rules)
+}
+
+func TestWholeSecondsSaveAboutWhatMillisecondsDo(t *testing.T) {
+	var exact, rounded []trace.Record
+	for second := range 30 {
+		for i := range 400 { // each key has one burst
+			record := trace.Record{Key: fmt.Sprint("k", second), Time: start.Add(time.Duration(second)*time.Second + time.Duration(i)*time.Millisecond)}
+			exact = append(exact, record)
+			record.Time = record.Time.Truncate(time.Second)
+			rounded = append(rounded, record)
+		}
+	}
+	options := Options{App: "a", Thresholds: []uint32{200}, Windows: []time.Duration{time.Second}}
+	for _, records := range [][]trace.Record{exact, rounded} {
+		report, err := Run(t.Context(), all(records), options)
+		require.NoError(t, err)
+		require.InDelta(t, 0.48, report.Results[0].SavedShare, 0.001, "200 of 400 reads, less 8 fills")
+	}
+}
+
+func TestCountsStandForRows(t *testing.T) {
+	options := Options{App: "a", Thresholds: []uint32{2}, Windows: []time.Duration{time.Minute}}
+	got, err := Run(t.Context(), all([]trace.Record{{Key: "a", Time: start, Count: 40}, {Key: "a", Time: start.Add(time.Minute), Count: 2}}), options)
+	require.NoError(t, err)
+	want, err := Run(t.Context(), all(slices.Concat(
+		slices.Repeat([]trace.Record{{Key: "a", Time: start}}, 40), slices.Repeat([]trace.Record{{Key: "a", Time: start.Add(time.Minute)}}, 2))), options)
+	require.NoError(t, err)
+	require.Equal(t, want, got)
+	require.EqualValues(t, 42, got.Reads)
+
+	_, err = Run(t.Context(), all([]trace.Record{{Key: "a", Time: start, Count: 40}, {Key: "a", Time: start.Add(time.Minute)}}), Options{App: "a"})
+	require.ErrorContains(t, err, "counts by the minute")
+}
+
+func TestWritesCountAgainstTheSaving(t *testing.T) {
+	lock := steady("lock", 0, 20*time.Second)
+	for _, read := range lock {
+		lock = append(lock, trace.Record{Key: "lock", Time: read.Time.Add(50 * time.Millisecond), Write: true})
+	}
+	options := Options{App: "a", Thresholds: []uint32{20}, Windows: []time.Duration{10 * time.Second}}
+	report, err := Run(t.Context(), all(lock), options)
+	require.NoError(t, err)
+	require.Equal(t, []int64{200, 200, 180, 188}, []int64{report.Reads, report.Writes, report.Results[0].LocalReads, report.Results[0].Loads})
+	require.Nil(t, report.Recommended)
+
+	page := append(steady("page", 0, 20*time.Second), trace.Record{Key: "page", Time: start.Add(10 * time.Second), Write: true})
+	report, err = Run(t.Context(), all(append(lock, page...)), options)
+	require.NoError(t, err)
+	require.EqualValues(t, 188+8+8, report.Recommended.Loads, "the page's one write costs a load by each client")
+	require.Equal(t, []KeyReads{{Key: "page", LocalReads: 180}}, report.Recommended.Top)
+	file, err := rulesfile.Parse("report", strings.NewReader(report.String()))
+	require.NoError(t, err)
+	require.Equal(t, detector.ModeObserve, file.Rules.Match("lock").Mode)
+	require.Equal(t, detector.ModeCache, file.Rules.Match("page").Mode)
 }
 
 func TestRefusals(t *testing.T) {
