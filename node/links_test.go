@@ -2,6 +2,7 @@ package node_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -57,7 +58,8 @@ func TestAMalformedMessageEndsOnlyItsOwnLink(t *testing.T) {
 	for want, message := range map[string]*pb.Up{
 		"runs past the end":   {Body: &pb.Up_Report{Report: &pb.Batch{Keys: []byte("ab"), Lengths: []uint32{1, 5}, Counts: []uint32{1, 1}}}},
 		"the key is empty":    {Body: &pb.Up_Offer{Offer: &pb.Keys{Lengths: []uint32{0}}}},
-		"malformed list":      {Body: &pb.Up_Tiered{Tiered: &pb.Keys{Lengths: []uint32{1}}}},
+		"malformed list":      {Body: &pb.Up_Offer{Offer: &pb.Keys{Lengths: []uint32{1}}}},
+		"longer than 200":     {Body: &pb.Up_Tiers{Tiers: &pb.Tiers{Tiers: []*pb.Tier{{Store: strings.Repeat("s", 201)}}}}},
 		"no key or prefix":    {Body: &pb.Up_Invalidate{Invalidate: &pb.Invalidation{}}},
 		"1 keys but 0 number": {Body: &pb.Up_Demand{Demand: &pb.Amounts{Keys: [][]byte{{1}}}}},
 	} {

@@ -19,6 +19,7 @@ import (
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/node/internal/api"
+	"github.com/hotkey/hotkey/node/internal/apps"
 	"github.com/hotkey/hotkey/node/internal/auth"
 	"github.com/hotkey/hotkey/node/internal/cluster"
 	"github.com/hotkey/hotkey/node/internal/gossip"
@@ -99,10 +100,14 @@ func (n *Node) start() (err error) {
 	}
 	n.grpc = n.newGRPCServer()
 	n.http = n.newHTTPServer()
+	n.public.Apps.Guard = n.guard.Unary
+	appsFile := apps.OpenFile(config.DataDir, n.public.Apps.Registry, log)
 
 	n.workers.Go(func() { n.guard.Run(n.ctx, n.address, n.gossip.SetKeys) })
 	n.workers.Go(func() { n.hub.Run(n.ctx) })
 	n.workers.Go(func() { n.cluster.Run(n.ctx) })
+	n.workers.Go(func() { n.public.Apps.Run(n.ctx) })
+	n.workers.Go(func() { appsFile.Run(n.ctx) })
 	n.workers.Go(func() { n.served(n.grpc.Serve(n.grpcListener)) })
 	n.workers.Go(func() { n.served(n.http.Serve(n.httpListener)) })
 	// A node that has failed must not go on answering, whenever its owner notices.

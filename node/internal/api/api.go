@@ -20,14 +20,16 @@ type Public struct {
 	hub     *hub.Hub
 	cluster *cluster.Cluster
 	local   *share
+	// Apps is what the node knows of apps and their tiers.
+	Apps *Apps
 }
 
 // Register adds the three services to a server, and returns the public one.
 func Register(server grpc.ServiceRegistrar, h *hub.Hub, c *cluster.Cluster) *Public {
-	public := &Public{hub: h, cluster: c, local: &share{hub: h, cluster: c}}
+	public := &Public{hub: h, cluster: c, local: &share{hub: h, cluster: c}, Apps: newApps(h, c)}
 	pb.RegisterHotKeyServiceServer(server, public)
 	pb.RegisterLinkServiceServer(server, &links{public: public})
-	pb.RegisterPeerServiceServer(server, public.local)
+	pb.RegisterPeerServiceServer(server, peerService{public.local, public.Apps})
 	return public
 }
 

@@ -1,39 +1,73 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/wire"
+	"github.com/hotkey/hotkey/node/internal/apps"
 	"github.com/hotkey/hotkey/node/internal/cluster"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
-// maxPrefixes is low because every client tries each prefix on each hot key.
-const maxPrefixes = 100
+const (
+	// maxPrefixes is low because every client tries each prefix on each hot key.
+	maxPrefixes = 100
+
+	// How long an RPC's tiers may take, unless its deadline is sooner. A prefix scans them.
+	keysWithin     = 5 * time.Second
+	prefixesWithin = 10 * time.Minute
+	// dropWithin lets dropCopies outwait a client that does not answer.
+	dropWithin = lease.AckTimeout + 200*time.Millisecond
+)
 
 // Invalidate serves writers that have no SDK.
 func (p *Public) Invalidate(ctx context.Context, request *pb.InvalidateRequest) (*pb.InvalidateResponse, error) {
-	app, _, err := p.open(request.GetApp())
-	if err != nil {
+	if _, err := p.serving(request.GetApp()); err != nil {
 		return nil, err
 	}
-	defer app.Release()
 	keys, prefixes := targets(request)
 	if err := checkTargets(keys, prefixes); err != nil {
 		return nil, err
 	}
-	if tier, tiered := app.Tiered(keys, prefixes); tiered && !request.GetTierDeleted() {
-		return nil, status.Errorf(codes.FailedPrecondition,
-			"clients serve the prefix %q through a tier such as Redis, and would only reload the old value from it; delete the entry there first, and set tier_deleted", tier)
+	limit := keysWithin
+	if len(prefixes) > 0 {
+		limit = prefixesWithin
 	}
-	return &pb.InvalidateResponse{}, p.invalidate(ctx, request.GetApp(), keys, prefixes)
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	app, err := p.Apps.find(ctx, request.GetApp())
+	if err != nil {
+		return nil, err
+	}
+	undone := deleteFromTiers(ctx, app.Plan(apps.Write{Keys: keys, Prefixes: prefixes, RedisDeleted: request.GetTierDeleted()}), false)
+	// A caller that has given up on a scan still wants the old copies gone.
+	err = p.dropCopies(context.WithoutCancel(ctx), request.GetApp(), keys, prefixes)
+	return &pb.InvalidateResponse{}, cmp.Or(err, undone)
+}
+
+// deleteFromTiers comes before local copies are dropped, or clients would copy
+// the old values back. It leaves some of ctx's time for that. A retry that fails
+// at a shared store again goes no further.
+func deleteFromTiers(ctx context.Context, plan apps.Plan, retry bool) error {
+	if plan.Empty() {
+		return nil
+	}
+	deadline, _ := ctx.Deadline()
+	deadline = deadline.Add(-min(dropWithin, time.Until(deadline)/2))
+	failures := plan.DeleteShared(ctx, time.Until(deadline)*4/5)
+	if len(failures) == 0 || !retry {
+		failures = append(failures, plan.DeletePrivate(ctx, time.Until(deadline))...)
+	}
+	return apps.Unconfirmed(failures)
 }
 
 func targets(request *pb.InvalidateRequest) (keys, prefixes []string) {
@@ -56,9 +90,9 @@ func checkTargets(keys, prefixes []string) error {
 	return nil
 }
 
-// invalidate passes keys to their owners, and prefixes to all of them. This
+// dropCopies passes keys to their owners, and prefixes to all of them. This
 // node stands in for any owner that does not answer.
-func (p *Public) invalidate(ctx context.Context, app string, keys, prefixes []string) error {
+func (p *Public) dropCopies(ctx context.Context, app string, keys, prefixes []string) error {
 	view := p.cluster.State().View
 	parts := map[string]*pb.InvalidateRequest{}
 	part := func(owner string) *pb.InvalidateRequest {

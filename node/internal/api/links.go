@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,16 +19,18 @@ import (
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/outbox"
 	"github.com/hotkey/hotkey/internal/wire"
+	"github.com/hotkey/hotkey/node/internal/apps"
 	"github.com/hotkey/hotkey/node/internal/hub"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
 const (
 	helloTimeout = 10 * time.Second
-	// Of one client's invalidations, how many may be on their way to other nodes.
+	// A client gives up on an invalidation within 3 s, and should hear why it failed.
+	answerWithin = 2600 * time.Millisecond
+	// Of one client's invalidations, how many may wait for other nodes or for tiers.
 	maxForwarding        = 1024
 	maxInvalidationBytes = 1 << 20
-	maxTiered            = 1000
 	maxClientName        = 200
 )
 
@@ -59,6 +62,7 @@ func (s *links) Link(stream pb.LinkService_LinkServer) error {
 		c.queue.Close(c.listen(stream))
 		if c.link != nil {
 			c.link.Detach()
+			c.tiers.Detach()
 		}
 	}()
 	err := c.queue.Serve(func(messages []*pb.Down) error { return stream.Send(&pb.LinkResponse{Messages: messages}) })
@@ -75,6 +79,7 @@ type conversation struct {
 	helloTimer *time.Timer
 	app        string
 	link       *hub.Link
+	tiers      *apps.Link
 	forwarding errgroup.Group
 }
 
@@ -116,8 +121,11 @@ func (c *conversation) greet(hello *pb.Hello) (err error) {
 	}
 	from, _ := peer.FromContext(c.queue.Context())
 	c.app = hello.GetApp()
-	c.link, err = c.public.hub.Attach(hello, from.Addr.String(), c.queue)
-	return err
+	if c.link, err = c.public.hub.Attach(hello, from.Addr.String(), c.queue); err != nil {
+		return err
+	}
+	c.tiers = c.public.Apps.Attach(c.app, hello.GetClientName(), c.queue.Push)
+	return nil
 }
 
 func (c *conversation) handle(message *pb.Up) error {
@@ -134,13 +142,10 @@ func (c *conversation) handle(message *pb.Up) error {
 			return err
 		}
 		c.link.Offer(keys)
-	case *pb.Up_Tiered:
-		if len(body.Tiered.GetLengths()) > maxTiered {
-			return fmt.Errorf("a client has at most %d caches with tiers", maxTiered)
-		}
-		prefixes, err := wire.UnpackKeys(body.Tiered)
-		c.link.SetTiered(prefixes)
-		return err
+	case *pb.Up_Tiers:
+		return c.tiers.SetTiers(body.Tiers.GetTiers())
+	case *pb.Up_Deleted:
+		c.tiers.Deleted(body.Deleted)
 	case *pb.Up_Demand:
 		rates, err := wire.DecodeAmounts(body.Demand)
 		if err != nil {
@@ -179,21 +184,39 @@ func (c *conversation) invalidate(request *pb.Invalidation) error {
 	if proto.Size(request) > maxInvalidationBytes {
 		return fmt.Errorf("an invalidation is larger than %d bytes", maxInvalidationBytes)
 	}
-	answer := func(err error) {
-		c.queue.Push(&pb.Down{Body: &pb.Down_Outcome{Outcome: &pb.Outcome{Id: request.GetId(), Error: status.Convert(err).Message()}}})
+	answer := func(dropped bool, err error) {
+		outcome := &pb.Outcome{Id: request.GetId(), Error: status.Convert(err).Message(), Dropped: dropped && err != nil}
+		c.queue.Push(&pb.Down{Body: &pb.Down_Outcome{Outcome: outcome}})
 	}
+	write := apps.Write{Keys: keys, Prefixes: prefixes, AddsRows: request.GetAddsRows()}
 	view, self := c.public.cluster.State().View, c.public.cluster.ID()
-	if len(prefixes) == 0 && !slices.ContainsFunc(keys, func(key string) bool { return view.Owner(key) != self }) {
-		if err := c.link.Invalidate(keys, nil, c.link, func() { answer(nil) }); err != nil {
-			answer(err)
+	owned := len(prefixes) == 0 && !slices.ContainsFunc(keys, func(key string) bool { return view.Owner(key) != self })
+	if owned && c.public.Apps.informed() && c.tiers.Plan(write).Empty() {
+		if err := c.link.Invalidate(keys, nil, c.link, func() { answer(true, nil) }); err != nil {
+			answer(false, err)
 		}
 		return nil
 	}
 	if !c.forwarding.TryGo(func() error {
-		answer(c.public.invalidate(c.queue.Context(), c.app, keys, prefixes))
+		ctx, cancel := context.WithTimeout(c.queue.Context(), answerWithin)
+		defer cancel()
+		answer(c.spread(ctx, write, request.GetDropped()))
 		return nil
 	}) {
-		answer(errors.New("too many of this client's invalidations are waiting for other nodes"))
+		answer(false, errors.New("too many of this client's invalidations are waiting for other nodes or for tiers"))
 	}
 	return nil
+}
+
+// spread takes a write to the tiers and then to the local copies, and says whether those are dropped.
+func (c *conversation) spread(ctx context.Context, write apps.Write, retry bool) (dropped bool, err error) {
+	if err := c.public.Apps.awaitPeers(ctx); err != nil {
+		return false, err
+	}
+	undone := deleteFromTiers(ctx, c.tiers.Plan(write), retry)
+	if undone != nil && retry {
+		return true, undone
+	}
+	err = c.public.dropCopies(ctx, c.app, write.Keys, write.Prefixes)
+	return err == nil, cmp.Or(undone, err)
 }

@@ -113,30 +113,3 @@ func (a *App) publishInvalidated(keys, prefixes []string) {
 func hasAnyPrefix(key string, prefixes []string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }
-
-// SetTiered records the prefixes that the client serves through a tier.
-func (l *Link) SetTiered(prefixes []string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.tiered = prefixes
-}
-
-// Tiered returns a prefix that some client serves through a tier, if any of the
-// keys or prefixes reaches into one.
-func (a *App) Tiered(keys, prefixes []string) (string, bool) {
-	tiers := map[string]bool{}
-	a.mu.Lock()
-	for l := range a.links {
-		for _, tier := range l.tiered {
-			tiers[tier] = true
-		}
-	}
-	a.mu.Unlock()
-	for tier := range tiers {
-		within := func(key string) bool { return strings.HasPrefix(key, tier) }
-		if slices.ContainsFunc(keys, within) || slices.ContainsFunc(prefixes, within) || hasAnyPrefix(tier, prefixes) {
-			return tier, true
-		}
-	}
-	return "", false
-}

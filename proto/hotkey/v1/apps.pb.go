@@ -9,6 +9,7 @@ package hotkeyv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -23,6 +24,8 @@ const (
 
 type ShareAppsRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Known         *KnownApps             `protobuf:"bytes,2,opt,name=known,proto3" json:"known,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -57,8 +60,23 @@ func (*ShareAppsRequest) Descriptor() ([]byte, []int) {
 	return file_hotkey_v1_apps_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *ShareAppsRequest) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *ShareAppsRequest) GetKnown() *KnownApps {
+	if x != nil {
+		return x.Known
+	}
+	return nil
+}
+
 type ShareAppsResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Known         *KnownApps             `protobuf:"bytes,1,opt,name=known,proto3" json:"known,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -93,13 +111,235 @@ func (*ShareAppsResponse) Descriptor() ([]byte, []int) {
 	return file_hotkey_v1_apps_proto_rawDescGZIP(), []int{1}
 }
 
+func (x *ShareAppsResponse) GetKnown() *KnownApps {
+	if x != nil {
+		return x.Known
+	}
+	return nil
+}
+
+// KnownApps is what a node remembers of apps. Times are ages, so that clocks
+// need not agree, and an unset age is unknown.
+//
+// Without its ages it is also the body of a node's apps file, as JSON, so the
+// field names here are part of a stored format.
+type KnownApps struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Apps  []*KnownApp            `protobuf:"bytes,1,rep,name=apps,proto3" json:"apps,omitempty"`
+	// For how long some node has been running, and would have seen any client.
+	WatchedFor    *durationpb.Duration `protobuf:"bytes,2,opt,name=watched_for,json=watchedFor,proto3" json:"watched_for,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KnownApps) Reset() {
+	*x = KnownApps{}
+	mi := &file_hotkey_v1_apps_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KnownApps) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KnownApps) ProtoMessage() {}
+
+func (x *KnownApps) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_apps_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KnownApps.ProtoReflect.Descriptor instead.
+func (*KnownApps) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_apps_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *KnownApps) GetApps() []*KnownApp {
+	if x != nil {
+		return x.Apps
+	}
+	return nil
+}
+
+func (x *KnownApps) GetWatchedFor() *durationpb.Duration {
+	if x != nil {
+		return x.WatchedFor
+	}
+	return nil
+}
+
+// KnownApp is an app that has had a client, a report, a rule or a pin.
+type KnownApp struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Stores        []*KnownStore          `protobuf:"bytes,2,rep,name=stores,proto3" json:"stores,omitempty"`
+	IdleFor       *durationpb.Duration   `protobuf:"bytes,3,opt,name=idle_for,json=idleFor,proto3" json:"idle_for,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KnownApp) Reset() {
+	*x = KnownApp{}
+	mi := &file_hotkey_v1_apps_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KnownApp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KnownApp) ProtoMessage() {}
+
+func (x *KnownApp) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_apps_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KnownApp.ProtoReflect.Descriptor instead.
+func (*KnownApp) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_apps_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *KnownApp) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *KnownApp) GetStores() []*KnownStore {
+	if x != nil {
+		return x.Stores
+	}
+	return nil
+}
+
+func (x *KnownApp) GetIdleFor() *durationpb.Duration {
+	if x != nil {
+		return x.IdleFor
+	}
+	return nil
+}
+
+// KnownStore is a Tier with a name, which may hold values while no client runs.
+type KnownStore struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Name   string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Prefix []byte                 `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	Filter bool                   `protobuf:"varint,3,opt,name=filter,proto3" json:"filter,omitempty"`
+	Ttl    *durationpb.Duration   `protobuf:"bytes,4,opt,name=ttl,proto3" json:"ttl,omitempty"`
+	// How long ago a linked client last had it.
+	IdleFor       *durationpb.Duration `protobuf:"bytes,5,opt,name=idle_for,json=idleFor,proto3" json:"idle_for,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KnownStore) Reset() {
+	*x = KnownStore{}
+	mi := &file_hotkey_v1_apps_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KnownStore) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KnownStore) ProtoMessage() {}
+
+func (x *KnownStore) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_apps_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KnownStore.ProtoReflect.Descriptor instead.
+func (*KnownStore) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_apps_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *KnownStore) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *KnownStore) GetPrefix() []byte {
+	if x != nil {
+		return x.Prefix
+	}
+	return nil
+}
+
+func (x *KnownStore) GetFilter() bool {
+	if x != nil {
+		return x.Filter
+	}
+	return false
+}
+
+func (x *KnownStore) GetTtl() *durationpb.Duration {
+	if x != nil {
+		return x.Ttl
+	}
+	return nil
+}
+
+func (x *KnownStore) GetIdleFor() *durationpb.Duration {
+	if x != nil {
+		return x.IdleFor
+	}
+	return nil
+}
+
 var File_hotkey_v1_apps_proto protoreflect.FileDescriptor
 
 const file_hotkey_v1_apps_proto_rawDesc = "" +
 	"\n" +
-	"\x14hotkey/v1/apps.proto\x12\thotkey.v1\"\x12\n" +
-	"\x10ShareAppsRequest\"\x13\n" +
-	"\x11ShareAppsResponseB:Z8github.com/hotkey/hotkey/proto/hotkey/v1;hotkeyv1b\x06proto3"
+	"\x14hotkey/v1/apps.proto\x12\thotkey.v1\x1a\x1egoogle/protobuf/duration.proto\"X\n" +
+	"\x10ShareAppsRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x12*\n" +
+	"\x05known\x18\x02 \x01(\v2\x14.hotkey.v1.KnownAppsR\x05known\"?\n" +
+	"\x11ShareAppsResponse\x12*\n" +
+	"\x05known\x18\x01 \x01(\v2\x14.hotkey.v1.KnownAppsR\x05known\"p\n" +
+	"\tKnownApps\x12'\n" +
+	"\x04apps\x18\x01 \x03(\v2\x13.hotkey.v1.KnownAppR\x04apps\x12:\n" +
+	"\vwatched_for\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"watchedFor\"\x83\x01\n" +
+	"\bKnownApp\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
+	"\x06stores\x18\x02 \x03(\v2\x15.hotkey.v1.KnownStoreR\x06stores\x124\n" +
+	"\bidle_for\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\aidleFor\"\xb3\x01\n" +
+	"\n" +
+	"KnownStore\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06prefix\x18\x02 \x01(\fR\x06prefix\x12\x16\n" +
+	"\x06filter\x18\x03 \x01(\bR\x06filter\x12+\n" +
+	"\x03ttl\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03ttl\x124\n" +
+	"\bidle_for\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\aidleForB:Z8github.com/hotkey/hotkey/proto/hotkey/v1;hotkeyv1b\x06proto3"
 
 var (
 	file_hotkey_v1_apps_proto_rawDescOnce sync.Once
@@ -113,17 +353,29 @@ func file_hotkey_v1_apps_proto_rawDescGZIP() []byte {
 	return file_hotkey_v1_apps_proto_rawDescData
 }
 
-var file_hotkey_v1_apps_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_hotkey_v1_apps_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_hotkey_v1_apps_proto_goTypes = []any{
-	(*ShareAppsRequest)(nil),  // 0: hotkey.v1.ShareAppsRequest
-	(*ShareAppsResponse)(nil), // 1: hotkey.v1.ShareAppsResponse
+	(*ShareAppsRequest)(nil),    // 0: hotkey.v1.ShareAppsRequest
+	(*ShareAppsResponse)(nil),   // 1: hotkey.v1.ShareAppsResponse
+	(*KnownApps)(nil),           // 2: hotkey.v1.KnownApps
+	(*KnownApp)(nil),            // 3: hotkey.v1.KnownApp
+	(*KnownStore)(nil),          // 4: hotkey.v1.KnownStore
+	(*durationpb.Duration)(nil), // 5: google.protobuf.Duration
 }
 var file_hotkey_v1_apps_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	2, // 0: hotkey.v1.ShareAppsRequest.known:type_name -> hotkey.v1.KnownApps
+	2, // 1: hotkey.v1.ShareAppsResponse.known:type_name -> hotkey.v1.KnownApps
+	3, // 2: hotkey.v1.KnownApps.apps:type_name -> hotkey.v1.KnownApp
+	5, // 3: hotkey.v1.KnownApps.watched_for:type_name -> google.protobuf.Duration
+	4, // 4: hotkey.v1.KnownApp.stores:type_name -> hotkey.v1.KnownStore
+	5, // 5: hotkey.v1.KnownApp.idle_for:type_name -> google.protobuf.Duration
+	5, // 6: hotkey.v1.KnownStore.ttl:type_name -> google.protobuf.Duration
+	5, // 7: hotkey.v1.KnownStore.idle_for:type_name -> google.protobuf.Duration
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_hotkey_v1_apps_proto_init() }
@@ -137,7 +389,7 @@ func file_hotkey_v1_apps_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hotkey_v1_apps_proto_rawDesc), len(file_hotkey_v1_apps_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
