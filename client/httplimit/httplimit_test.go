@@ -85,6 +85,8 @@ func TestKeys(t *testing.T) {
 	require.Equal(t, "addr:192.0.2.9", httplimit.ByAddress(proxy)(r))
 	require.Equal(t, "user:42", httplimit.ByUser(user("42"))(r))
 	require.Equal(t, "user:anonymous/192.0.2.9", httplimit.ByUser(user(""), proxy)(r))
+	r.Header.Set("X-Forwarded-For", "[2001:db8::1]")
+	require.Equal(t, "addr:2001:db8::/64", httplimit.ByAddress(proxy)(r))
 	require.Equal(t, "endpoint:", httplimit.ByEndpoint(mux)(r))
 	mux.Handle("GET /products/{id}", http.NotFoundHandler())
 	require.Equal(t, "endpoint:GET /products/{id}", httplimit.ByEndpoint(mux)(r))

@@ -10,7 +10,7 @@ import (
 )
 
 func TestCaller(t *testing.T) {
-	proxies := []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8")}
+	proxies := []netip.Prefix{netip.MustParsePrefix("10.0.0.0/8"), netip.MustParsePrefix("fd00::/8"), netip.MustParsePrefix("::ffff:172.16.0.0/108")}
 	for name, test := range map[string]struct {
 		peer         string
 		forwardedFor []string
@@ -27,6 +27,15 @@ func TestCaller(t *testing.T) {
 		"two proxies, in two lines": {"10.0.0.1:1", []string{"192.0.2.7,192.0.2.9", "10.0.0.2"}, "192.0.2.9"},
 		"a proxy with no header":    {"10.0.0.1:1", nil, "10.0.0.1"},
 		"only proxies":              {"10.0.0.1:1", []string{"10.0.0.2"}, "10.0.0.2"},
+		"brackets":                  {"10.0.0.1:1", []string{"[2001:db8::1]"}, "2001:db8::/64"},
+		"brackets and a port":       {"10.0.0.1:1", []string{"[2001:db8::1]:4711"}, "2001:db8::/64"},
+		"a port but no brackets":    {"10.0.0.1:1", []string{"2001:db8::1:54321"}, "2001:db8::/64"},
+		"quotes":                    {"10.0.0.1:1", []string{`"[2001:db8::1]:4711"`}, "2001:db8::/64"},
+		"a proxy in brackets":       {"[fd00::1]:1", []string{"192.0.2.9, [fd00::2]"}, "192.0.2.9"},
+		"empty elements":            {"10.0.0.1:1", []string{"192.0.2.9, ,10.0.0.2,", ""}, "192.0.2.9"},
+		"proxies named as IPv6":     {"172.16.0.1:1", []string{"192.0.2.9"}, "192.0.2.9"},
+		"IPv4 through NAT64":        {"[64:ff9b::c000:209]:1", nil, "192.0.2.9"},
+		"a port that is no number":  {"10.0.0.1:1", []string{"192.0.2.9:x"}, "10.0.0.1"},
 		"a hop that is no address":  {"10.0.0.1:1", []string{"192.0.2.7, hidden"}, "10.0.0.1"},
 	} {
 		require.Equal(t, test.want, limitkey.Caller(test.peer, test.forwardedFor, proxies), name)
