@@ -40,10 +40,10 @@ func Format(file File) string {
 }
 
 // quote relies on YAML having all of Go's escapes. Only \x differs, which in
-// YAML is a character and not a byte.
+// YAML is a character and not a byte. Base64 also hides what checkMarks counts.
 func quote(key string) string {
-	if utf8.ValidString(key) {
-		return strconv.Quote(key)
+	if quoted := strconv.Quote(key); utf8.ValidString(key) && countMarks([]byte(quoted)) <= marksPerRule && !strings.Contains(key, "%TAG") {
+		return quoted
 	}
 	return "!!binary " + base64.StdEncoding.EncodeToString([]byte(key))
 }

@@ -33,6 +33,7 @@ func parseFile(root *yaml.Node) (file File, err error) {
 }
 
 func parseRules(nodes []*yaml.Node) (*detector.Rules, error) {
+	nodes = nodes[:min(len(nodes), detector.MaxRules+1)] // enough for Compile to refuse
 	sections := make([]*section, len(nodes))
 	list := make([]detector.Rule, len(nodes))
 	for i, node := range nodes {

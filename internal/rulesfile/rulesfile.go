@@ -84,6 +84,9 @@ func readText(r io.Reader) ([]byte, error) {
 	if len(text) > MaxSize {
 		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", MaxSize>>20)
 	}
+	if err := checkMarks(text); err != nil {
+		return nil, err
+	}
 	isControl := func(r rune) bool { return r < ' ' && r != '\t' && r != '\r' && r != '\n' }
 	number := 0
 	for line := range bytes.Lines(text) {

@@ -9,8 +9,12 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/show"
 )
+
+// maxValue fits any key in base64. Aliases could have a longer value parsed for every rule.
+const maxValue = 2 * detector.MaxKeyLen
 
 // section is a YAML mapping with known fields. It keeps the first fault found in it.
 type section struct {
@@ -78,6 +82,8 @@ func scalar(node *yaml.Node) (string, error) {
 	switch {
 	case node.Kind != yaml.ScalarNode:
 		return "", errors.New("needs a single value; quote text that has brackets or braces")
+	case len(node.Value) > maxValue:
+		return "", fmt.Errorf("is longer than %d bytes", detector.MaxKeyLen)
 	case node.Tag == "!!binary":
 		raw, err := base64.StdEncoding.DecodeString(node.Value)
 		return string(raw), err
