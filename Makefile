@@ -9,6 +9,8 @@ PLATFORMS  ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 IMAGE      ?= hotkey:latest
 IMAGE_ARCH ?= $(shell go env GOARCH)
 BUILDER    ?= docker build
+# What make cross compiles for.
+CROSS      ?= windows/amd64 darwin/arm64 linux/386 linux/arm
 
 # Tools are installed here when first needed, so that they stay out of go.mod.
 TOOLS := $(CURDIR)/.tools
@@ -25,7 +27,7 @@ MODULES := $(sort $(dir $(shell find . -name '.?*' -prune -o -name testdata -pru
 # Runs a command in every module, and fails at the end if it failed in any.
 in-modules = @status=0; for module in $(MODULES); do echo "$$module: $(1)"; (cd $$module && $(1)) || status=1; done; exit $$status
 
-.PHONY: help bench build dist image demo test faults lint proto tidy FORCE
+.PHONY: help bench build cross dist image demo test faults lint proto tidy FORCE
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -33,12 +35,16 @@ help: ## List the targets
 build: ## Build bin/hotkey
 	go build -o bin/hotkey ./cmd/hotkey
 
+cross: ## Check that the binary, the SDK and nodetest compile for Windows, macOS and 32 bits
+	@for platform in $(CROSS); do echo $$platform; \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build ./cmd/... ./client/... ./node/... || exit; done
+
 dist: ## Build archives for Linux and macOS, with checksums, in dist/
 	deploy/dist.sh '$(VERSION)' $(PLATFORMS)
 
 image: PLATFORMS = linux/$(IMAGE_ARCH)
 image: dist ## Build the container image; BUILDER may be 'podman build' or 'buildah build'
-	$(BUILDER) --platform linux/$(IMAGE_ARCH) -f deploy/Dockerfile -t '$(IMAGE)' dist
+	$(BUILDER) --platform linux/$(IMAGE_ARCH) --build-arg TARGETARCH=$(IMAGE_ARCH) -f deploy/Dockerfile -t '$(IMAGE)' dist
 
 demo: ## Run three nodes and a flash sale
 	go run ./cmd/hotkey dev --demo

@@ -30,8 +30,9 @@ spec:
   replicas: 3
   # Started in order, the first pod would wait for the second for ever.
   podManagementPolicy: Parallel
-  # Gives clients time to link to each new pod before the next one stops.
-  minReadySeconds: 10
+  # Clients must link to each new pod before the next one stops. Cluster DNS
+  # may give its old address for 30 s, and then they need 5 s.
+  minReadySeconds: 40
   selector:
     matchLabels: *labels
   template:

@@ -3,12 +3,15 @@ package deploy_test
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/hotkey/hotkey/internal/testkit/testtool"
 )
 
 // container is how a platform would start one node.
@@ -60,6 +63,7 @@ func readKubernetes(t *testing.T, text string) (containers []container) {
 			PublishNotReady bool   `yaml:"publishNotReadyAddresses"`
 			Policy          string `yaml:"podManagementPolicy"`
 			Replicas        int
+			MinReady        int `yaml:"minReadySeconds"`
 			Template        struct {
 				Spec struct{ Containers []podContainer }
 			}
@@ -70,6 +74,7 @@ func readKubernetes(t *testing.T, text string) (containers []container) {
 	}
 	require.True(t, objects.Spec.PublishNotReady, "pods must find each other before they are ready")
 	require.Equal(t, "Parallel", objects.Spec.Policy)
+	require.GreaterOrEqual(t, objects.Spec.MinReady, 30+5, "DNS is cached for 30 s, and clients then need 5 s")
 
 	pod := objects.Spec.Template.Spec.Containers[0]
 	for i := range objects.Spec.Replicas {
@@ -98,4 +103,12 @@ func readManifest(t *testing.T, path string) (text, hosts string) {
 	match := regexp.MustCompile(`hotkey secrets secrets --hosts '?([^'\s]+)`).FindSubmatch(content)
 	require.NotNil(t, match)
 	return string(content), string(match[1])
+}
+
+// Only BuildKit sets TARGETARCH by itself.
+func TestMakeImagePassesTheArchitecture(t *testing.T) {
+	testtool.Find(t, "make")
+	commands, err := exec.Command("make", "-C", "..", "-n", "image", "IMAGE_ARCH=arm64").CombinedOutput()
+	require.NoError(t, err, "%s", commands)
+	require.Contains(t, string(commands), "--platform linux/arm64 --build-arg TARGETARCH=arm64")
 }
