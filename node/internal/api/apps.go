@@ -26,7 +26,9 @@ const (
 	shareSoon   = 100 * time.Millisecond
 	shareEvery  = 5 * time.Second
 	shareWithin = time.Second
-	maxNamed    = 20 // apps, in one error
+	// meetWithin is how long a restarted node expects its peers, before it trusts its own file.
+	meetWithin = 1500 * time.Millisecond
+	maxNamed   = 20 // apps, in one error
 )
 
 // Apps keeps a node's registry in step with its hub and with its peers.
@@ -37,12 +39,13 @@ type Apps struct {
 
 	hub     *hub.Hub
 	cluster *cluster.Cluster
+	started time.Time
 	// asked is closed once the peers have had their chance to say what they know.
 	asked chan struct{}
 }
 
 func newApps(h *hub.Hub, c *cluster.Cluster) *Apps {
-	return &Apps{Registry: apps.New(), hub: h, cluster: c, asked: make(chan struct{})}
+	return &Apps{Registry: apps.New(), hub: h, cluster: c, started: time.Now(), asked: make(chan struct{})}
 }
 
 // Run does the periodic work until ctx ends.
@@ -106,7 +109,8 @@ func (a *Apps) informed() bool {
 	case <-a.asked:
 		return true
 	default:
-		return len(a.cluster.State().View.Owners) <= 1
+		view := a.cluster.State().View
+		return len(view.Owners) <= 1 && (len(view.Nodes) <= 1 || time.Since(a.started) > meetWithin)
 	}
 }
 

@@ -1,6 +1,7 @@
 package apps
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -9,6 +10,7 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/protoadapt"
 )
 
 // maxDescribed keeps an error well within the size of a gRPC trailer.
@@ -35,24 +37,23 @@ func (f Failure) String() string {
 }
 
 // Unconfirmed returns the status of an invalidation with these failures, or nil
-// if there are none. A ResourceInfo names the store of each one that it describes.
+// if there are none. A ResourceInfo names each store, and one with no name
+// stands for all else that failed.
 func Unconfirmed(failures []Failure) error {
 	if len(failures) == 0 {
 		return nil
 	}
 	slices.SortFunc(failures, func(a, b Failure) int { return strings.Compare(a.tier.store, b.tier.store) })
 	failures = slices.CompactFunc(failures, func(a, b Failure) bool { return a.tier.store == b.tier.store })
-	described := failures[:min(len(failures), maxDescribed)]
 	var texts []string
-	for _, f := range described {
-		texts = append(texts, f.String())
+	var details []protoadapt.MessageV1
+	for i, f := range failures {
+		if i == maxDescribed {
+			texts, details = append(texts, fmt.Sprintf("and %d more", len(failures)-i)), append(details, &errdetails.ResourceInfo{})
+			break
+		}
+		texts, details = append(texts, f.String()), append(details, &errdetails.ResourceInfo{ResourceName: f.tier.store})
 	}
-	if more := len(failures) - len(described); more > 0 {
-		texts = append(texts, fmt.Sprintf("and %d more", more))
-	}
-	result := status.New(codes.Unavailable, strings.Join(texts, "; "))
-	for _, f := range described {
-		result, _ = result.WithDetails(&errdetails.ResourceInfo{ResourceType: "store", ResourceName: f.tier.store}) // its text is UTF-8
-	}
-	return result.Err()
+	result, err := status.New(codes.Unavailable, strings.Join(texts, "; ")).WithDetails(details...)
+	return cmp.Or(err, result.Err())
 }
