@@ -45,6 +45,8 @@ func TestWebLogs(t *testing.T) {
 func TestAW3CLogMayChangeItsFields(t *testing.T) {
 	text := "#Fields: date time cs-uri-stem cs-uri-query\n2024-02-01 12:04:05 /a -\n#Fields: cs-uri-stem c-ip date time\n/b - 2024-02-01 12:04:06\n"
 	require.Equal(t, []string{"0 read /a x1", "1 read /b x1"}, told(t, text, Options{}))
+	_, err := read(text+"#Fields: date time c-ip\n", Options{})
+	require.ErrorContains(t, err, "line 5: the log's keys or times")
 }
 
 func TestClientsOfAnAccessLog(t *testing.T) {
@@ -58,7 +60,7 @@ func TestClientsOfAnAccessLog(t *testing.T) {
 }
 
 func TestOperationsAndCounts(t *testing.T) {
-	const rows = "1706789045,a,GET,40\n1706789046,b,set,2\n1706789046,b,expire,1\n1706789047,a,get,0\n1706789048,a,HGETALL,1\n1706789049,a,Delete,1\n"
+	const rows = "1706789045,a,GET,40\n1706789046,b,set,2.0\n1706789046,b,expire,1\n1706789047,a,get,0\n1706789048,a,HGETALL,1\n1706789049,a,Delete,1\n"
 	want := []string{"0 read a x40", "1 write b x2", "3 read a x1", "4 write a x1"}
 	require.Equal(t, want, told(t, "op_time,key,op,op_count\n"+rows, Options{}))
 	require.Equal(t, want, told(t, "time,key,kind,n\n"+rows, Options{OpColumn: "kind", CountColumn: "n"}))
@@ -86,7 +88,7 @@ func TestALogLineIsNeverTakenForAKey(t *testing.T) {
 		"1 123 456", "web-1,p:a", "web-1;/a", "/a 200", "p:1,8,100,1", `1) "p:a"`, "<28 get p:a", "key=a op=get", "INFO:root:fetched p:a",
 		"Feb  1 12:04:05 web1 app[7]: cache miss", `<134>1 2024-02-01T12:04:05Z web1 app - - - hit`, "2024-02-01T12:04:05Z:a",
 		`{"time":"2024-02-01T12:04:05Z","request":"GET /a HTTP/1.1"}`, `{'key': 'a'}`, `["a",1]`, "[\n  {\n    \"key\": \"a\"\n  }\n]", `<read key="a"/>`,
-		`1706789045.25 "get" "a"`, "1706789045.123 5 192.0.2.1 TCP_HIT/200 9 GET http://a/ - NONE/- text/html", "item,size\np:a,5\np:b,6", "a\x01b",
+		`1706789045.25 "get" "a"`, "1706789045.123 5 192.0.2.1 TCP_HIT/200 9 GET http://a/ - NONE/- text/html", "item,size\np:a,5\np:b,6", "a\x01b", "item,client\np:a,web",
 	} {
 		text = strings.Repeat(text+"\n", 3)
 		_, err := read(text, Options{SkipBad: true})

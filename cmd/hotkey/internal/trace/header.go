@@ -7,7 +7,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 )
 
 // The roles that a column can have.
@@ -38,9 +37,10 @@ var roles = [...]struct {
 }
 
 var (
-	timeHints  = regexp.MustCompile(`time|epoch|^(t|when|offset|sec(ond)?s?|ms)$`)
-	opHints    = regexp.MustCompile(`^(op(eration)?(type|code|name)|rw|(is)?(read|write)|writes|sets)$`)
+	timeHints  = regexp.MustCompile(`time|epoch|^(t|at|when|clock|tick|offset|sec(ond)?s?|ms)$`)
+	opHints    = regexp.MustCompile(`operation|command|cmd|^(op(type|code|name)|(cache|redis)op|(request|event|access)type|verb|action|rw|(is)?(read|write)|writes|sets)$`)
 	countHints = regexp.MustCompile(`(^|[^c])count([^ry]|$)|(cnt|hits|reads|requests|accesses|views|calls)$|^(n|num|(num)?(ops|gets)|total|times|weight|freq.*|repeat.*|occurrences)$`)
+	filler     = strings.NewReplacer(" ", "", "_", "", "-", "", "@", "", "#", "", "(", "", ")", "", "\u00a0", "")
 	notName    = regexp.MustCompile(`^[^\pL@#_]|[^\pL\pN _.()%@#-]`)
 )
 
@@ -68,7 +68,7 @@ func findHeader(text string, o Options) (h header, err error) {
 		allNames := !slices.ContainsFunc(h.names, notName.MatchString)
 		if h.has(keyColumn) && (allNames || h.has(timeColumn) || o.Format == CSV) {
 			return h, nil
-		} else if allNames && h.has(timeColumn) && len(h.names) > 1 {
+		} else if allNames && slices.Max(h.at[:]) >= 0 && len(h.names) > 1 {
 			err = errNoHeader
 		}
 	}
@@ -133,14 +133,7 @@ func (h header) check(rows []line) error {
 }
 
 // fold makes "Cache Key", "cache_key" and "cacheKey" one name.
-func fold(name string) string {
-	return strings.Map(func(r rune) rune {
-		if strings.ContainsRune(" _-@#()\u00a0", r) {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, name)
-}
+func fold(name string) string { return strings.ToLower(filler.Replace(name)) }
 
 // split returns the trimmed cells of one row.
 func split(row string, separator rune) (cells []string, err error) {

@@ -22,6 +22,9 @@ var (
 )
 
 func parseAccess(row []Record, text string) ([]Record, error) {
+	if strings.Trim(text, ",; \t") == "" {
+		return row, nil // an empty row of a spreadsheet
+	}
 	parts := accessLine.FindStringSubmatch(text)
 	if parts == nil {
 		return nil, errNotAccess

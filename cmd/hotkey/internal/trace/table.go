@@ -27,8 +27,10 @@ type table struct {
 
 func (t *table) parse(row []Record, text string) ([]Record, error) {
 	if t.separator == ' ' && text[0] == '#' {
-		if h, _ := findHeader(text, t.options); h.names != nil {
+		if h, _ := findHeader(text, t.options); h.names != nil && h.has(timeColumn) == t.has(timeColumn) {
 			t.header = h // a server may change its fields when it restarts
+		} else if strings.HasPrefix(text, w3cFields) {
+			return nil, errors.New("the log's keys or times come or go here; split the file")
 		}
 		return row, nil
 	}
@@ -36,7 +38,8 @@ func (t *table) parse(row []Record, text string) ([]Record, error) {
 	if err != nil || cmp.Or(cells...) == "" || len(cells) > 1 && slices.Equal(cells, t.names) {
 		return row, err
 	}
-	if len(cells) <= slices.Max(t.at[:]) || cmp.Or(cells[min(len(cells), len(t.names)):]...) != "" {
+	tooFew := len(cells) <= slices.Max(t.at[:]) || len(cells) == 1 && cmp.Or(t.names[1:]...) != ""
+	if tooFew || cmp.Or(cells[min(len(cells), len(t.names)):]...) != "" {
 		return nil, fmt.Errorf("the row has %d cells and the header %d; quote a cell that holds %q", len(cells), len(t.names), t.separator)
 	}
 	cell := [len(roles)]string{opColumn: "get", countColumn: "1"}
@@ -49,7 +52,7 @@ func (t *table) parse(row []Record, text string) ([]Record, error) {
 }
 
 func (t *table) record(row []Record, cell [len(roles)]string) ([]Record, error) {
-	count, err := strconv.ParseUint(cell[countColumn], 10, 32)
+	count, err := strconv.ParseUint(strings.TrimSuffix(cell[countColumn], ".0"), 10, 32)
 	if err != nil {
 		return nil, fmt.Errorf("the count %.40q is not a whole number below 2^32; write only digits, or give --count-column none", cell[countColumn])
 	}

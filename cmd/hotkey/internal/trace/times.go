@@ -56,8 +56,10 @@ func parseSpelling(text, format string) (t time.Time, zone string, err error) {
 		}
 		return t, zone, err
 	}
-	if t, err = time.Parse(time.RFC3339, text); err == nil {
-		return t, "", nil
+	for _, common := range []string{time.RFC3339, time.DateTime, "02/Jan/2006:15:04:05 -0700"} {
+		if t, err = time.Parse(common, text); err == nil {
+			return t, "", nil
+		}
 	}
 	if p := number.FindStringSubmatch(text); p != nil {
 		since, err := time.ParseDuration(p[1] + "." + p[2] + cmp.Or(unit, unitByDigits[len(p[1])], "?"))

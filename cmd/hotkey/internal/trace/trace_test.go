@@ -24,6 +24,7 @@ const (
 	accessTrace = `c1 - - [01/Feb/2024:13:04:05 +0100] "GET /é HTTP/1.1" 200 5
 c1 - - [01/Feb/2024:12:04:05 +0000] "OPTIONS /cart HTTP/1.1" 200 5
 c1 - - [01/Feb/2024:12:04:05 +0000] "-" 408 -
+,,,
 shop:443 c2 - Jo Doe [01/Feb/2024:12:04:06 +0000] "HEAD /a,b HTTP/2.0" 200 5 "-" "a \"b\" [c]"
 `
 	monitorTrace = `OK
@@ -145,6 +146,7 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		`{"key":"a"}`:                           "line 1: JSON is not read",
 		gzipped("a\nb\n")[:24]:                  "the compressed file is cut short",
 		"time,item\n1,a":                        "line 1: no header names the column of keys",
+		"key,size\na,1\nconnection lost":        "line 3: the row has 1 cells",
 		"OK\n":                                  "the trace holds no reads",
 		"a\nkey\nb":                             "line 2: this could be a header or a key",
 		"key,a\nkey,b":                          "line 1: this could be a header or a key",
@@ -166,7 +168,7 @@ func TestErrorsNameLineAndCause(t *testing.T) {
 		csvTrace + "01/02/2024 12:04:05,a,c":    `line 4: the time "01/02/2024 12:04:05" is unclear`,
 		csvTrace + "45323.5,a,c":                `line 4: the time "45323.5" is unclear`,
 		csvTrace + "0001-01-01T00:00:00Z,a,c":   "is not between 1970 and 2200",
-		accessTrace + "c1 - - [01/Feb":          "line 5: not a line of an access log",
+		accessTrace + "c1 - - [01/Feb":          "line 6: not a line of an access log",
 		monitorTrace + `1.5 [0 c] "GET" "cut\x`: "line 5: argument 2 is cut short",
 	} {
 		_, err := read(text, Options{})
