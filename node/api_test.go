@@ -112,6 +112,52 @@ func TestWatchSendsTheHotSetAndThenEachEventOnEveryNode(t *testing.T) {
 	expect("COOLED sale")
 }
 
+func TestWatchGivesEachKeysModeAndEachChangeOfItOnEveryNode(t *testing.T) {
+	t.Parallel()
+	cluster := nodetest.Start(t, 3)
+	apply := func(mode pb.Mode) {
+		_, err := cluster.API(0).ApplyRules(t.Context(), &pb.ApplyRulesRequest{App: app, Rules: []*pb.Rule{{Prefix: "sale:", Mode: mode}}})
+		require.NoError(t, err)
+	}
+	watch := func(i int) pb.HotKeyService_WatchClient {
+		stream, err := cluster.API(i).Watch(bounded(t), &pb.WatchRequest{App: app})
+		require.NoError(t, err)
+		return stream
+	}
+	expect := func(stream pb.HotKeyService_WatchClient, want ...string) {
+		var got []string
+		for len(got) < len(want) {
+			event, err := stream.Recv()
+			require.NoError(t, err)
+			if event.GetType() != pb.EventType_EVENT_TYPE_HEARTBEAT {
+				got = append(got, strings.TrimPrefix(fmt.Sprint(event.GetType(), " ", event.GetKey(), " ", event.GetMode()), "EVENT_TYPE_"))
+			}
+		}
+		require.ElementsMatch(t, want, got)
+	}
+	const synced = "SYNCED  MODE_UNSPECIFIED"
+	streams := []pb.HotKeyService_WatchClient{watch(0), watch(1), watch(2)}
+	expectOfAll := func(want ...string) {
+		for _, stream := range streams {
+			expect(stream, want...)
+		}
+	}
+	expectOfAll(synced)
+	_, err := cluster.API(0).Pin(t.Context(), &pb.PinRequest{App: app, Keys: []string{"sale:1", "other"}})
+	require.NoError(t, err)
+	expectOfAll("HOT sale:1 MODE_CACHE", "HOT other MODE_CACHE")
+
+	apply(pb.Mode_MODE_OBSERVE)
+	expectOfAll("HOT sale:1 MODE_OBSERVE")
+	for i := range 3 {
+		expect(watch(i), "HOT sale:1 MODE_OBSERVE", "HOT other MODE_CACHE", synced)
+	}
+	report(t, cluster.API(1), 1000, "sale:2")
+	expectOfAll("HOT sale:2 MODE_OBSERVE")
+	apply(pb.Mode_MODE_CACHE)
+	expectOfAll("HOT sale:1 MODE_CACHE", "HOT sale:2 MODE_CACHE")
+}
+
 func TestABadReportIsRefusedWhole(t *testing.T) {
 	t.Parallel()
 	api := nodetest.Start(t, 1, hourly(1)).API(0)

@@ -10,6 +10,8 @@ type Security struct {
 	Secret, SecretFile string
 	// AdminToken entries, TOKEN or NAME:TOKEN, may do everything. The name is for the log.
 	AdminToken, AdminTokenFile string
+	// ReadToken entries, TOKEN or NAME:TOKEN, see every app and the metrics, and change nothing.
+	ReadToken, ReadTokenFile string
 	// AppToken entries, APP:TOKEN, reach one app, and cannot change its rules or pins.
 	AppToken, AppTokenFile string
 

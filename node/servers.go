@@ -14,6 +14,7 @@ import (
 
 	"github.com/hotkey/hotkey/node/internal/api"
 	"github.com/hotkey/hotkey/node/internal/hub"
+	"github.com/hotkey/hotkey/node/internal/inflight"
 	"github.com/hotkey/hotkey/node/internal/metrics"
 	"github.com/hotkey/hotkey/node/internal/web"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
@@ -22,25 +23,32 @@ import (
 // drainTimeout is how long calls in progress may delay a graceful stop.
 const drainTimeout = time.Second
 
+func (n *Node) gate() inflight.Gate {
+	return inflight.Gate{Budget: n.hub.Requests, Identify: n.guard.Identify}
+}
+
 func (n *Node) newGRPCServer() *grpc.Server {
 	transport := insecure.NewCredentials()
 	if secure := n.guard.ServerTLS(); secure != nil {
 		transport = credentials.NewTLS(secure)
 	}
+	n.grpcListener = cutHandshakesOnClose(n.grpcListener)
 	server := grpc.NewServer(
+		inflight.Codec(),
 		grpc.Creds(transport),
 		grpc.UnaryInterceptor(n.guard.Unary),
-		grpc.StreamInterceptor(n.guard.Stream),
+		grpc.ChainStreamInterceptor(n.gate().Links, n.guard.Stream),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 10 * time.Second}),
-		grpc.ConnectionTimeout(drainTimeout*3), // Stop waits for handshakes
+		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.MaxConcurrentStreams(4096),
-		// Fixed windows spare each message the pings that would size them.
-		grpc.StaticStreamWindowSize(1<<20),
+		// Fixed windows spare each message the pings that would size them. A stream's
+		// is small, as that much can arrive before anyone asks; a read widens it to its message.
+		grpc.StaticStreamWindowSize(128<<10),
 		grpc.StaticConnWindowSize(4<<20),
 		grpc.WaitForHandlers(true), // none may write to the data directory once it is unlocked
 	)
-	n.public = api.Register(server, n.hub, n.cluster)
+	n.public = api.Register(n.gate().Registrar(server), n.hub, n.cluster)
 	healthpb.RegisterHealthServer(server, n.health)
 	reflection.Register(server)
 	return server
@@ -48,12 +56,15 @@ func (n *Node) newGRPCServer() *grpc.Server {
 
 func (n *Node) newHTTPServer() *http.Server {
 	config := n.config
+	if config.Profiles != nil {
+		config.Profiles = n.guard.AdminOnly(config.Profiles)
+	}
 	handler := web.New(web.Config{
 		API:         n.public,
 		Interceptor: n.guard.Unary,
-		Guard:       n.guard.AdminOnly,
+		Gate:        n.gate(),
 		Ready:       func() bool { return n.cluster.State().Admitted },
-		Metrics:     metrics.Handler(metrics.Node{Name: config.Name, MaxHotKeys: config.MaxHotKeys, Hub: n.hub, Cluster: n.cluster}),
+		Metrics:     n.guard.ReadersOnly(metrics.Handler(metrics.Node{Name: config.Name, MaxHotKeys: config.MaxHotKeys, Hub: n.hub, Cluster: n.cluster})),
 		Profiles:    config.Profiles,
 		Hosts:       append([]string{config.HTTP, config.Advertise}, config.HTTPHosts...),
 	})

@@ -28,7 +28,7 @@ func (c *explainCmd) Run(ctx context.Context, con console) error {
 	}
 	return con.print(c.JSON, explanation{
 		App: app, keyCount: newKeyCount(answer.GetKey()), Hot: answer.GetHot(), Reason: answer.GetReason(),
-		Rule: newRule(answer.GetRule()), BuiltIn: answer.GetBuiltIn(), Partition: answer.GetPartition(),
+		Rule: newRule(answer.GetRule()), BuiltIn: answer.GetBuiltIn(), Partition: answer.GetPartition(), Evicting: answer.GetEvicting(),
 	})
 }
 
@@ -40,6 +40,7 @@ type explanation struct {
 	Rule      *rule  `json:"rule"`
 	BuiltIn   bool   `json:"built_in"`
 	Partition uint32 `json:"partition"`
+	Evicting  bool   `json:"evicting"`
 }
 
 func (e explanation) String() string {

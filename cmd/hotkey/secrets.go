@@ -26,17 +26,18 @@ func (c *secretsCmd) Run(con console) error {
 	fmt.Fprintf(con.out, `Made the secrets and certificates. Start each node with:
 
   hotkey serve --secret-file %s \
-    --admin-token-file %s --app-token-file %s \
+    --admin-token-file %s --read-token-file %s --app-token-file %s \
     --tls-cert %s --tls-key %s --tls-ca %s
 
 Reach it with:
 
-  hotkey members --tls-ca %[6]s --token-file %[2]s
+  hotkey members --tls-ca %[7]s --token-file %[2]s
 
-`, at(trial.Secret), at(trial.AdminToken), at(trial.AppTokens), at(trial.NodeCert), at(trial.NodeKey), at(trial.CA))
+`, at(trial.Secret), at(trial.AdminToken), at(trial.ReadToken), at(trial.AppTokens), at(trial.NodeCert), at(trial.NodeKey), at(trial.CA))
 	for _, app := range c.App {
 		fmt.Fprintf(con.out, "The clients of app %s need %s and %s.\n", app, at(trial.CA), at(trial.TokenFile(app)))
 	}
+	fmt.Fprintf(con.out, "Prometheus, and people who only look, need %s and %s.\n", at(trial.CA), at(trial.ReadToken))
 	fmt.Fprintf(con.out, "With --mutual-tls, every caller also needs %s and %s.\n", at(trial.ClientCert), at(trial.ClientKey))
 	return nil
 }

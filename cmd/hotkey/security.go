@@ -12,6 +12,8 @@ type securityFlags struct {
 	SecretFile     string `placeholder:"FILE" help:"A file of cluster secrets, one a line. The first is sent with, and all are accepted."`
 	AdminToken     string `placeholder:"[NAME:]TOKEN" help:"Tokens that may do everything, with commas between."`
 	AdminTokenFile string `placeholder:"FILE" help:"A file of admin tokens, one a line."`
+	ReadToken      string `placeholder:"[NAME:]TOKEN" help:"Tokens that see every app and the metrics, and change nothing, with commas between."`
+	ReadTokenFile  string `placeholder:"FILE" help:"A file of read tokens, one a line."`
 	AppToken       string `placeholder:"APP:TOKEN" help:"Tokens that each reach one app, with commas between."`
 	AppTokenFile   string `placeholder:"FILE" help:"A file of app tokens, one a line."`
 	TLSCert        string `name:"tls-cert" placeholder:"FILE" help:"The node's certificate, for gRPC and HTTP."`
@@ -23,7 +25,7 @@ type securityFlags struct {
 
 // credentialFlags are what a command presents to the nodes.
 type credentialFlags struct {
-	Token          string `placeholder:"TOKEN" help:"An app or admin token. Other users can see flags, so prefer the variable or a file."`
+	Token          string `placeholder:"TOKEN" help:"An app, read or admin token. Other users can see flags, so prefer the variable or a file."`
 	TokenFile      string `placeholder:"FILE" help:"A file that holds the token."`
 	TLS            bool   `help:"Use TLS. Each --tls-* flag implies it."`
 	TLSCA          string `name:"tls-ca" placeholder:"FILE" help:"The authorities of the nodes' certificates. Default: the system's."`

@@ -33,7 +33,7 @@ func (c *watchCmd) Run(ctx context.Context, con console) error {
 	if err != nil {
 		return err
 	}
-	w := watcher{app: app, hot: map[string]bool{}, print: func(e event) error { return con.print(c.JSON, e) }}
+	w := watcher{app: app, hot: map[string]pb.Mode{}, print: func(e event) error { return con.print(c.JSON, e) }}
 	for {
 		synced, err := w.follow(ctx, api)
 		api.Close()
@@ -64,7 +64,7 @@ func worthRetrying(err error) bool {
 // stream's hot set is printed as its difference from what was printed before.
 type watcher struct {
 	app   string
-	hot   map[string]bool
+	hot   map[string]pb.Mode
 	print func(event) error
 }
 
@@ -97,36 +97,41 @@ func (w *watcher) follow(ctx context.Context, api pb.HotKeyServiceClient) (synce
 
 // handle prints one event. Keys that an earlier stream left hot are unconfirmed
 // until this one names them.
-func (w *watcher) handle(news *pb.WatchResponse, unconfirmed map[string]bool) error {
+func (w *watcher) handle(news *pb.WatchResponse, unconfirmed map[string]pb.Mode) error {
 	key := wire.Key(news)
 	switch news.GetType() {
 	case pb.EventType_EVENT_TYPE_HEARTBEAT:
 		return nil
 	case pb.EventType_EVENT_TYPE_HOT:
 		delete(unconfirmed, key)
-		if w.hot[key] {
+		if mode, known := w.hot[key]; known && mode == news.GetMode() {
 			return nil
 		}
-		w.hot[key] = true
+		w.hot[key] = news.GetMode()
 	case pb.EventType_EVENT_TYPE_COOLED:
 		delete(unconfirmed, key)
 		delete(w.hot, key)
 	case pb.EventType_EVENT_TYPE_SYNCED:
 		for _, key := range slices.Sorted(maps.Keys(unconfirmed)) {
-			cooled := &pb.WatchResponse{Type: pb.EventType_EVENT_TYPE_COOLED, Time: news.GetTime()}
+			cooled := &pb.WatchResponse{Type: pb.EventType_EVENT_TYPE_COOLED, Time: news.GetTime(), Mode: unconfirmed[key]}
 			cooled.Key, cooled.KeyBytes = wire.Twin(key)
 			if err := w.handle(cooled, unconfirmed); err != nil {
 				return err
 			}
 		}
 	}
-	return w.print(event{Time: news.GetTime().AsTime(), Type: enumName(news.GetType()), jsonKey: keyOf(news)})
+	e := event{Time: news.GetTime().AsTime(), Type: enumName(news.GetType()), jsonKey: keyOf(news)}
+	if news.GetMode() != pb.Mode_MODE_UNSPECIFIED {
+		e.Mode = enumName(news.GetMode())
+	}
+	return w.print(e)
 }
 
 type event struct {
 	Time time.Time `json:"time"`
 	Type string    `json:"type"`
 	jsonKey
+	Mode string `json:"mode,omitempty"`
 }
 
 func (e event) String() string {
@@ -134,5 +139,9 @@ func (e event) String() string {
 	if e.raw() == "" {
 		return start + strings.ToUpper(e.Type) + "\n"
 	}
-	return fmt.Sprintf("%s%-11s  %s\n", start, strings.ToUpper(e.Type), show.Key(e.raw()))
+	line := fmt.Sprintf("%s%-11s  %s", start, strings.ToUpper(e.Type), show.Key(e.raw()))
+	if e.Type == enumName(pb.EventType_EVENT_TYPE_HOT) && e.Mode != "" {
+		line += "  (" + e.Mode + ")"
+	}
+	return line + "\n"
 }

@@ -28,6 +28,7 @@ const (
 	ClientKey  = "client-key.pem"
 	Secret     = "cluster-secret"
 	AdminToken = "admin-token"
+	ReadToken  = "read-token"
 	AppTokens  = "app-tokens"
 )
 
@@ -46,7 +47,10 @@ func Write(dir string, hosts, apps []string) error {
 	if err != nil {
 		return err
 	}
-	files[Secret], files[AdminToken], files[AppTokens] = rand.Text()+"\n", rand.Text()+"\n", ""
+	for _, name := range []string{Secret, AdminToken, ReadToken} {
+		files[name] = rand.Text() + "\n"
+	}
+	files[AppTokens] = ""
 	for _, app := range apps {
 		if err := wire.CheckName("app", app); err != nil {
 			return err

@@ -39,7 +39,7 @@ func TestFilesArePrivateAndNeverOverwritten(t *testing.T) {
 	require.ErrorContains(t, trial.Write(dir, nil, nil), "never overwritten")
 	files, err := os.ReadDir(dir)
 	require.NoError(t, err)
-	require.Len(t, files, 9)
+	require.Len(t, files, 10)
 	for _, file := range files {
 		info, err := file.Info()
 		require.NoError(t, err)

@@ -4,17 +4,12 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"time"
 
-	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/outbox"
 	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/node/internal/cluster"
-	"github.com/hotkey/hotkey/node/internal/hub"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
-
-const heartbeatEvery = 5 * time.Second
 
 // Watch streams the app's hot set from this node's copy of it.
 func (p *Public) Watch(request *pb.WatchRequest, stream pb.HotKeyService_WatchServer) error {
@@ -25,24 +20,7 @@ func (p *Public) Watch(request *pb.WatchRequest, stream pb.HotKeyService_WatchSe
 	defer app.Release()
 	queue := outbox.New[*pb.WatchResponse](stream.Context())
 	defer queue.Close(nil)
-	stop, err := app.Watch(queue)
-	if err != nil {
-		return err
-	}
-	defer stop()
-	go func() {
-		for clock.Sleep(queue.Context(), heartbeatEvery) {
-			queue.Push(hub.Event(pb.EventType_EVENT_TYPE_HEARTBEAT, ""))
-		}
-	}()
-	return queue.Serve(func(events []*pb.WatchResponse) error {
-		for _, event := range events {
-			if err := stream.Send(event); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return app.Watch(queue, stream.Send)
 }
 
 // ListEvents lists the latest changes that this node has seen.

@@ -39,14 +39,16 @@ const (
 )
 
 // expected has the outcome of a request about the app shop, for each kind of caller.
-type expected struct{ stranger, cart, shop, admin outcome }
+type expected struct{ stranger, cart, shop, reader, admin outcome }
 
 var (
-	open      = expected{in, in, in, in}
-	anyToken  = expected{unknown, in, in, in}
-	ownApp    = expected{unknown, denied, in, in}
-	adminOnly = expected{unknown, denied, denied, in}
-	peersOnly = expected{unknown, unknown, unknown, unknown}
+	open      = expected{in, in, in, in, in}
+	anyToken  = expected{unknown, in, in, in, in}
+	seesApp   = expected{unknown, denied, in, in, in}
+	usesApp   = expected{unknown, denied, in, denied, in}
+	seesAll   = expected{unknown, denied, denied, in, in}
+	adminOnly = expected{unknown, denied, denied, denied, in}
+	peersOnly = expected{unknown, unknown, unknown, unknown, unknown}
 )
 
 var rpcs = map[string]expected{
@@ -59,21 +61,21 @@ var rpcs = map[string]expected{
 
 	"hotkey.v1.HotKeyService/ListMembers":  anyToken,
 	"hotkey.v1.HotKeyService/ListApps":     anyToken,
-	"hotkey.v1.HotKeyService/Report":       ownApp,
-	"hotkey.v1.HotKeyService/Watch":        ownApp,
-	"hotkey.v1.HotKeyService/ListHotKeys":  ownApp,
-	"hotkey.v1.HotKeyService/Explain":      ownApp,
-	"hotkey.v1.HotKeyService/ListClients":  ownApp,
-	"hotkey.v1.HotKeyService/ListEvents":   ownApp,
-	"hotkey.v1.HotKeyService/Invalidate":   ownApp,
-	"hotkey.v1.HotKeyService/GetRules":     ownApp,
+	"hotkey.v1.HotKeyService/Report":       usesApp,
+	"hotkey.v1.HotKeyService/Watch":        seesApp,
+	"hotkey.v1.HotKeyService/ListHotKeys":  seesApp,
+	"hotkey.v1.HotKeyService/Explain":      seesApp,
+	"hotkey.v1.HotKeyService/ListClients":  seesApp,
+	"hotkey.v1.HotKeyService/ListEvents":   seesApp,
+	"hotkey.v1.HotKeyService/Invalidate":   usesApp,
+	"hotkey.v1.HotKeyService/GetRules":     seesApp,
 	"hotkey.v1.HotKeyService/ApplyRules":   adminOnly,
 	"hotkey.v1.HotKeyService/Pin":          adminOnly,
 	"hotkey.v1.HotKeyService/Unpin":        adminOnly,
 	"hotkey.v1.HotKeyService/ForgetMember": adminOnly,
 
-	"hotkey.v1.LinkService/Discover": ownApp,
-	"hotkey.v1.LinkService/Link":     ownApp,
+	"hotkey.v1.LinkService/Discover": usesApp,
+	"hotkey.v1.LinkService/Link":     usesApp,
 
 	"hotkey.v1.PeerService/Follow":      peersOnly,
 	"hotkey.v1.PeerService/Reserve":     peersOnly,
@@ -83,24 +85,25 @@ var rpcs = map[string]expected{
 	"hotkey.v1.PeerService/ListHotKeys": peersOnly,
 	"hotkey.v1.PeerService/Explain":     peersOnly,
 	"hotkey.v1.PeerService/Invalidate":  peersOnly,
+	"hotkey.v1.PeerService/ShareApps":   peersOnly,
 }
 
 var routes = map[string]expected{
 	"GET /":                    open,
 	"GET /healthz":             open,
 	"GET /readyz":              open,
-	"GET /metrics":             adminOnly,
+	"GET /metrics":             seesAll,
 	"GET /debug/pprof/":        adminOnly,
 	"POST /api/ListMembers":    anyToken,
 	"POST /api/ListApps":       anyToken,
-	"POST /api/Report":         ownApp,
-	"POST /api/ListHotKeys":    ownApp,
-	"POST /api/Explain":        ownApp,
-	"POST /api/ListClients":    ownApp,
-	"POST /api/ListEvents":     ownApp,
-	"POST /api/Invalidate":     ownApp,
-	"POST /api/GetRules":       ownApp,
-	"POST /api/GetRulesFile":   ownApp,
+	"POST /api/Report":         usesApp,
+	"POST /api/ListHotKeys":    seesApp,
+	"POST /api/Explain":        seesApp,
+	"POST /api/ListClients":    seesApp,
+	"POST /api/ListEvents":     seesApp,
+	"POST /api/Invalidate":     usesApp,
+	"POST /api/GetRules":       seesApp,
+	"POST /api/GetRulesFile":   seesApp,
 	"POST /api/ApplyRules":     adminOnly,
 	"POST /api/ApplyRulesFile": adminOnly,
 	"POST /api/Pin":            adminOnly,
@@ -115,7 +118,7 @@ func TestEveryDoorWithEveryCredential(t *testing.T) {
 		"mutual TLS": mutual,
 		"--insecure": func(c *node.Config) { c.Insecure, c.Listen, c.Security.SecretFile = true, "0.0.0.0:0", "" },
 		"tokens alone": func(c *node.Config) {
-			c.Security = node.Security{AdminTokenFile: c.Security.AdminTokenFile, AppTokenFile: c.Security.AppTokenFile}
+			c.Security = node.Security{AdminTokenFile: c.Security.AdminTokenFile, ReadTokenFile: c.Security.ReadTokenFile, AppTokenFile: c.Security.AppTokenFile}
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -137,6 +140,7 @@ func TestEveryDoorWithEveryCredential(t *testing.T) {
 				"the cluster secret":  {k.caller(k.read(trial.Secret)), stranger},
 				"another app's token": {k.caller(k.read(trial.TokenFile("cart"))), func(e expected) outcome { return e.cart }},
 				"the app's token":     {k.shop(), func(e expected) outcome { return e.shop }},
+				"a read token":        {k.caller(k.read(trial.ReadToken)), func(e expected) outcome { return e.reader }},
 				"the admin token":     {k.admin(), func(e expected) outcome { return e.admin }},
 			}
 			if security.MutualTLS {

@@ -16,6 +16,7 @@ import (
 type Config struct {
 	Secret, SecretFile                    string
 	AdminToken, AdminTokenFile            string
+	ReadToken, ReadTokenFile              string
 	AppToken, AppTokenFile                string
 	TLSCert, TLSKey, TLSCA, TLSServerName string
 	MutualTLS                             bool
@@ -46,8 +47,8 @@ func (c Config) Lacks() (lacks []string) {
 // Check refuses settings that would protect less than they seem to.
 func (c Config) Check(joins bool) error {
 	switch {
-	case !c.hasAdmin() && (c.AppToken != "" || c.AppTokenFile != ""):
-		return errors.New("app tokens need an admin token as well (--admin-token-file)")
+	case !c.hasAdmin() && c.AppToken+c.AppTokenFile+c.ReadToken+c.ReadTokenFile != "":
+		return errors.New("read tokens and app tokens need an admin token as well (--admin-token-file)")
 	case !c.hasTLS() && (c.TLSCA != "" || c.TLSServerName != "" || c.MutualTLS):
 		return errors.New("--tls-ca, --tls-server-name and --mutual-tls need --tls-cert and --tls-key")
 	case c.MutualTLS && c.TLSCA == "":
@@ -79,7 +80,7 @@ func New(config Config, log *slog.Logger) (g *Guard, err error) {
 		}
 	}
 	if config.hasAdmin() {
-		if g.tokens, err = watch("tokens", g.loadTokens, config.AdminTokenFile, config.AppTokenFile); err != nil {
+		if g.tokens, err = watch("tokens", g.loadTokens, config.AdminTokenFile, config.ReadTokenFile, config.AppTokenFile); err != nil {
 			return nil, err
 		}
 		// Later the list may run empty, so that the last token can be revoked.

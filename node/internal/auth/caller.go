@@ -15,6 +15,8 @@ import (
 var (
 	errClosed        = status.Error(codes.PermissionDenied, "nobody may call this method")
 	errNotAdmin      = status.Error(codes.PermissionDenied, "this needs an admin token")
+	errNotReader     = status.Error(codes.PermissionDenied, "this needs a read token or an admin token")
+	errReadOnly      = status.Error(codes.PermissionDenied, "this token can only read")
 	errNoCertificate = status.Error(codes.Unauthenticated, "this cluster needs a client certificate")
 	errNoToken       = status.Error(codes.Unauthenticated, "this cluster needs a token, sent as `authorization: Bearer TOKEN`")
 	errWrongToken    = status.Error(codes.Unauthenticated, "the token is wrong, or has been revoked")
@@ -83,6 +85,10 @@ func (g *Guard) admit(c caller, to audience) (role, error) {
 		return role{}, errWrongToken
 	case to == admins && !r.isAdmin():
 		return r, errNotAdmin
+	case to == readers && r.kind == oneApp:
+		return r, errNotReader
+	case to == ownApp && r.kind == reader:
+		return r, errReadOnly
 	}
 	return r, nil
 }

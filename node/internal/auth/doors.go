@@ -7,7 +7,23 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/hotkey/hotkey/node/internal/inflight"
 )
+
+// Identify says who pays for a call, by its headers alone. It refuses only
+// strangers: Unary and Stream decide the rest, and audit it.
+func (g *Guard) Identify(ctx context.Context, method string) (inflight.Sender, error) {
+	to := policy[method]
+	r, err := g.admit(grpcCaller(ctx), to)
+	switch {
+	case status.Code(err) == codes.Unauthenticated:
+		return inflight.Sender{}, err
+	case r.kind == reader:
+		return inflight.Sender{Account: "read tokens"}, nil // which is no app's name
+	}
+	return inflight.Sender{Account: r.app, Peer: to == peers}, nil
+}
 
 // Unary guards and audits a call, whether it came by gRPC or from the dashboard.
 func (g *Guard) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (response any, err error) {
@@ -52,7 +68,7 @@ func (g *Guard) Stream(server any, stream grpc.ServerStream, info *grpc.StreamSe
 			tokensChanged, secretsChanged = g.tokens.outdated(), g.secrets.outdated()
 			if now, err := g.admit(c, to); err != nil {
 				end(err)
-			} else if now.app != r.app {
+			} else if now.kind != r.kind || now.app != r.app {
 				end(errWrongToken)
 			}
 		}
@@ -80,9 +96,14 @@ func (s *guardedStream) RecvMsg(request any) error {
 }
 
 // AdminOnly guards an HTTP handler.
-func (g *Guard) AdminOnly(next http.Handler) http.Handler {
+func (g *Guard) AdminOnly(next http.Handler) http.Handler { return g.only(admins, next) }
+
+// ReadersOnly guards an HTTP handler that changes nothing, but shows every app.
+func (g *Guard) ReadersOnly(next http.Handler) http.Handler { return g.only(readers, next) }
+
+func (g *Guard) only(to audience, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, err := g.admit(httpCaller(r), admins)
+		_, err := g.admit(httpCaller(r), to)
 		switch refusal := status.Convert(err); refusal.Code() {
 		case codes.OK:
 			next.ServeHTTP(w, r)

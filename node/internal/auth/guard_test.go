@@ -35,7 +35,7 @@ func TestUnsafeSettingsAreRefused(t *testing.T) {
 		"needs a cluster secret (--secret-file); ": func(c *node.Config, s *node.Security) { c.Gossip, s.SecretFile = "0.0.0.0:0", "" },
 		"needs TLS (--tls-cert, --tls-key); ":      func(c *node.Config, s *node.Security) { c.HTTP, s.TLSCert, s.TLSKey, s.TLSCA = ":0", "", "", "" },
 		"needs an admin token (--admin-token-file); ": func(c *node.Config, s *node.Security) {
-			c.Listen, s.AdminTokenFile, s.AppTokenFile = "[::]:0", "", ""
+			c.Listen, s.AdminTokenFile, s.ReadTokenFile, s.AppTokenFile = "[::]:0", "", "", ""
 		},
 		"app tokens need an admin token": func(_ *node.Config, s *node.Security) { s.AdminTokenFile = "" },
 		"--join needs a cluster secret":  func(c *node.Config, s *node.Security) { c.Join, s.SecretFile = []string{"127.0.0.1:1"}, "" },
@@ -171,7 +171,9 @@ func TestChangesAreLoggedWithWhoMadeThem(t *testing.T) {
 	k := newKit(t)
 	admin := k.admin()
 	k.write(trial.AdminToken, "alice:"+admin.Token)
-	noTokens := func(c *node.Config) { c.Security.AdminTokenFile, c.Security.AppTokenFile = "", "" }
+	noTokens := func(c *node.Config) {
+		c.Security.AdminTokenFile, c.Security.ReadTokenFile, c.Security.AppTokenFile = "", "", ""
+	}
 	for _, test := range []struct {
 		options []nodetest.Option
 		caller  credentials.Caller

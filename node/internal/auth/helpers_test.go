@@ -57,7 +57,8 @@ func (k kit) write(name string, lines ...string) {
 func (k kit) secure(config *node.Config) {
 	config.Security = node.Security{
 		SecretFile: k.path(trial.Secret), AdminTokenFile: k.path(trial.AdminToken), AppTokenFile: k.path(trial.AppTokens),
-		TLSCert: k.path(trial.NodeCert), TLSKey: k.path(trial.NodeKey), TLSCA: k.path(trial.CA),
+		ReadTokenFile: k.path(trial.ReadToken),
+		TLSCert:       k.path(trial.NodeCert), TLSKey: k.path(trial.NodeKey), TLSCA: k.path(trial.CA),
 	}
 }
 

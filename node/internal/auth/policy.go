@@ -20,6 +20,8 @@ const (
 	everyone                 // with neither token nor certificate
 	anyToken
 	ownApp // admins, and the app that the request names
+	ownAppOrReaders
+	readers // and admins
 	admins
 	peers
 )
@@ -35,13 +37,13 @@ var policy = map[string]audience{
 	pb.HotKeyService_ListApps_FullMethodName:                             anyToken, // see censor
 
 	pb.HotKeyService_Report_FullMethodName:      ownApp,
-	pb.HotKeyService_Watch_FullMethodName:       ownApp,
-	pb.HotKeyService_ListHotKeys_FullMethodName: ownApp,
-	pb.HotKeyService_Explain_FullMethodName:     ownApp,
-	pb.HotKeyService_ListClients_FullMethodName: ownApp,
-	pb.HotKeyService_ListEvents_FullMethodName:  ownApp,
+	pb.HotKeyService_Watch_FullMethodName:       ownAppOrReaders,
+	pb.HotKeyService_ListHotKeys_FullMethodName: ownAppOrReaders,
+	pb.HotKeyService_Explain_FullMethodName:     ownAppOrReaders,
+	pb.HotKeyService_ListClients_FullMethodName: ownAppOrReaders,
+	pb.HotKeyService_ListEvents_FullMethodName:  ownAppOrReaders,
 	pb.HotKeyService_Invalidate_FullMethodName:  ownApp,
-	pb.HotKeyService_GetRules_FullMethodName:    ownApp,
+	pb.HotKeyService_GetRules_FullMethodName:    ownAppOrReaders,
 	pb.LinkService_Discover_FullMethodName:      ownApp,
 	pb.LinkService_Link_FullMethodName:          ownApp,
 
@@ -63,7 +65,7 @@ var policy = map[string]audience{
 
 // checkRequest keeps an app's token to its own app.
 func (r role) checkRequest(to audience, request any) error {
-	if to != ownApp || r.isAdmin() || namesOnly(r.app, request) {
+	if r.kind != oneApp || to == anyToken || namesOnly(r.app, request) {
 		return nil
 	}
 	return status.Errorf(codes.PermissionDenied, "this token reaches only the app %q", r.app)
@@ -84,7 +86,7 @@ func namesOnly(app string, request any) bool {
 
 // censor takes other apps out of a response.
 func (r role) censor(response any) {
-	if list, ok := response.(*pb.ListAppsResponse); ok && !r.isAdmin() {
+	if list, ok := response.(*pb.ListAppsResponse); ok && r.kind == oneApp {
 		list.Apps = []string{r.app}
 	}
 }

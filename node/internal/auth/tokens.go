@@ -7,17 +7,40 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/hotkey/hotkey/internal/credentials"
 )
 
+// kind is what a token may do.
+type kind int
+
+const (
+	admin  kind = iota // everything
+	reader             // see every app and the metrics, and change nothing
+	oneApp             // use one app, but not change its rules or pins
+)
+
 // role is what a token stands for.
 type role struct {
+	kind kind
 	name string // for the log
-	app  string // the one app that it reaches; empty for an admin
+	app  string // for oneApp
 }
 
-func (r role) isAdmin() bool { return r.app == "" }
+func newRole(k kind, entry credentials.Entry) (role, error) {
+	switch {
+	case k == admin:
+		return role{name: cmp.Or(entry.Name, "admin")}, nil
+	case k == reader:
+		return role{kind: k, name: strings.TrimSpace("reader " + entry.Name)}, nil
+	case entry.Name == "":
+		return role{}, errors.New("an app token must be written APP:TOKEN")
+	}
+	return role{kind: k, name: "app " + entry.Name, app: entry.Name}, nil
+}
+
+func (r role) isAdmin() bool { return r.kind == admin }
 
 // token keeps only a digest, so that all comparisons are of one length.
 type token struct {
@@ -28,29 +51,31 @@ type token struct {
 type tokens []token
 
 func (g *Guard) loadTokens() (all tokens, err error) {
-	admins, err := credentials.List(g.config.AdminToken, g.config.AdminTokenFile)
-	if err != nil {
-		return nil, fmt.Errorf("admin: %w", err)
-	}
-	apps, err := credentials.List(g.config.AppToken, g.config.AppTokenFile)
-	if err != nil {
-		return nil, fmt.Errorf("app: %w", err)
-	}
-	for i, entry := range slices.Concat(admins, apps) {
-		r := role{name: cmp.Or(entry.Name, "admin")}
-		if i >= len(admins) {
-			if entry.Name == "" {
-				return nil, errors.New("an app token must be written APP:TOKEN")
+	for _, source := range []struct {
+		kind             kind
+		what, text, file string
+	}{
+		{admin, "admin", g.config.AdminToken, g.config.AdminTokenFile},
+		{reader, "read", g.config.ReadToken, g.config.ReadTokenFile},
+		{oneApp, "app", g.config.AppToken, g.config.AppTokenFile},
+	} {
+		entries, err := credentials.List(source.text, source.file)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", source.what, err)
+		}
+		for _, entry := range entries {
+			r, err := newRole(source.kind, entry)
+			if err != nil {
+				return nil, err
 			}
-			r = role{name: "app " + entry.Name, app: entry.Name}
+			if other, found := all.find(entry.Value); found && other != r {
+				return nil, fmt.Errorf("%q and %q have the same token; give each its own", other.name, r.name)
+			}
+			if g.secrets.get().has(entry.Value) {
+				return nil, fmt.Errorf("the token of %q is the cluster secret; give it its own", r.name)
+			}
+			all = append(all, token{r, sha256.Sum256([]byte(entry.Value))})
 		}
-		if other, found := all.find(entry.Value); found && other != r {
-			return nil, fmt.Errorf("%q and %q have the same token; give each its own", other.name, r.name)
-		}
-		if g.secrets.get().has(entry.Value) {
-			return nil, fmt.Errorf("the token of %q is the cluster secret; give it its own", r.name)
-		}
-		all = append(all, token{r, sha256.Sum256([]byte(entry.Value))})
 	}
 	return all, nil
 }

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"sync"
@@ -12,6 +13,10 @@ import (
 	"github.com/hotkey/hotkey/internal/outbox"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
+
+// countAtOnce bounds how long a large report holds the table's locks and the
+// app's, which other apps can be waiting behind.
+const countAtOnce = 4096
 
 // App is one app on one node.
 //
@@ -39,12 +44,12 @@ type App struct {
 	pinsDue    time.Time // when the next pin starts or ends
 
 	links         map[*Link]struct{}
+	hotMessages   []*pb.Down // the hot set for new links, or nil if it has changed
 	downlinks     outbox.Group[*pb.Down]
 	invalidations uint64
 	demand        map[string]*demand
 
-	watchers outbox.Group[*pb.WatchResponse]
-	history  []*pb.WatchResponse
+	watchers watchers
 }
 
 func newApp(h *Hub, name string, at position) *App {
@@ -52,6 +57,7 @@ func newApp(h *Hub, name string, at position) *App {
 		hub: h, name: name, rules: &pb.RuleSet{},
 		detector: detector.New(h.table, name, detector.BuiltIn()),
 		copies:   map[string]hotCopy{}, links: map[*Link]struct{}{}, demand: map[string]*demand{},
+		watchers: watchers{queues: map[*watchQueue]struct{}{}, hot: map[string]*pb.WatchResponse{}},
 	}
 	a.move(at)
 	return a
@@ -83,6 +89,12 @@ func (a *App) idle(unusedFor time.Duration) bool {
 func (a *App) Count(report []detector.Access) {
 	a.reported.Store(true)
 	a.hub.totals.entries.Add(uint64(len(report)))
+	for part := range slices.Chunk(report, countAtOnce) {
+		a.count(part)
+	}
+}
+
+func (a *App) count(report []detector.Access) {
 	now := a.now()
 	sightings := a.detector.Count(now, report, nil)
 	if len(sightings) == 0 {
@@ -121,6 +133,7 @@ func (a *App) announce(changes []detector.Change) {
 
 func (a *App) pushHot(keys []string) {
 	for page := range hotPages(keys, a.detector.IsPinned) {
+		a.hotMessages = nil
 		a.downlinks.Push(&pb.Down{Body: &pb.Down_Hot{Hot: page}})
 		a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Hot{Hot: page}})
 	}
@@ -128,6 +141,7 @@ func (a *App) pushHot(keys []string) {
 
 func (a *App) pushCooled(keys []string) {
 	for page := range pages(keys) {
+		a.hotMessages = nil
 		a.downlinks.Push(&pb.Down{Body: &pb.Down_Cooled{Cooled: page}})
 		a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Cooled{Cooled: page}})
 	}
@@ -141,10 +155,10 @@ func (a *App) move(to position) {
 	if to.message != nil {
 		a.downlinks.Push(to.message)
 	}
-	a.position, a.moved = to, a.now()
+	a.position, a.moved, a.hotMessages = to, a.now(), nil
 	if !to.serving {
 		a.downlinks.Close(ErrNotServing)
-		a.watchers.Close(ErrNotServing)
+		a.watchers.close(ErrNotServing)
 	}
 	a.detector.SetMaxHot(int(math.Ceil(float64(a.hub.config.MaxHot) * to.share)))
 
@@ -181,6 +195,7 @@ func (a *App) configure(rules *pb.RuleSet, compiled *detector.Rules, pins []*pb.
 	a.downlinks.Push(&pb.Down{Body: &pb.Down_Rules{Rules: rules}})
 	a.announce(a.detector.SetRules(a.now(), compiled))
 	a.announce(a.repin())
+	a.publishModes()
 }
 
 func (a *App) tick(wholeSecond bool) {
@@ -192,9 +207,12 @@ func (a *App) tick(wholeSecond bool) {
 	}
 	a.announce(a.detector.Cool(now))
 	a.closeSilentLinks(now)
+	dropStalled(a.linkQueues)
+	dropStalled(maps.Keys(a.watchers.queues))
 	a.repace()
 	if wholeSecond {
 		a.announce(a.detector.Sweep(now))
+		a.hotMessages = nil // it is worth its memory only while clients crowd in
 		a.cooled.Expire(now)
 		a.expireOrphans(now)
 	}

@@ -18,6 +18,8 @@ import (
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/outbox"
 	"github.com/hotkey/hotkey/internal/wire"
+	"github.com/hotkey/hotkey/node/internal/fair"
+	"github.com/hotkey/hotkey/node/internal/inflight"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -26,9 +28,8 @@ import (
 const MaxApps = 1000
 
 const (
-	maxStreams = 50_000 // of clients, and again of watchers
-	tickEvery  = 100 * time.Millisecond
-	idleAfter  = time.Minute
+	tickEvery = 100 * time.Millisecond
+	idleAfter = time.Minute
 )
 
 // ErrNotServing is the answer of a node that is not admitted to its cluster.
@@ -44,11 +45,14 @@ type Config struct {
 type Hub struct {
 	// Followers are the streams of the peers that copy this node's hot keys.
 	Followers outbox.Group[*pb.News]
+	// Requests is the room for the apps' requests in flight.
+	Requests *inflight.Budget
 
 	config          Config
 	clock           clock.Clock
 	table           *detector.Table
-	links, watchers atomic.Int64
+	links, watchers *fair.Pool // of places
+	syncing         *fair.Pool // of watchers' turns
 	totals          totals
 	followed        atomic.Pointer[map[string]bool] // peers whose news arrives
 
@@ -70,8 +74,10 @@ type position struct {
 func New(config Config) *Hub {
 	h := &Hub{
 		config: config, clock: clock.New(), table: detector.NewTable(config.Memory),
+		links: fair.NewPool(maxStreams), watchers: fair.NewPool(maxStreams), syncing: fair.NewPool(maxSyncing),
 		apps: map[string]*App{}, position: position{view: &lease.View{}},
 	}
+	h.Requests = inflight.NewBudget(h.hotSetSize)
 	h.followed.Store(&map[string]bool{})
 	return h
 }
@@ -151,13 +157,4 @@ func (h *Hub) Run(ctx context.Context) {
 			h.mu.Unlock()
 		}
 	}
-}
-
-// reserve takes one of the places that a counter of streams has.
-func reserve(streams *atomic.Int64, kind string) error {
-	if streams.Add(1) > maxStreams {
-		streams.Add(-1)
-		return status.Errorf(codes.ResourceExhausted, "too many %s: the limit is %d on a node", kind, maxStreams)
-	}
-	return nil
 }

@@ -33,8 +33,10 @@ type AppStats struct {
 
 // Stats returns the hub's figures.
 func (h *Hub) Stats() Stats {
+	clients, _ := h.links.Used()
+	watchers, _ := h.watchers.Used()
 	stats := Stats{
-		Table: h.table.Stats(), Clients: int(h.links.Load()), Watchers: int(h.watchers.Load()),
+		Table: h.table.Stats(), Clients: clients, Watchers: watchers,
 		Entries:       h.totals.entries.Load(),
 		Invalidations: h.totals.invalidations.Load(), PushedInvalidations: h.totals.pushedInvalidations.Load(),
 	}
@@ -47,6 +49,22 @@ func (h *Hub) Stats() Stats {
 		a.mu.Unlock()
 	}
 	return stats
+}
+
+// hotSetSize returns how many hot keys an app has in the whole cluster, and their bytes.
+func (h *Hub) hotSetSize(app string) (keys, bytes int) {
+	h.mu.Lock()
+	a := h.apps[app]
+	h.mu.Unlock()
+	if a == nil {
+		return 0, 0
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for key := range a.watchers.hot {
+		bytes += len(key)
+	}
+	return len(a.watchers.hot), bytes
 }
 
 // Clients lists the app's linked clients.
@@ -105,14 +123,15 @@ func (a *App) Explain(key string) *pb.ExplainResponse {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	s := a.detector.Status(a.now(), key)
+	evicting := s.Rule.Mode != detector.ModeIgnore && a.detector.Evicting(a.now(), key)
 	return &pb.ExplainResponse{
-		Hot: s.Hot, Reason: reason(s, a.now()), Key: a.describe(s),
+		Hot: s.Hot, Reason: reason(s, a.now(), evicting), Evicting: evicting, Key: a.describe(s),
 		Rule: wire.EncodeRule(*s.Rule), BuiltIn: s.Rule.IsBuiltIn(),
 		Partition: uint32(ring.PartitionOf(ring.Hash(key))),
 	}
 }
 
-func reason(s detector.Status, now time.Duration) string {
+func reason(s detector.Status, now time.Duration, evicting bool) string {
 	threshold := uint64(s.Rule.Threshold)
 	reads := fmt.Sprintf("%d reads in the last %v", s.Count, s.Rule.Window)
 	var text string
@@ -132,6 +151,9 @@ func reason(s detector.Status, now time.Duration) string {
 	}
 	if s.Hot && s.Rule.Mode == detector.ModeObserve {
 		text += "; its rule's mode is observe, so clients neither cache nor limit it"
+	}
+	if evicting {
+		text += "; the count may be too low, because the app has filled its part of the table and its counts are being evicted (see --memory)"
 	}
 	return text
 }

@@ -19,8 +19,8 @@ const (
 	// the keys have more likely cooled while the client was away.
 	offersFor = time.Minute
 
-	// Each client lengthens everyone's report interval, which holds a node to
-	// 4,000 timed reports a second up to 2,000 clients.
+	// Each client lengthens the report interval, which holds a node to 4,000 timed
+	// reports a second up to 2,000 clients, or twice that if its apps differ in size.
 	intervalPerClient = 250 * time.Microsecond
 	minInterval       = 10 * time.Millisecond
 	maxInterval       = 500 * time.Millisecond
@@ -52,7 +52,7 @@ func (h *Hub) Attach(hello *pb.Hello, address string, queue *outbox.Queue[*pb.Do
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if err = ErrNotServing; a.serving {
-		err = reserve(&h.links, "clients")
+		err = a.takePlace(h.links, "clients")
 	}
 	if err != nil {
 		a.Release()
@@ -64,10 +64,28 @@ func (h *Hub) Attach(hello *pb.Hello, address string, queue *outbox.Queue[*pb.Do
 	queue.Push(a.message)
 	queue.Push(&pb.Down{Body: &pb.Down_Rules{Rules: a.rules}})
 	l.setPace(a.idealPace())
-	for page := range hotPages(slices.Collect(a.detector.Hot()), a.detector.IsPinned) {
-		queue.Push(&pb.Down{Body: &pb.Down_Hot{Hot: page}})
+	for _, message := range a.hotSet() {
+		queue.Push(message)
 	}
 	return l, nil
+}
+
+// hotSet returns this node's hot keys as messages, which links that come together share.
+func (a *App) hotSet() []*pb.Down {
+	if a.hotMessages == nil {
+		for page := range hotPages(slices.Collect(a.detector.Hot()), a.detector.IsPinned) {
+			a.hotMessages = append(a.hotMessages, &pb.Down{Body: &pb.Down_Hot{Hot: page}})
+		}
+	}
+	return a.hotMessages
+}
+
+func (a *App) linkQueues(yield func(*outbox.Queue[*pb.Down]) bool) {
+	for l := range a.links {
+		if !yield(l.queue) {
+			return
+		}
+	}
 }
 
 // Detach unlinks the client. Its queue must have ended, so that it can get no
@@ -79,7 +97,7 @@ func (l *Link) Detach() {
 	l.downlinks.Remove(l.queue)
 	l.settle(l.invalidations)
 	l.setDemands(nil)
-	l.hub.links.Add(-1)
+	l.hub.links.Return(l.App.name, 1)
 	l.Release()
 }
 
@@ -101,7 +119,9 @@ func (l *Link) Offer(keys []string) {
 }
 
 func (a *App) idealPace() *pb.Pace {
-	interval := time.Duration(a.hub.links.Load()) * intervalPerClient
+	// A small app keeps an even part of the node's reports, however large the others are.
+	links, apps := a.hub.links.Used()
+	interval := time.Duration(min(links, apps*len(a.links))) * intervalPerClient
 	return &pb.Pace{
 		Clients:    uint32(len(a.links)),
 		Interval:   durationpb.New(min(max(interval, minInterval), maxInterval)),

@@ -5,15 +5,12 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/outbox"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
-	"github.com/hotkey/hotkey/ring"
 )
 
 func TestAClientThatReplacesAnotherBetweenTwoTicksLearnsThatItIsAlone(t *testing.T) {
-	h := New(Config{Memory: 1 << 20, MaxHot: 1})
-	h.SetView("self", &lease.View{Owners: []string{"self"}, Table: ring.Place([]string{"self"})}, true)
+	h := servingHub()
 	attach := func() *Link {
 		l, err := h.Attach(&pb.Hello{App: "shop"}, "", outbox.New[*pb.Down](t.Context()))
 		require.NoError(t, err)

@@ -1,60 +1,135 @@
 package hub
 
 import (
-	"maps"
 	"slices"
+	"sync"
+	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/outbox"
 	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
-const maxHistory = 100
+const (
+	maxHistory     = 100
+	heartbeatEvery = 5 * time.Second
+)
 
-// Event returns an event that happens now. key is empty for a mark or a heartbeat.
-func Event(kind pb.EventType, key string) *pb.WatchResponse {
+type watchQueue = outbox.Queue[*pb.WatchResponse]
+
+// watchers are an app's Watch streams, and what they have been told. The app's lock guards them.
+type watchers struct {
+	queues map[*watchQueue]struct{}
+	// hot has the latest HOT event of each hot key in the cluster. New watchers
+	// share these, as thousands of copies of a hot set would fill a node.
+	hot     map[string]*pb.WatchResponse
+	history []*pb.WatchResponse
+}
+
+func (w *watchers) close(reason error) {
+	for queue := range w.queues {
+		queue.Close(reason)
+	}
+}
+
+// newEvent returns an event that happens now. key is empty for a mark or a heartbeat.
+func newEvent(kind pb.EventType, key string) *pb.WatchResponse {
 	event := &pb.WatchResponse{Type: kind, Time: timestamppb.Now()}
 	event.Key, event.KeyBytes = wire.Twin(key)
 	return event
 }
 
-// Watch queues the whole cluster's hot keys, a SYNCED mark, and then every
-// event until stop is called.
-func (a *App) Watch(queue *outbox.Queue[*pb.WatchResponse]) (stop func(), err error) {
+// Watch sends the whole cluster's hot keys, a SYNCED mark, and then every event,
+// through a queue. It returns why the queue ended.
+func (a *App) Watch(queue *watchQueue, send func(*pb.WatchResponse) error) error {
+	if err := a.takePlace(a.hub.watchers, "watchers"); err != nil {
+		return err
+	}
+	defer a.hub.watchers.Return(a.name, 1)
+	if err := a.hub.syncing.Wait(queue.Context(), a.name, 1); err != nil {
+		return err
+	}
+	endTurn := sync.OnceFunc(func() { a.hub.syncing.Return(a.name, 1) })
+	defer endTurn()
+	if err := a.addWatcher(queue); err != nil {
+		return err
+	}
+	defer a.removeWatcher(queue)
+
+	go func() {
+		for clock.Sleep(queue.Context(), heartbeatEvery) {
+			queue.Push(newEvent(pb.EventType_EVENT_TYPE_HEARTBEAT, ""))
+		}
+	}()
+	return queue.Serve(func(events []*pb.WatchResponse) error {
+		for _, event := range events {
+			if err := send(event); err != nil {
+				return err
+			}
+			if event.GetType() == pb.EventType_EVENT_TYPE_SYNCED {
+				endTurn()
+			}
+		}
+		return nil
+	})
+}
+
+func (a *App) addWatcher(queue *watchQueue) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.serving {
-		return nil, ErrNotServing
+		return ErrNotServing
 	}
-	if err := reserve(&a.hub.watchers, "watchers"); err != nil {
-		return nil, err
+	for _, event := range a.watchers.hot {
+		queue.Push(event)
 	}
-	for _, key := range slices.AppendSeq(slices.Collect(a.detector.Hot()), maps.Keys(a.copies)) {
-		queue.Push(Event(pb.EventType_EVENT_TYPE_HOT, key))
-	}
-	queue.Push(Event(pb.EventType_EVENT_TYPE_SYNCED, ""))
-	a.watchers.Add(queue)
-	return func() {
-		a.watchers.Remove(queue)
-		a.hub.watchers.Add(-1)
-	}, nil
+	queue.Push(newEvent(pb.EventType_EVENT_TYPE_SYNCED, ""))
+	a.watchers.queues[queue] = struct{}{}
+	return nil
+}
+
+func (a *App) removeWatcher(queue *watchQueue) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.watchers.queues, queue)
 }
 
 func (a *App) publish(kind pb.EventType, key string) {
-	event := Event(kind, key)
-	a.watchers.Push(event)
-	if kind != pb.EventType_EVENT_TYPE_INVALIDATED {
-		a.history = append(a.history[max(0, len(a.history)+1-maxHistory):], event)
+	w, event := &a.watchers, newEvent(kind, key)
+	event.Mode = a.modeOf(key)
+	for queue := range w.queues {
+		queue.Push(event)
+	}
+	switch kind {
+	case pb.EventType_EVENT_TYPE_HOT:
+		w.hot[key] = event
+	case pb.EventType_EVENT_TYPE_COOLED:
+		delete(w.hot, key)
+	default:
+		return
+	}
+	w.history = append(w.history[max(0, len(w.history)+1-maxHistory):], event)
+}
+
+// publishModes repeats HOT for the keys to which new rules give another mode.
+func (a *App) publishModes() {
+	for key, told := range a.watchers.hot {
+		if told.GetMode() != a.modeOf(key) {
+			a.publish(pb.EventType_EVENT_TYPE_HOT, key)
+		}
 	}
 }
+
+func (a *App) modeOf(key string) pb.Mode { return wire.EncodeMode(a.detector.Rules().Match(key).Mode) }
 
 // History returns the latest HOT and COOLED events, newest first.
 func (a *App) History() []*pb.WatchResponse {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	events := slices.Clone(a.history)
+	events := slices.Clone(a.watchers.history)
 	slices.Reverse(events)
 	return events
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"net"
 	"net/http"
@@ -20,6 +19,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/hotkey/hotkey/node/internal/inflight"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -47,6 +47,7 @@ var httpStatus = map[codes.Code]int{
 type gateway struct {
 	api         pb.HotKeyServiceServer
 	interceptor grpc.UnaryServerInterceptor
+	gate        inflight.Gate
 }
 
 // jsonCall answers a JSON body with another, or with a gRPC status.
@@ -54,7 +55,7 @@ type jsonCall func(ctx context.Context, body []byte) ([]byte, error)
 
 func (g gateway) routes() []Route {
 	post := func(name, rpc string, call jsonCall) Route {
-		return Route{Method: http.MethodPost, Path: "/api/" + name, Kind: Call, RPC: rpc, handler: call}
+		return Route{Method: http.MethodPost, Path: "/api/" + name, Kind: Call, RPC: rpc, handler: g.serve(rpc, call)}
 	}
 	routes := []Route{
 		post("GetRulesFile", pb.HotKeyService_GetRules_FullMethodName, g.getRulesFile),
@@ -90,30 +91,46 @@ func invoke[Request, Response any](ctx context.Context, g gateway, rpc string,
 	return response.(*Response), nil
 }
 
-func (call jsonCall) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	ctx, cancel := context.WithTimeout(asGRPC(r), callTimeout)
-	defer cancel()
-	w.Header().Set("Content-Type", "application/json")
-	body, err := readBody(w, r)
-	if err == nil {
-		body, err = call(ctx, body)
-	}
-	if err != nil {
-		failure := status.Convert(err)
-		if failure.Code() == codes.Unauthenticated {
-			w.Header().Set("WWW-Authenticate", "Bearer")
+func (g gateway) serve(rpc string, call jsonCall) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(asGRPC(r), callTimeout)
+		defer cancel()
+		// The server itself sets no such deadlines, as a CPU profile may take minutes.
+		connection := http.NewResponseController(w)
+		_ = connection.SetReadDeadline(time.Now().Add(callTimeout))
+		_ = connection.SetWriteDeadline(time.Now().Add(2 * callTimeout))
+		w.Header().Set("Content-Type", "application/json")
+
+		var body []byte
+		release, err := g.gate.Admit(ctx, rpc, func() (_ inflight.Request, err error) {
+			body, err = readBody(r)
+			return inflight.WeighJSON(body), err
+		})
+		if err != nil {
+			fail(w, err)
+			return
 		}
-		w.WriteHeader(cmp.Or(httpStatus[failure.Code()], http.StatusInternalServerError))
-		body, _ = json.Marshal(map[string]string{"code": failure.Code().String(), "message": failure.Message()})
+		defer release()
+		if body, err = call(ctx, body); err != nil {
+			fail(w, err)
+			return
+		}
+		_, _ = w.Write(body)
 	}
-	_, _ = w.Write(body)
 }
 
-func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	// The server itself sets no deadline on bodies, as a CPU profile may take minutes.
-	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(callTimeout))
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBody))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+func fail(w http.ResponseWriter, err error) {
+	failure := status.Convert(err)
+	if failure.Code() == codes.Unauthenticated {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	w.WriteHeader(cmp.Or(httpStatus[failure.Code()], http.StatusInternalServerError))
+	_ = json.NewEncoder(w).Encode(map[string]string{"code": failure.Code().String(), "message": failure.Message()})
+}
+
+func readBody(r *http.Request) ([]byte, error) {
+	body, err := io.ReadAll(io.LimitReader(r.Body, maxBody+1))
+	if len(body) > maxBody {
 		return nil, errTooLarge
 	}
 	return body, invalid(err)

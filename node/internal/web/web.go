@@ -10,6 +10,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/hotkey/hotkey/node/internal/inflight"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -22,12 +23,12 @@ type Config struct {
 	// gRPC and HTTP.
 	API         pb.HotKeyServiceServer
 	Interceptor grpc.UnaryServerInterceptor
-	// Guard wraps the routes of kind Diagnostic.
-	Guard func(http.Handler) http.Handler
+	// Gate bounds the memory of calls, together with those that come by gRPC.
+	Gate inflight.Gate
 
-	Ready    func() bool
-	Metrics  http.Handler
-	Profiles http.Handler // or nil
+	Ready func() bool
+	// These check their own callers. Profiles may be nil.
+	Metrics, Profiles http.Handler
 	// Hosts are the names, with or without a port, that a request may call the
 	// node by. IP addresses and localhost need no mention.
 	Hosts []string
@@ -41,7 +42,7 @@ const (
 	Probe      Kind = iota // open to all, under any host name
 	Page                   // static files, which hold no data
 	Call                   // behind Config.Interceptor
-	Diagnostic             // behind Config.Guard
+	Diagnostic             // guarded by its own handler
 )
 
 // Route is a method and a path that the handler serves.
@@ -64,9 +65,6 @@ func New(config Config) http.Handler {
 	knownHost := requireHost(config.Hosts)
 	for _, route := range config.routes() {
 		handler := route.handler
-		if route.Kind == Diagnostic {
-			handler = config.Guard(handler)
-		}
 		if route.Kind != Probe {
 			handler = knownHost(handler)
 		}
@@ -80,7 +78,7 @@ func (c Config) routes() []Route {
 		return Route{Method: http.MethodGet, Path: path, Kind: kind, handler: handler}
 	}
 	files, _ := fs.Sub(static, "static") // fails only for a malformed name
-	routes := append(gateway{c.API, c.Interceptor}.routes(),
+	routes := append(gateway{c.API, c.Interceptor, c.Gate}.routes(),
 		get("/", Page, http.FileServerFS(files)),
 		get("/healthz", Probe, probe(func() bool { return true })),
 		get("/readyz", Probe, probe(c.Ready)),

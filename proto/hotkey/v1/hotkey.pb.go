@@ -27,6 +27,7 @@ type EventType int32
 
 const (
 	EventType_EVENT_TYPE_UNSPECIFIED EventType = 0
+	// The key is hot, under the event's mode. It is sent again when that changes.
 	EventType_EVENT_TYPE_HOT         EventType = 1
 	EventType_EVENT_TYPE_COOLED      EventType = 2
 	EventType_EVENT_TYPE_INVALIDATED EventType = 3
@@ -342,11 +343,14 @@ func (x *WatchRequest) GetApp() string {
 }
 
 type WatchResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Type          EventType              `protobuf:"varint,1,opt,name=type,proto3,enum=hotkey.v1.EventType" json:"type,omitempty"`
-	Key           string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
-	KeyBytes      []byte                 `protobuf:"bytes,3,opt,name=key_bytes,json=keyBytes,proto3" json:"key_bytes,omitempty"`
-	Time          *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Type     EventType              `protobuf:"varint,1,opt,name=type,proto3,enum=hotkey.v1.EventType" json:"type,omitempty"`
+	Key      string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	KeyBytes []byte                 `protobuf:"bytes,3,opt,name=key_bytes,json=keyBytes,proto3" json:"key_bytes,omitempty"`
+	// For the keys before SYNCED: when this node learned of the key, or of its mode.
+	Time *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
+	// The mode of the key's rule. Cache a hot key only under MODE_CACHE.
+	Mode          Mode `protobuf:"varint,5,opt,name=mode,proto3,enum=hotkey.v1.Mode" json:"mode,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -407,6 +411,13 @@ func (x *WatchResponse) GetTime() *timestamppb.Timestamp {
 		return x.Time
 	}
 	return nil
+}
+
+func (x *WatchResponse) GetMode() Mode {
+	if x != nil {
+		return x.Mode
+	}
+	return Mode_MODE_UNSPECIFIED
 }
 
 type ListHotKeysRequest struct {
@@ -719,8 +730,11 @@ type ExplainResponse struct {
 	Key    *KeyCount `protobuf:"bytes,3,opt,name=key,proto3" json:"key,omitempty"`
 	Rule   *Rule     `protobuf:"bytes,4,opt,name=rule,proto3" json:"rule,omitempty"`
 	// No rule of the app matches, so rule is the built-in one.
-	BuiltIn       bool   `protobuf:"varint,5,opt,name=built_in,json=builtIn,proto3" json:"built_in,omitempty"`
-	Partition     uint32 `protobuf:"varint,6,opt,name=partition,proto3" json:"partition,omitempty"`
+	BuiltIn   bool   `protobuf:"varint,5,opt,name=built_in,json=builtIn,proto3" json:"built_in,omitempty"`
+	Partition uint32 `protobuf:"varint,6,opt,name=partition,proto3" json:"partition,omitempty"`
+	// The count may be too low: within the key's window, the owner's table was
+	// full and dropped counts of this app.
+	Evicting      bool `protobuf:"varint,7,opt,name=evicting,proto3" json:"evicting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -795,6 +809,13 @@ func (x *ExplainResponse) GetPartition() uint32 {
 		return x.Partition
 	}
 	return 0
+}
+
+func (x *ExplainResponse) GetEvicting() bool {
+	if x != nil {
+		return x.Evicting
+	}
+	return false
 }
 
 type ListMembersRequest struct {
@@ -2054,12 +2075,13 @@ const file_hotkey_v1_hotkey_proto_rawDesc = "" +
 	"\x0eReportResponse\x12\x18\n" +
 	"\adropped\x18\x01 \x01(\rR\adropped\" \n" +
 	"\fWatchRequest\x12\x10\n" +
-	"\x03app\x18\x01 \x01(\tR\x03app\"\x98\x01\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\"\xbd\x01\n" +
 	"\rWatchResponse\x12(\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x14.hotkey.v1.EventTypeR\x04type\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x1b\n" +
 	"\tkey_bytes\x18\x03 \x01(\fR\bkeyBytes\x12.\n" +
-	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\"<\n" +
+	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12#\n" +
+	"\x04mode\x18\x05 \x01(\x0e2\x0f.hotkey.v1.ModeR\x04mode\"<\n" +
 	"\x12ListHotKeysRequest\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\rR\x05limit\"\xf1\x02\n" +
@@ -2083,14 +2105,15 @@ const file_hotkey_v1_hotkey_proto_rawDesc = "" +
 	"\x0eExplainRequest\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x1b\n" +
-	"\tkey_bytes\x18\x03 \x01(\fR\bkeyBytes\"\xc0\x01\n" +
+	"\tkey_bytes\x18\x03 \x01(\fR\bkeyBytes\"\xdc\x01\n" +
 	"\x0fExplainResponse\x12\x10\n" +
 	"\x03hot\x18\x01 \x01(\bR\x03hot\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12%\n" +
 	"\x03key\x18\x03 \x01(\v2\x13.hotkey.v1.KeyCountR\x03key\x12#\n" +
 	"\x04rule\x18\x04 \x01(\v2\x0f.hotkey.v1.RuleR\x04rule\x12\x19\n" +
 	"\bbuilt_in\x18\x05 \x01(\bR\abuiltIn\x12\x1c\n" +
-	"\tpartition\x18\x06 \x01(\rR\tpartition\"\x14\n" +
+	"\tpartition\x18\x06 \x01(\rR\tpartition\x12\x1a\n" +
+	"\bevicting\x18\a \x01(\bR\bevicting\"\x14\n" +
 	"\x12ListMembersRequest\"\xcb\x01\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
@@ -2256,8 +2279,8 @@ var file_hotkey_v1_hotkey_proto_goTypes = []any{
 	(*UnpinRequest)(nil),          // 33: hotkey.v1.UnpinRequest
 	(*UnpinResponse)(nil),         // 34: hotkey.v1.UnpinResponse
 	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
-	(*durationpb.Duration)(nil),   // 36: google.protobuf.Duration
-	(Mode)(0),                     // 37: hotkey.v1.Mode
+	(Mode)(0),                     // 36: hotkey.v1.Mode
+	(*durationpb.Duration)(nil),   // 37: google.protobuf.Duration
 	(*Rule)(nil),                  // 38: hotkey.v1.Rule
 	(*KeyPin)(nil),                // 39: hotkey.v1.KeyPin
 }
@@ -2265,62 +2288,63 @@ var file_hotkey_v1_hotkey_proto_depIdxs = []int32{
 	2,  // 0: hotkey.v1.ReportRequest.accesses:type_name -> hotkey.v1.Access
 	0,  // 1: hotkey.v1.WatchResponse.type:type_name -> hotkey.v1.EventType
 	35, // 2: hotkey.v1.WatchResponse.time:type_name -> google.protobuf.Timestamp
-	36, // 3: hotkey.v1.KeyCount.window:type_name -> google.protobuf.Duration
-	37, // 4: hotkey.v1.KeyCount.mode:type_name -> hotkey.v1.Mode
-	36, // 5: hotkey.v1.KeyCount.hot_for:type_name -> google.protobuf.Duration
-	36, // 6: hotkey.v1.KeyCount.cools_in:type_name -> google.protobuf.Duration
-	8,  // 7: hotkey.v1.ListHotKeysResponse.keys:type_name -> hotkey.v1.KeyCount
-	8,  // 8: hotkey.v1.ListHotKeysResponse.warm_keys:type_name -> hotkey.v1.KeyCount
-	8,  // 9: hotkey.v1.ExplainResponse.key:type_name -> hotkey.v1.KeyCount
-	38, // 10: hotkey.v1.ExplainResponse.rule:type_name -> hotkey.v1.Rule
-	1,  // 11: hotkey.v1.Member.state:type_name -> hotkey.v1.MemberState
-	13, // 12: hotkey.v1.ListMembersResponse.members:type_name -> hotkey.v1.Member
-	13, // 13: hotkey.v1.ListMembersResponse.missing:type_name -> hotkey.v1.Member
-	36, // 14: hotkey.v1.ClientInfo.linked_for:type_name -> google.protobuf.Duration
-	20, // 15: hotkey.v1.ListClientsResponse.clients:type_name -> hotkey.v1.ClientInfo
-	6,  // 16: hotkey.v1.ListEventsResponse.events:type_name -> hotkey.v1.WatchResponse
-	38, // 17: hotkey.v1.GetRulesResponse.rules:type_name -> hotkey.v1.Rule
-	39, // 18: hotkey.v1.GetRulesResponse.pins:type_name -> hotkey.v1.KeyPin
-	38, // 19: hotkey.v1.ApplyRulesRequest.rules:type_name -> hotkey.v1.Rule
-	38, // 20: hotkey.v1.RuleChange.before:type_name -> hotkey.v1.Rule
-	38, // 21: hotkey.v1.RuleChange.after:type_name -> hotkey.v1.Rule
-	29, // 22: hotkey.v1.ApplyRulesResponse.changes:type_name -> hotkey.v1.RuleChange
-	35, // 23: hotkey.v1.PinRequest.start:type_name -> google.protobuf.Timestamp
-	36, // 24: hotkey.v1.PinRequest.duration:type_name -> google.protobuf.Duration
-	39, // 25: hotkey.v1.PinResponse.pins:type_name -> hotkey.v1.KeyPin
-	3,  // 26: hotkey.v1.HotKeyService.Report:input_type -> hotkey.v1.ReportRequest
-	5,  // 27: hotkey.v1.HotKeyService.Watch:input_type -> hotkey.v1.WatchRequest
-	7,  // 28: hotkey.v1.HotKeyService.ListHotKeys:input_type -> hotkey.v1.ListHotKeysRequest
-	10, // 29: hotkey.v1.HotKeyService.Explain:input_type -> hotkey.v1.ExplainRequest
-	12, // 30: hotkey.v1.HotKeyService.ListMembers:input_type -> hotkey.v1.ListMembersRequest
-	15, // 31: hotkey.v1.HotKeyService.ForgetMember:input_type -> hotkey.v1.ForgetMemberRequest
-	17, // 32: hotkey.v1.HotKeyService.ListApps:input_type -> hotkey.v1.ListAppsRequest
-	19, // 33: hotkey.v1.HotKeyService.ListClients:input_type -> hotkey.v1.ListClientsRequest
-	22, // 34: hotkey.v1.HotKeyService.ListEvents:input_type -> hotkey.v1.ListEventsRequest
-	24, // 35: hotkey.v1.HotKeyService.Invalidate:input_type -> hotkey.v1.InvalidateRequest
-	26, // 36: hotkey.v1.HotKeyService.GetRules:input_type -> hotkey.v1.GetRulesRequest
-	28, // 37: hotkey.v1.HotKeyService.ApplyRules:input_type -> hotkey.v1.ApplyRulesRequest
-	31, // 38: hotkey.v1.HotKeyService.Pin:input_type -> hotkey.v1.PinRequest
-	33, // 39: hotkey.v1.HotKeyService.Unpin:input_type -> hotkey.v1.UnpinRequest
-	4,  // 40: hotkey.v1.HotKeyService.Report:output_type -> hotkey.v1.ReportResponse
-	6,  // 41: hotkey.v1.HotKeyService.Watch:output_type -> hotkey.v1.WatchResponse
-	9,  // 42: hotkey.v1.HotKeyService.ListHotKeys:output_type -> hotkey.v1.ListHotKeysResponse
-	11, // 43: hotkey.v1.HotKeyService.Explain:output_type -> hotkey.v1.ExplainResponse
-	14, // 44: hotkey.v1.HotKeyService.ListMembers:output_type -> hotkey.v1.ListMembersResponse
-	16, // 45: hotkey.v1.HotKeyService.ForgetMember:output_type -> hotkey.v1.ForgetMemberResponse
-	18, // 46: hotkey.v1.HotKeyService.ListApps:output_type -> hotkey.v1.ListAppsResponse
-	21, // 47: hotkey.v1.HotKeyService.ListClients:output_type -> hotkey.v1.ListClientsResponse
-	23, // 48: hotkey.v1.HotKeyService.ListEvents:output_type -> hotkey.v1.ListEventsResponse
-	25, // 49: hotkey.v1.HotKeyService.Invalidate:output_type -> hotkey.v1.InvalidateResponse
-	27, // 50: hotkey.v1.HotKeyService.GetRules:output_type -> hotkey.v1.GetRulesResponse
-	30, // 51: hotkey.v1.HotKeyService.ApplyRules:output_type -> hotkey.v1.ApplyRulesResponse
-	32, // 52: hotkey.v1.HotKeyService.Pin:output_type -> hotkey.v1.PinResponse
-	34, // 53: hotkey.v1.HotKeyService.Unpin:output_type -> hotkey.v1.UnpinResponse
-	40, // [40:54] is the sub-list for method output_type
-	26, // [26:40] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	36, // 3: hotkey.v1.WatchResponse.mode:type_name -> hotkey.v1.Mode
+	37, // 4: hotkey.v1.KeyCount.window:type_name -> google.protobuf.Duration
+	36, // 5: hotkey.v1.KeyCount.mode:type_name -> hotkey.v1.Mode
+	37, // 6: hotkey.v1.KeyCount.hot_for:type_name -> google.protobuf.Duration
+	37, // 7: hotkey.v1.KeyCount.cools_in:type_name -> google.protobuf.Duration
+	8,  // 8: hotkey.v1.ListHotKeysResponse.keys:type_name -> hotkey.v1.KeyCount
+	8,  // 9: hotkey.v1.ListHotKeysResponse.warm_keys:type_name -> hotkey.v1.KeyCount
+	8,  // 10: hotkey.v1.ExplainResponse.key:type_name -> hotkey.v1.KeyCount
+	38, // 11: hotkey.v1.ExplainResponse.rule:type_name -> hotkey.v1.Rule
+	1,  // 12: hotkey.v1.Member.state:type_name -> hotkey.v1.MemberState
+	13, // 13: hotkey.v1.ListMembersResponse.members:type_name -> hotkey.v1.Member
+	13, // 14: hotkey.v1.ListMembersResponse.missing:type_name -> hotkey.v1.Member
+	37, // 15: hotkey.v1.ClientInfo.linked_for:type_name -> google.protobuf.Duration
+	20, // 16: hotkey.v1.ListClientsResponse.clients:type_name -> hotkey.v1.ClientInfo
+	6,  // 17: hotkey.v1.ListEventsResponse.events:type_name -> hotkey.v1.WatchResponse
+	38, // 18: hotkey.v1.GetRulesResponse.rules:type_name -> hotkey.v1.Rule
+	39, // 19: hotkey.v1.GetRulesResponse.pins:type_name -> hotkey.v1.KeyPin
+	38, // 20: hotkey.v1.ApplyRulesRequest.rules:type_name -> hotkey.v1.Rule
+	38, // 21: hotkey.v1.RuleChange.before:type_name -> hotkey.v1.Rule
+	38, // 22: hotkey.v1.RuleChange.after:type_name -> hotkey.v1.Rule
+	29, // 23: hotkey.v1.ApplyRulesResponse.changes:type_name -> hotkey.v1.RuleChange
+	35, // 24: hotkey.v1.PinRequest.start:type_name -> google.protobuf.Timestamp
+	37, // 25: hotkey.v1.PinRequest.duration:type_name -> google.protobuf.Duration
+	39, // 26: hotkey.v1.PinResponse.pins:type_name -> hotkey.v1.KeyPin
+	3,  // 27: hotkey.v1.HotKeyService.Report:input_type -> hotkey.v1.ReportRequest
+	5,  // 28: hotkey.v1.HotKeyService.Watch:input_type -> hotkey.v1.WatchRequest
+	7,  // 29: hotkey.v1.HotKeyService.ListHotKeys:input_type -> hotkey.v1.ListHotKeysRequest
+	10, // 30: hotkey.v1.HotKeyService.Explain:input_type -> hotkey.v1.ExplainRequest
+	12, // 31: hotkey.v1.HotKeyService.ListMembers:input_type -> hotkey.v1.ListMembersRequest
+	15, // 32: hotkey.v1.HotKeyService.ForgetMember:input_type -> hotkey.v1.ForgetMemberRequest
+	17, // 33: hotkey.v1.HotKeyService.ListApps:input_type -> hotkey.v1.ListAppsRequest
+	19, // 34: hotkey.v1.HotKeyService.ListClients:input_type -> hotkey.v1.ListClientsRequest
+	22, // 35: hotkey.v1.HotKeyService.ListEvents:input_type -> hotkey.v1.ListEventsRequest
+	24, // 36: hotkey.v1.HotKeyService.Invalidate:input_type -> hotkey.v1.InvalidateRequest
+	26, // 37: hotkey.v1.HotKeyService.GetRules:input_type -> hotkey.v1.GetRulesRequest
+	28, // 38: hotkey.v1.HotKeyService.ApplyRules:input_type -> hotkey.v1.ApplyRulesRequest
+	31, // 39: hotkey.v1.HotKeyService.Pin:input_type -> hotkey.v1.PinRequest
+	33, // 40: hotkey.v1.HotKeyService.Unpin:input_type -> hotkey.v1.UnpinRequest
+	4,  // 41: hotkey.v1.HotKeyService.Report:output_type -> hotkey.v1.ReportResponse
+	6,  // 42: hotkey.v1.HotKeyService.Watch:output_type -> hotkey.v1.WatchResponse
+	9,  // 43: hotkey.v1.HotKeyService.ListHotKeys:output_type -> hotkey.v1.ListHotKeysResponse
+	11, // 44: hotkey.v1.HotKeyService.Explain:output_type -> hotkey.v1.ExplainResponse
+	14, // 45: hotkey.v1.HotKeyService.ListMembers:output_type -> hotkey.v1.ListMembersResponse
+	16, // 46: hotkey.v1.HotKeyService.ForgetMember:output_type -> hotkey.v1.ForgetMemberResponse
+	18, // 47: hotkey.v1.HotKeyService.ListApps:output_type -> hotkey.v1.ListAppsResponse
+	21, // 48: hotkey.v1.HotKeyService.ListClients:output_type -> hotkey.v1.ListClientsResponse
+	23, // 49: hotkey.v1.HotKeyService.ListEvents:output_type -> hotkey.v1.ListEventsResponse
+	25, // 50: hotkey.v1.HotKeyService.Invalidate:output_type -> hotkey.v1.InvalidateResponse
+	27, // 51: hotkey.v1.HotKeyService.GetRules:output_type -> hotkey.v1.GetRulesResponse
+	30, // 52: hotkey.v1.HotKeyService.ApplyRules:output_type -> hotkey.v1.ApplyRulesResponse
+	32, // 53: hotkey.v1.HotKeyService.Pin:output_type -> hotkey.v1.PinResponse
+	34, // 54: hotkey.v1.HotKeyService.Unpin:output_type -> hotkey.v1.UnpinResponse
+	41, // [41:55] is the sub-list for method output_type
+	27, // [27:41] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_hotkey_v1_hotkey_proto_init() }
