@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"iter"
 	"sync"
 
 	"google.golang.org/protobuf/proto"
@@ -30,12 +31,16 @@ func (g *Group[T]) Remove(q *Queue[T]) {
 }
 
 // Push adds a message to every queue.
-func (g *Group[T]) Push(message T) {
-	size := proto.Size(message)
+func (g *Group[T]) Push(message T) { g.add(single(message)) }
+
+// Stream adds a sequence to every queue. Each runs it for itself: see [Queue.Stream].
+func (g *Group[T]) Stream(messages iter.Seq[T]) { g.add(streamed(messages)) }
+
+func (g *Group[T]) add(e entry[T]) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for q := range g.queues {
-		q.push(message, size)
+		q.add(e)
 	}
 }
 

@@ -5,6 +5,7 @@ package outbox
 
 import (
 	"context"
+	"iter"
 	"sync"
 	"time"
 
@@ -14,10 +15,11 @@ import (
 )
 
 const (
-	// A reader has fallen behind when this much waits for it, or when one frame
-	// has taken it this long. The first is large enough for a whole hot set.
+	// A reader has fallen behind when this much waits for it, when one frame has
+	// taken it this long, or when a sequence has waited for it this long.
 	maxBacklog = 64 << 20
 	maxStall   = 5 * time.Second
+	maxWait    = 2 * time.Minute
 
 	frameBytes      = 256 << 10
 	messageOverhead = 64
@@ -33,11 +35,18 @@ type Queue[T proto.Message] struct {
 	close context.CancelCauseFunc
 	wake  chan struct{}
 
-	mu       sync.Mutex
-	messages []T
-	sizes    []int
-	backlog  int
-	sending  time.Time // when the send in progress began
+	mu        sync.Mutex
+	entries   []entry[T]
+	backlog   int
+	sending   time.Time   // when the send in progress began
+	sequences []time.Time // when each that is not yet sent was queued
+}
+
+// entry is one message, or else a sequence of them.
+type entry[T any] struct {
+	message  T
+	size     int
+	sequence iter.Seq[T]
 }
 
 // New returns a queue that ends with ctx at the latest.
@@ -55,19 +64,36 @@ func (q *Queue[T]) Close(reason error) { q.close(reason) }
 
 // Push adds a message, or ends the queue if its reader has fallen behind.
 // So a reader sees an unbroken prefix of what was pushed.
-func (q *Queue[T]) Push(message T) { q.push(message, proto.Size(message)) }
+func (q *Queue[T]) Push(message T) { q.add(single(message)) }
 
-func (q *Queue[T]) push(message T, size int) {
+// Stream is Push for more messages than the queue could hold, such as a
+// snapshot. They keep their place in the order, but each is made only when the
+// reader is ready for it. So the sequence runs later, under none of the
+// caller's locks, and must read only what never changes.
+func (q *Queue[T]) Stream(messages iter.Seq[T]) { q.add(streamed(messages)) }
+
+func single[T proto.Message](message T) entry[T] {
+	return entry[T]{message: message, size: proto.Size(message) + messageOverhead}
+}
+
+func streamed[T any](messages iter.Seq[T]) entry[T] {
+	return entry[T]{sequence: messages, size: messageOverhead}
+}
+
+func (q *Queue[T]) add(e entry[T]) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.behind(maxBacklog, maxStall) {
+	if q.behind(maxBacklog, maxStall) || len(q.sequences) > 0 && time.Since(q.sequences[0]) > maxWait {
 		q.close(ErrBehind)
 	}
 	if q.ctx.Err() != nil {
 		return
 	}
-	q.messages, q.sizes = append(q.messages, message), append(q.sizes, size+messageOverhead)
-	q.backlog += size + messageOverhead
+	q.entries = append(q.entries, e)
+	q.backlog += e.size
+	if e.sequence != nil {
+		q.sequences = append(q.sequences, time.Now())
+	}
 	select {
 	case q.wake <- struct{}{}:
 	default:
@@ -88,11 +114,38 @@ func (q *Queue[T]) behind(backlog int, stall time.Duration) bool {
 
 // Drain passes frames of messages to send until the queue ends.
 func (q *Queue[T]) Drain(send func(frame []T) error) {
-	for q.ctx.Err() == nil {
-		if frame := q.next(); len(frame) > 0 {
+	var frame []T
+	size := 0
+	flush := func() {
+		if len(frame) > 0 && q.ctx.Err() == nil {
+			q.setSending(time.Now())
 			if err := send(frame); err != nil {
 				q.close(err)
 			}
+			q.setSending(time.Time{})
+		}
+		frame, size = nil, 0
+	}
+	gather := func(e entry[T]) {
+		if frame, size = append(frame, e.message), size+e.size; size >= frameBytes {
+			flush()
+		}
+	}
+	for q.ctx.Err() == nil {
+		entries := q.take()
+		for _, e := range entries {
+			if e.sequence == nil {
+				gather(e)
+				continue
+			}
+			for message := range e.sequence {
+				if gather(single(message)); q.ctx.Err() != nil {
+					return
+				}
+			}
+			q.endSequence()
+		}
+		if flush(); len(entries) > 0 {
 			continue
 		}
 		select {
@@ -110,20 +163,30 @@ func (q *Queue[T]) Serve(send func(frame []T) error) error {
 	return context.Cause(q.ctx)
 }
 
-func (q *Queue[T]) next() []T {
+// take removes about a frame's worth of entries.
+func (q *Queue[T]) take() []entry[T] {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.messages) == 0 {
-		q.messages, q.sizes, q.sending = nil, nil, time.Time{}
-		return nil
-	}
 	n, size := 0, 0
-	for ; n < len(q.messages) && size < frameBytes; n++ {
-		size += q.sizes[n]
+	for ; n < len(q.entries) && size < frameBytes; n++ {
+		size += q.entries[n].size
 	}
-	frame := q.messages[:n:n]
-	q.messages, q.sizes = q.messages[n:], q.sizes[n:]
+	taken := q.entries[:n:n]
+	if q.entries = q.entries[n:]; len(q.entries) == 0 {
+		q.entries = nil // or its array would keep what was sent
+	}
 	q.backlog -= size
-	q.sending = time.Now()
-	return frame
+	return taken
+}
+
+func (q *Queue[T]) setSending(since time.Time) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.sending = since
+}
+
+func (q *Queue[T]) endSequence() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.sequences = q.sequences[1:]
 }

@@ -2,10 +2,12 @@ package outbox_test
 
 import (
 	"context"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
@@ -67,4 +69,45 @@ func TestAReaderThatFallsBehindIsDroppedAlone(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestASequenceKeepsItsPlaceAndIsMadeOnlyAsItIsRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const pages = 200 // of 1 MiB, which is three backlogs
+		queue, page := outbox.New[message](t.Context()), make([]byte, 1<<20)
+		var made int
+		var sizes []int
+		queue.Push(wrapperspb.Bytes(page[:1]))
+		queue.Stream(outbox.Map(slices.Values(make([]int, pages)), func(int) message {
+			made++
+			assert.LessOrEqual(t, made, len(sizes)+1)
+			return wrapperspb.Bytes(page)
+		}))
+		queue.Push(wrapperspb.Bytes(page[:2]))
+		go queue.Drain(func(frame []message) error {
+			for _, m := range frame {
+				sizes = append(sizes, len(m.GetValue()))
+			}
+			return nil
+		})
+		time.Sleep(time.Hour)
+		queue.Push(wrapperspb.Bytes(page[:3]))
+		synctest.Wait()
+		require.Equal(t, slices.Concat([]int{1}, slices.Repeat([]int{1 << 20}, pages), []int{2, 3}), sizes)
+	})
+}
+
+func TestAReaderThatNeverFinishesASequenceIsDropped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		queue, page := outbox.New[message](t.Context()), wrapperspb.Bytes(make([]byte, 1<<20))
+		queue.Stream(slices.Values(slices.Repeat([]message{page}, 1000)))
+		go queue.Drain(func([]message) error { time.Sleep(time.Second); return nil })
+		time.Sleep(time.Minute)
+		queue.Push(page)
+		require.NoError(t, queue.Context().Err())
+		time.Sleep(2 * time.Minute)
+		queue.Push(page)
+		require.Equal(t, outbox.ErrBehind, context.Cause(queue.Context()))
+		time.Sleep(time.Second) // for the send in progress
+	})
 }

@@ -38,11 +38,16 @@ func pages(keys []string) iter.Seq[*pb.Keys] {
 }
 
 // hotPages is pages for hot keys, which are told apart by whether they are pinned.
+// It has done with its arguments when it returns, so its pages can be streamed.
 func hotPages(keys []string, isPinned func(key string) bool) iter.Seq[*pb.Keys] {
+	kinds := map[bool][]string{}
+	for _, key := range keys {
+		pinned := isPinned(key)
+		kinds[pinned] = append(kinds[pinned], key)
+	}
 	return func(yield func(*pb.Keys) bool) {
 		for _, pinned := range []bool{false, true} {
-			kind := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return isPinned(key) != pinned })
-			for page := range wire.Pages(kind) {
+			for page := range wire.Pages(kinds[pinned]) {
 				packed := wire.PackKeys(page)
 				if packed.Pinned = pinned; !yield(packed) {
 					return
@@ -52,18 +57,28 @@ func hotPages(keys []string, isPinned func(key string) bool) iter.Seq[*pb.Keys] 
 	}
 }
 
+// hotNews says that this node holds these keys. The result needs no lock.
+func (a *App) hotNews(keys []string) iter.Seq[*pb.News] {
+	return outbox.Map(hotPages(keys, a.detector.IsPinned), func(page *pb.Keys) *pb.News {
+		return &pb.News{App: a.name, Body: &pb.News_Hot{Hot: page}}
+	})
+}
+
+// orphanNews offers these copies to their owners. The result needs no lock.
+func (a *App) orphanNews(keys []string) iter.Seq[*pb.News] {
+	return outbox.Map(hotPages(keys, a.isPinnedCopy), func(page *pb.Keys) *pb.News {
+		return &pb.News{App: a.name, Body: &pb.News_Orphaned{Orphaned: page}}
+	})
+}
+
 func (a *App) isPinnedCopy(key string) bool { return a.copies[key].pinned }
 
 // Snapshot queues all that a new follower needs to know about hot keys.
 func (h *Hub) Snapshot(follower *outbox.Queue[*pb.News]) {
 	for _, a := range h.all() {
 		a.mu.Lock()
-		for page := range hotPages(slices.Collect(a.detector.Hot()), a.detector.IsPinned) {
-			follower.Push(&pb.News{App: a.name, Body: &pb.News_Hot{Hot: page}})
-		}
-		for page := range hotPages(a.copiesFrom(hotCopy.orphaned), a.isPinnedCopy) {
-			follower.Push(&pb.News{App: a.name, Body: &pb.News_Orphaned{Orphaned: page}})
-		}
+		follower.Stream(a.hotNews(slices.Collect(a.detector.Hot())))
+		follower.Stream(a.orphanNews(a.copiesFrom(hotCopy.orphaned)))
 		a.mu.Unlock()
 	}
 }
@@ -138,8 +153,8 @@ func (a *App) hearOrphaned(peer string, keys []string, pinned bool) {
 			a.keepCopy(key, newOrphan(a.now(), pinned))
 		}
 	}
-	for page := range hotPages(held, a.detector.IsPinned) {
-		a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Hot{Hot: page}})
+	if len(held) > 0 {
+		a.hub.Followers.Stream(a.hotNews(held))
 	}
 	a.adopt(keys)
 }
@@ -174,8 +189,8 @@ func (a *App) orphan(keys []string) {
 	for _, key := range keys {
 		a.copies[key] = newOrphan(a.now(), a.isPinnedCopy(key))
 	}
-	for page := range hotPages(keys, a.isPinnedCopy) {
-		a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Orphaned{Orphaned: page}})
+	if len(keys) > 0 {
+		a.hub.Followers.Stream(a.orphanNews(keys))
 	}
 }
 
