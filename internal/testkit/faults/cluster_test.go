@@ -95,6 +95,16 @@ func (c *cluster) stop(signal syscall.Signal, nodes ...*node) {
 	}
 }
 
+// forget takes stopped nodes off the roster.
+func (c *cluster) forget(nodes ...*node) {
+	running := c.running()
+	c.awaitMembers(running...)
+	for _, n := range nodes {
+		_, err := running[0].api.ForgetMember(c.t.Context(), &pb.ForgetMemberRequest{Name: n.name})
+		require.NoError(c.t, err)
+	}
+}
+
 func (c *cluster) awaitExit(n *node) {
 	state := n.wait()
 	require.True(c.t, state.Success() || state.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL, "%s: %v", n.name, state)

@@ -28,7 +28,11 @@ type ledger struct {
 
 const ledgerApp = "ledger"
 
-func TestKillAllNodesDuringWrites(t *testing.T) {
+func TestKillAllNodesDuringWrites(t *testing.T) { stopAllNodesDuringWrites(t, syscall.SIGKILL) }
+
+func TestStopAllNodesDuringWrites(t *testing.T) { stopAllNodesDuringWrites(t, syscall.SIGTERM) }
+
+func stopAllNodesDuringWrites(t *testing.T, signal syscall.Signal) {
 	w := scenario(t)
 	var l ledger
 	rounds := byForm(3, 12)
@@ -41,7 +45,7 @@ func TestKillAllNodesDuringWrites(t *testing.T) {
 			}
 			enough := l.acknowledged.Load() + 10 + rand.Int64N(30)
 			await(t, "writes are acknowledged", func(context.Context) bool { return l.acknowledged.Load() >= enough })
-			w.stop(syscall.SIGKILL, w.nodes...)
+			w.stop(signal, w.nodes...)
 			cancel()
 			writers.Wait()
 
@@ -55,7 +59,7 @@ func TestKillAllNodesDuringWrites(t *testing.T) {
 	})
 	require.NotEmpty(t, l.pins)
 	require.NotEmpty(t, l.rules)
-	t.Logf("%d kills lost none of %d pins and %d rules", rounds, len(l.pins), len(l.rules))
+	t.Logf("%d stops lost none of %d pins and %d rules", rounds, len(l.pins), len(l.rules))
 	w.finish().requirePromises()
 }
 

@@ -150,7 +150,7 @@ func TestRollingRestart(t *testing.T) {
 			w.settle(w.nodes...)
 			w.timeDetection(n, time.Second, func() { n.signal(syscall.SIGTERM) })
 			w.awaitExit(n)
-			w.settle(w.running()...)
+			w.awaitMembers(w.running()...)
 			w.serve(n)
 		}
 	})
@@ -161,7 +161,10 @@ func TestGrowAndShrink(t *testing.T) {
 	w := scenario(t)
 	added := []*node{w.addNode(), w.addNode()}
 	w.disturb(func() { w.serve(added...) })
-	w.disturb(func() { w.stop(syscall.SIGTERM, added...) })
+	w.disturb(func() {
+		w.stop(syscall.SIGTERM, added...)
+		w.forget(added...)
+	})
 	require.Zero(t, w.finish().requirePromises().Unconfirmed, "invalidations failed")
 }
 
