@@ -27,6 +27,22 @@ groups:
           summary: "{{ $labels.instance }} is not admitted to its cluster"
           description: Its log says what it waits for. Check --join, --expect and the cluster secret.
 
+      - alert: HotkeyNodeCannotStore
+        expr: hotkey_node_storing == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot write to its data directory"
+          description: It goes on detecting, but rules and pins cannot change unless most nodes can store them. Free its disk; it needs no restart.
+
+      - alert: HotkeyNodeWithoutVote
+        expr: hotkey_node_voting == 0 and hotkey_node_serving == 1 and hotkey_node_storing == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has no vote on rules and pins"
+          description: Most of the nodes that vote are down or have lost their disks. The error of any change of rules says what to do.
+
       - alert: HotkeyRulesDiffer
         expr: max by (job, app) (hotkey_app_rules_version) > min by (job, app) (hotkey_app_rules_version)
         for: 5m

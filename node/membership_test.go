@@ -1,17 +1,24 @@
 package node_test
 
 import (
+	"fmt"
+	"io"
 	"net"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc/codes"
 	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
+	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/testkit/freeport"
+	"github.com/hotkey/hotkey/internal/testkit/race"
 	"github.com/hotkey/hotkey/node"
 	"github.com/hotkey/hotkey/node/nodetest"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
@@ -169,11 +176,104 @@ func TestStartNamesWhatIsWrong(t *testing.T) {
 	}
 }
 
-func TestANodeThatCannotStoreStops(t *testing.T) {
+// breakDisk makes every write to a running node's data directory fail.
+func breakDisk(t *testing.T, dir string) (mend func()) {
+	require.NoError(t, os.Rename(dir, dir+".away"))
+	return func() { require.NoError(t, os.Rename(dir+".away", dir)) }
+}
+
+func awaitMetric(t *testing.T, n *node.Node, line string) {
+	t.Helper()
+	eventually(t, line, func() bool {
+		response, err := http.Get("http://" + n.HTTPAddr() + "/metrics")
+		if err != nil {
+			return false
+		}
+		defer response.Body.Close()
+		body, _ := io.ReadAll(response.Body)
+		return strings.Contains(string(body), "\n"+line+"\n")
+	})
+}
+
+func TestNodesThatCannotStoreSaySoAndGoOnDetecting(t *testing.T) {
 	t.Parallel()
-	dir := filepath.Join(t.TempDir(), "data")
-	n := startNode(t, node.Config{Name: "a", DataDir: dir})
-	require.NoError(t, os.RemoveAll(dir))
-	require.Error(t, applyThreshold(t, pb.NewHotKeyServiceClient(dialNode(t, n.Addr())), 1))
-	requireFailure(t, n, "cannot write to the data directory")
+	cluster := nodetest.Start(t, 3, hourly(5))
+	mend := []func(){breakDisk(t, cluster.DataDir(0)), breakDisk(t, cluster.DataDir(1))}
+	awaitMetric(t, cluster.Node(0), "hotkey_node_storing 0") // before any change has needed the disk
+	requireStatus(t, applyThreshold(t, cluster.API(2), 1), codes.Unavailable, "node-1: cannot write to the data directory")
+
+	cluster.Stop(2)
+	cluster.WaitReady()
+	api := cluster.API(0)
+	report(t, api, 5, keyRange(30, 1)...)
+	require.Len(t, hotCounts(t, api), 30)
+	cluster.Restart(2)
+	cluster.WaitReady()
+
+	for i := range mend {
+		mend[i]()
+		awaitMetric(t, cluster.Node(i), "hotkey_node_storing 1")
+	}
+	require.NoError(t, applyThreshold(t, api, 1))
+}
+
+func TestANodeStartsOnADiskThatItCannotWrite(t *testing.T) {
+	t.Parallel()
+	cluster := nodetest.Start(t, 3, hourly(5))
+	cluster.Stop(0)
+	// The store reads through a link, but does not replace one.
+	file := filepath.Join(cluster.DataDir(0), "state.json")
+	require.NoError(t, os.Rename(file, file+".real"))
+	require.NoError(t, os.Symlink(file+".real", file))
+	for range 2 {
+		cluster.Stop(0)
+		cluster.Restart(0)
+		cluster.WaitReady()
+	}
+	awaitMetric(t, cluster.Node(0), "hotkey_node_storing 0")
+	pin(t, cluster.API(0), "sale")
+	cluster.Stop(1)
+	cluster.Stop(2)
+	cluster.WaitReady()
+	api := cluster.API(0)
+	report(t, api, 5, keyRange(30, 1)...)
+	require.Len(t, hotCounts(t, api), 31)
+}
+
+func TestANodeRejoinsAClusterWithLargeHotSets(t *testing.T) {
+	if testing.Short() || race.Enabled {
+		t.Skip("it moves a gigabyte")
+	}
+	const apps, count = 6, 10_000
+	var options []nodetest.Option
+	for i := range apps {
+		options = append(options, nodetest.Rules(fmt.Sprint("app", i), detector.Rule{Threshold: 1, Window: time.Hour, Hold: time.Hour}))
+	}
+	cluster := nodetest.Start(t, 3, append(options, func(config *node.Config) { config.MaxHotKeys = 2 * count })...)
+	api, keys := cluster.API(0), keyRange(count, detector.MaxKeyLen)
+	for i := range apps {
+		for page := range slices.Chunk(keys, 200) {
+			request := &pb.ReportRequest{App: fmt.Sprint("app", i)}
+			for _, key := range page {
+				request.Accesses = append(request.Accesses, &pb.Access{Key: key})
+			}
+			_, err := api.Report(t.Context(), request)
+			require.NoError(t, err)
+		}
+	}
+	requireAll := func(n *node.Node) {
+		for i := range apps {
+			awaitMetric(t, n, fmt.Sprintf(`hotkey_app_hot_keys{app="app%d"} %d`, i, count))
+		}
+	}
+	requireAll(cluster.Node(1))
+	bystander := sdkClient(t, cluster.Addrs()[0])
+
+	cluster.Stop(2)
+	cluster.Restart(2)
+	cluster.WaitReady()
+	for i := range 3 {
+		requireAll(cluster.Node(i))
+	}
+	eventually(t, "another app has its lease", func() bool { return bystander.Stats().Leased && bystander.Stats().Links == 3 })
 }

@@ -98,16 +98,22 @@ func TestAWriteThatFailedHalfWayNeverReplacesALaterOne(t *testing.T) {
 	t.Parallel()
 	cluster := nodetest.Start(t, 3)
 	// Node 0 had reserved a ballot at a majority, and died having stored its record alone.
-	const ballot = 1<<17 - 1
+	const ballot = 1<<20 - 1
+	pin(t, cluster.API(0), "sale")
+	vote, err := pb.NewPeerServiceClient(dialNode(t, cluster.Addrs()[0])).Reserve(t.Context(), &pb.ReserveRequest{App: app})
+	require.NoError(t, err)
+	epoch := vote.GetRecord().GetEpoch()
 	for _, address := range cluster.Addrs()[:2] {
-		_, err := pb.NewPeerServiceClient(dialNode(t, address)).Reserve(t.Context(), &pb.ReserveRequest{App: app, Ballot: ballot})
+		vote, err := pb.NewPeerServiceClient(dialNode(t, address)).Reserve(t.Context(), &pb.ReserveRequest{App: app, Ballot: ballot, Epoch: epoch})
 		require.NoError(t, err)
+		require.True(t, vote.GetGranted())
 	}
 	cluster.Kill(1)
 	cluster.Kill(2)
-	lost := &pb.Record{App: app, Ballot: ballot, Rules: &pb.RuleSet{Version: 1, Rules: []*pb.Rule{{Threshold: new(uint32(1))}}}}
-	_, err := pb.NewPeerServiceClient(dialNode(t, cluster.Addrs()[0])).Store(t.Context(), &pb.StoreRequest{Record: lost})
+	lost := &pb.Record{App: app, Epoch: epoch, Ballot: ballot, Rules: &pb.RuleSet{Version: 1, Rules: []*pb.Rule{{Threshold: new(uint32(1))}}}}
+	stored, err := pb.NewPeerServiceClient(dialNode(t, cluster.Addrs()[0])).Store(t.Context(), &pb.StoreRequest{Record: lost})
 	require.NoError(t, err)
+	require.True(t, stored.GetStored())
 	cluster.Kill(0)
 
 	cluster.Restart(1)

@@ -161,6 +161,9 @@ func (c *Cluster) WaitReady() {
 // Node returns a node, or nil while it is stopped.
 func (c *Cluster) Node(i int) *node.Node { return c.nodes[i] }
 
+// DataDir returns a node's data directory. Remove it while the node is stopped to lose its disk.
+func (c *Cluster) DataDir(i int) string { return c.configs[i].DataDir }
+
 // Addrs returns the gRPC addresses of the running nodes.
 func (c *Cluster) Addrs() (addrs []string) {
 	for _, n := range c.nodes {

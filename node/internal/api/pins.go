@@ -31,7 +31,7 @@ func (p *Public) Pin(ctx context.Context, request *pb.PinRequest) (*pb.PinRespon
 	}
 	pins := make([]*pb.KeyPin, len(keys))
 	for i, key := range keys {
-		pins[i] = &pb.KeyPin{Start: start, End: end}
+		pins[i] = &pb.KeyPin{Start: start, End: end, Immediate: request.GetStart() == nil}
 		pins[i].Key, pins[i].KeyBytes = wire.Twin(key)
 	}
 	err = p.cluster.Write(ctx, request.GetApp(), func(record *pb.Record) error {

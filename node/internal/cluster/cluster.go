@@ -1,5 +1,5 @@
 // Package cluster ties a node to its peers. It keeps the roster and the view,
-// follows each peer's news, and replicates rules and pins.
+// follows each peer's news, and runs the replica of rules and pins.
 package cluster
 
 import (
@@ -7,11 +7,10 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -21,9 +20,12 @@ import (
 	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/node/internal/gossip"
 	"github.com/hotkey/hotkey/node/internal/hub"
+	"github.com/hotkey/hotkey/node/internal/replica"
 	"github.com/hotkey/hotkey/node/internal/store"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
+
+const tickEvery = 500 * time.Millisecond
 
 // Config is what a Cluster is made from.
 type Config struct {
@@ -39,7 +41,7 @@ type Config struct {
 	Hub    *hub.Hub
 	Log    *slog.Logger
 
-	// OnServing hears each change of admission. Fail stops the node.
+	// OnServing hears each change of State.Admitted. Fail stops the node.
 	OnServing func(serving bool)
 	Fail      func(error)
 }
@@ -54,17 +56,17 @@ type Cluster struct {
 	workers sync.WaitGroup
 	writing sync.Mutex // one write at a time, so that this node's do not undo each other's reservations
 
-	mu         sync.Mutex
+	mu         sync.Mutex // comes before the hub's
 	member     *lease.Member
-	standing   lease.Standing // as stored
+	replica    *replica.Replica
+	standing   lease.Standing // as acted on
 	told       *pb.News       // the standing that peers have
 	clustered  bool
 	triedSeeds bool
+	voteDue    time.Time // until then, a node that has just been admitted waits for its vote
 	stopping   bool
-	broken     error // a failed save: nothing may be acknowledged after it
+	diskErr    error // why the last write failed
 	peers      map[string]*peer
-	records    map[string]*pb.Record
-	reserved   map[string]uint64
 	initial    map[string]*pb.RuleSet // in force, for apps with no applied rules
 }
 
@@ -77,7 +79,7 @@ func New(config Config) (*Cluster, error) {
 	c := &Cluster{
 		config: config, log: config.Log, id: stored.GetId(), expect: config.Expect,
 		clustered: stored.GetClustered() || len(config.Seeds) > 0,
-		peers:     map[string]*peer{}, records: map[string]*pb.Record{}, reserved: map[string]uint64{}, initial: map[string]*pb.RuleSet{},
+		peers:     map[string]*peer{}, initial: map[string]*pb.RuleSet{},
 	}
 	if c.id == "" {
 		c.id = strings.ToLower(rand.Text()[:16])
@@ -87,16 +89,16 @@ func New(config Config) (*Cluster, error) {
 	}
 	self := lease.Entry{ID: c.id, Name: config.Name, Address: config.Address, GossipAddress: config.Gossip.Address().String()}
 	c.member = lease.Boot(lease.Standing{Admitted: stored.GetAdmitted(), Roster: wire.DecodeRoster(stored.GetRoster())}, self, c.expect)
+	c.standing.Admitted = stored.GetAdmitted()
+	c.replica = replica.New(c.id, stored, host{c})
 	c.current.Store(&State{View: &lease.View{}})
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := c.restoreRecords(stored); err != nil {
+	if err := c.restoreRecords(); err != nil {
 		return nil, err
 	}
-	if err := c.commit(); err != nil {
-		return nil, err
-	}
+	c.commit()
 	return c, config.Gossip.Start(config.Cluster, gossip.Peer{
 		ID: c.id, Name: self.Name, Generation: c.standing.Roster[c.id].Generation, Address: self.Address,
 	})
@@ -106,14 +108,27 @@ func New(config Config) (*Cluster, error) {
 func (c *Cluster) Run(ctx context.Context) {
 	defer c.workers.Wait()
 	c.workers.Go(func() { c.keepJoining(ctx) })
+	ticks, diskChecks := time.Tick(tickEvery), time.Tick(checkDiskEvery)
 	for {
 		select {
+		case <-ticks:
+			c.update(c.replica.Tick)
+		case <-diskChecks:
+			c.update(c.checkDisk)
 		case <-c.config.Gossip.Changed():
 			c.syncPeers(ctx)
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+// update makes a change under the lock, and commits it.
+func (c *Cluster) update(change func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change()
+	c.commit()
 }
 
 // ID returns this node's id.
@@ -134,20 +149,4 @@ func (c *Cluster) Expects(cluster, id string) error {
 		return status.Errorf(codes.FailedPrecondition, "this address now belongs to node %s, not %s", c.id, id)
 	}
 	return nil
-}
-
-func (c *Cluster) save() error {
-	if c.broken != nil {
-		return c.broken
-	}
-	err := c.config.Store.Save(&pb.StoredState{
-		Cluster: c.Name(), Id: c.id, Clustered: c.clustered,
-		Admitted: c.standing.Admitted, Roster: wire.EncodeEntries(c.standing.Roster.Entries()),
-		Records: slices.Collect(maps.Values(c.records)), Reserved: c.reserved,
-	})
-	if err != nil {
-		c.broken = fmt.Errorf("cannot write to the data directory: %w", err)
-		c.config.Fail(c.broken)
-	}
-	return c.broken
 }

@@ -25,7 +25,7 @@ func (c *Cluster) keepJoining(ctx context.Context) {
 	logged, unrivalled, whole := time.Time{}, time.Now(), time.Now()
 	for {
 		err := c.config.Gossip.Join(ctx, append(c.missingAddresses(), c.config.Seeds...))
-		c.noteSeedsTried()
+		c.update(func() { c.triedSeeds = true })
 		state, alone := c.State(), len(c.config.Gossip.Peers()) == 0
 		if errors.Is(err, gossip.ErrOtherCluster) && alone && !state.Admitted {
 			c.config.Fail(err)
@@ -54,15 +54,6 @@ func (c *Cluster) keepJoining(ctx context.Context) {
 		if !c.sleepInView(ctx, state, clock.Between(pause/2, pause*3/2)) {
 			return
 		}
-	}
-}
-
-func (c *Cluster) noteSeedsTried() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.triedSeeds {
-		c.triedSeeds = true
-		_ = c.commit() // a failure stops the node
 	}
 }
 

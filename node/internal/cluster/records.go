@@ -4,19 +4,43 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hotkey/hotkey/internal/wire"
-	"github.com/hotkey/hotkey/node/internal/hub"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
-func (c *Cluster) restoreRecords(stored *pb.StoredState) error {
-	maps.Copy(c.reserved, stored.GetReserved())
-	for _, record := range stored.GetRecords() {
-		c.records[record.GetApp()] = record
+// host is the Cluster as its replica sees it. The cluster's lock is held.
+type host struct{ c *Cluster }
+
+// Save leaves it to checkDisk to try a disk that has failed.
+func (h host) Save() error {
+	if h.c.diskErr != nil {
+		return h.c.diskErr
+	}
+	return h.c.save()
+}
+
+func (h host) Tell(news *pb.News) { h.c.config.Hub.Followers.Push(news) }
+func (host) Now() time.Time       { return time.Now() }
+
+func (h host) Apply(old, record *pb.Record) {
+	if old.GetRules() == nil {
+		h.c.logPassedOver(record)
+	}
+	if was, is := old.GetEpoch(), record.GetEpoch(); was != nil && was.GetFounded() != is.GetFounded() {
+		h.c.log.Error("this node founded a second cluster, and has met the first, whose rules and pins replace its own; repeat the changes made since, and raise --expect",
+			"app", record.GetApp())
+	}
+	if err := h.c.configure(record.GetApp()); err != nil {
+		h.c.log.Error("cannot use rules", "app", record.GetApp(), "error", err)
+	}
+}
+
+func (c *Cluster) restoreRecords() error {
+	for _, record := range c.replica.Records() {
 		if err := c.configure(record.GetApp()); err != nil {
 			return fmt.Errorf("the stored rules of app %q: %w", record.GetApp(), err)
 		}
@@ -26,25 +50,13 @@ func (c *Cluster) restoreRecords(stored *pb.StoredState) error {
 	return nil
 }
 
-// keepRecord stores a record if it is newer, puts it in force and passes it on.
-func (c *Cluster) keepRecord(record *pb.Record) error {
-	app, old := record.GetApp(), c.records[record.GetApp()]
-	if record.GetBallot() <= old.GetBallot() {
-		return c.broken
-	}
-	_, err := wire.DecodeRules(record.GetRules().GetRules())
-	if err = errors.Join(err, wire.CheckName("app", app)); err != nil {
-		return err
-	}
-	c.records[app] = record
-	if err := c.save(); err != nil {
-		return err
-	}
-	if old.GetRules() == nil {
-		c.logPassedOver(record)
-	}
-	c.config.Hub.Followers.Push(&pb.News{Body: &pb.News_Record{Record: record}})
-	return c.configure(app)
+// flush lets the replica act. If it cannot save, save has said so.
+func (c *Cluster) flush() { _ = c.replica.Flush() }
+
+// checkRules keeps out what this node could not restore at its next start.
+func checkRules(app string, rules *pb.RuleSet) error {
+	_, err := wire.DecodeRules(rules.GetRules())
+	return errors.Join(err, wire.CheckName("app", app))
 }
 
 func (c *Cluster) logPassedOver(record *pb.Record) {
@@ -54,7 +66,8 @@ func (c *Cluster) logPassedOver(record *pb.Record) {
 }
 
 func (c *Cluster) configure(app string) error {
-	return c.config.Hub.Configure(app, c.rulesOf(app, c.records[app]), c.records[app].GetPins())
+	record := c.replica.Record(app)
+	return c.config.Hub.Configure(app, c.rulesOf(app, record), record.GetPins())
 }
 
 // RulesOf returns the rules that are in force under a record, which may be nil.
@@ -104,36 +117,19 @@ func (c *Cluster) chooseInitialRules() {
 	}
 }
 
-func (c *Cluster) highestBallot(app string) uint64 {
-	return max(c.reserved[app], c.records[app].GetBallot())
-}
-
 // Reserve is this node's vote in the first step of a write.
 func (c *Cluster) Reserve(_ context.Context, request *pb.ReserveRequest) (*pb.ReserveResponse, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.standing.Admitted {
-		return nil, hub.ErrNotServing
-	}
-	app, ballot := request.GetApp(), request.GetBallot()
-	response := &pb.ReserveResponse{Granted: ballot == 0, Highest: c.highestBallot(app), Record: c.records[app]}
-	if ballot > response.GetHighest() {
-		c.reserved[app], response.Granted = ballot, true
-		return response, c.save()
-	}
-	return response, c.broken
+	return c.replica.Reserve(request)
 }
 
 // Store is this node's vote in the second step of a write.
 func (c *Cluster) Store(_ context.Context, request *pb.StoreRequest) (*pb.StoreResponse, error) {
+	if err := checkRules(request.GetRecord().GetApp(), request.GetRecord().GetRules()); err != nil {
+		return nil, err
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	record := request.GetRecord()
-	if !c.standing.Admitted {
-		return nil, hub.ErrNotServing
-	}
-	if record.GetBallot() < c.highestBallot(record.GetApp()) {
-		return &pb.StoreResponse{}, nil
-	}
-	return &pb.StoreResponse{Stored: true}, c.keepRecord(record)
+	return c.replica.Store(request)
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -14,6 +15,11 @@ import (
 	"github.com/hotkey/hotkey/ring"
 )
 
+// voteTimeout is how long a new node puts off serving until it has a vote. So
+// once it is ready, the next node can be stopped or replaced, and a cluster
+// that has no majority still gets its help.
+const voteTimeout = 5 * time.Second
+
 // State is the cluster at one moment. It never changes.
 type State struct {
 	// View gives the partitions to the nodes that serve.
@@ -22,6 +28,9 @@ type State struct {
 	Admitted bool
 	// Live and Missing divide the roster's nodes by what gossip says of them.
 	Live, Missing []lease.Entry
+	// Storing says that this node can write to its disk, and Voting that it is
+	// one of those whose majority confirms changes of rules and pins.
+	Storing, Voting bool
 
 	peers map[string]*peer
 }
@@ -54,33 +63,42 @@ func (c *Cluster) heardEveryPeer() bool {
 
 // commit makes a change of roster or liveness take effect, in the order that
 // leases depend on: store it, queue it on every link, and then tell the peers.
-func (c *Cluster) commit() error {
+func (c *Cluster) commit() {
 	c.takeStandings()
 	if standing := c.member.Standing(); !standing.Equal(c.standing) {
+		if standing.Admitted && !c.standing.Admitted {
+			c.voteDue = time.Now().Add(voteTimeout)
+		}
 		c.standing = standing
 		c.clustered = c.clustered || len(standing.Roster) > 1 && len(c.peers) > 0
-		_ = c.save()
+		_ = c.save() // peers are told if it failed
 	}
-	if c.broken != nil {
-		return c.broken
-	}
-	serving := c.standing.Admitted && !c.stopping
+	standing := c.standing
+	standing.Unstored = c.diskErr != nil
+	c.replica.SetStanding(standing)
+	c.flush()
+
+	awaitsVote := !c.replica.Votes() && !standing.Unstored && time.Now().Before(c.voteDue)
+	serving := standing.Admitted && !c.stopping && (c.State().Admitted || !awaitsVote)
 	c.publish(serving)
 	told := &pb.Standing{
-		Admitted: c.standing.Admitted, Roster: wire.EncodeEntries(c.standing.Roster.Entries()),
-		Standby: c.standing.Admitted && !serving,
+		Admitted: standing.Admitted, Roster: wire.EncodeEntries(standing.Roster.Entries()),
+		Standby: standing.Admitted && !serving, Unstored: standing.Unstored,
 	}
 	if !proto.Equal(told, c.told.GetStanding()) {
 		c.told = &pb.News{Body: &pb.News_Standing{Standing: told}}
 		c.config.Hub.Followers.Push(c.told)
 	}
-	return nil
 }
 
-// publish replaces the State, and has the hub act on it.
+// publish replaces the State if it has changed, and has the hub act on it.
 func (c *Cluster) publish(serving bool) {
+	old := c.State()
 	owns := func(id string) bool { return id == c.id && serving || c.peers[id] != nil && c.peers[id].serving }
-	old, next := c.State(), &State{View: lease.NewView(c.standing.Roster, owns, ring.Place), Admitted: serving, peers: maps.Clone(c.peers)}
+	next := &State{
+		View: lease.NewView(c.standing.Roster, owns, c.place), Admitted: serving,
+		Storing: c.diskErr == nil, Voting: c.replica.Votes(), peers: maps.Clone(c.peers),
+	}
 	for _, node := range next.View.Nodes {
 		if node.ID == c.id || c.peers[node.ID] != nil {
 			next.Live = append(next.Live, node)
@@ -95,10 +113,21 @@ func (c *Cluster) publish(serving bool) {
 	if moved || !slices.Equal(next.Missing, old.Missing) {
 		c.log.Info("new view", "serving", serving, "nodes", names(next.Live), "missing", names(next.Missing))
 	}
-	c.current.Store(next)
+	if moved || !maps.Equal(next.peers, old.peers) || next.Storing != old.Storing || next.Voting != old.Voting {
+		c.current.Store(next)
+	}
 	if serving != old.Admitted {
 		c.config.OnServing(serving)
 	}
+}
+
+// place is ring.Place, which is too slow to repeat at every commit.
+func (c *Cluster) place(owners []string) ring.Table {
+	view := c.State().View
+	if slices.EqualFunc(view.Owners, owners, func(id, name string) bool { return view.Node(id).Name == name }) {
+		return view.Table
+	}
+	return ring.Place(owners)
 }
 
 func names(nodes []lease.Entry) (sorted []string) {
@@ -109,29 +138,37 @@ func names(nodes []lease.Entry) (sorted []string) {
 	return sorted
 }
 
-// Forget retires the nodes of a name that an operator has declared gone for good.
+// Forget retires the nodes of a name that an operator has declared gone for
+// good. If most voters are gone, that also gives up what only they had stored.
 func (c *Cluster) Forget(name string) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if slices.Contains(names(c.State().Live), name) {
+	lost, alive := slices.Contains(c.lostVoters(), name), slices.Contains(names(c.State().Live), name)
+	if alive && !lost {
 		return status.Errorf(codes.FailedPrecondition, "node %q is alive; stop it first", name)
 	}
-	if !c.member.Forget(name) {
+	if (alive || !c.member.Forget(name)) && !lost {
 		return status.Errorf(codes.NotFound, "the roster has no node named %.140q", name)
 	}
-	return c.commit()
+	c.commit()
+	if lost := c.lostVoters(); len(lost) > 0 {
+		c.log.Warn("most of the nodes that stored rules and pins are gone; going on with what the others have, once they have all answered", "gone", lost)
+		c.replica.Recover()
+		c.commit()
+	}
+	if c.diskErr != nil && len(c.peers) == 0 {
+		return status.Errorf(codes.Unavailable, "node %q is forgotten only until this node restarts: %v", name, c.diskErr)
+	}
+	return nil
 }
 
 // Leave hands this node's partitions to its peers. The node stays in the
-// roster, and stays admitted.
+// roster, and stays admitted, so there is nothing to store and nothing can fail.
 func (c *Cluster) Leave() error {
-	c.mu.Lock()
-	c.stopping = true
-	err := c.commit()
+	c.update(func() { c.stopping = true })
 	if len(c.State().View.Nodes) > 1 {
 		c.log.Info("stopping, but staying in the roster; to remove this node for good, run `hotkey forget " + c.config.Name + "` once it has stopped")
 	}
-	c.mu.Unlock()
 	c.config.Gossip.Leave()
-	return err
+	return nil
 }

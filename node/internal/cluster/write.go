@@ -1,169 +1,137 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"math/rand/v2"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/node/internal/hub"
+	"github.com/hotkey/hotkey/node/internal/replica"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
-const (
-	maxRecordBytes = 2 << 20
-	maxStoredBytes = 32 << 20
-	writeTimeout   = 10 * time.Second
-	// A ballot ends in random bits, so that writers with different rosters
-	// do not choose the same one.
-	ballotNoise = 1 << 16
-)
-
-var errOutbid = errors.New("another write got ahead")
+const readTimeout, writeTimeout = 2 * time.Second, 10 * time.Second
 
 // Read returns an app's newest record, which may be nil. It has every
-// acknowledged write, provided that a majority of the roster answers.
+// acknowledged write, provided that a majority of the voters answers.
 func (c *Cluster) Read(ctx context.Context, app string) *pb.Record {
-	record, _, _ := c.reserve(ctx, app, 0)
-	return record
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	c.mu.Lock()
+	newest := c.replica.Record(app)
+	c.mu.Unlock()
+	// Without a majority, the newest that can be had is the answer.
+	_ = c.withVoters(ctx, func(w replica.Writer) (err error) {
+		newest, err = w.Read(ctx, app, newest)
+		return err
+	})
+	return newest
 }
 
-// Write changes an app's record, and returns once a majority of the roster has
+// Write changes an app's record, and returns once a majority of the voters has
 // stored it. edit gets a copy of the newest record, and may run more than once.
-//
-// A write first reserves a ballot at a majority. Without that step, a write that
-// failed half way could come back later, and replace one that was acknowledged.
 func (c *Cluster) Write(ctx context.Context, app string, edit func(*pb.Record) error) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
 	c.writing.Lock()
 	defer c.writing.Unlock()
+	return c.withVoters(ctx, func(w replica.Writer) error {
+		record, err := w.Write(ctx, app, func(record *pb.Record) error {
+			if err := edit(record); err != nil {
+				return err
+			}
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			return c.replica.CheckRoom(record, hub.MaxApps)
+		})
+		if record != nil {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			c.replica.Keep(record) // the majority need not have included this node
+			c.flush()
+		}
+		return err
+	})
+}
+
+// withVoters repeats a try for as long as other changes get in its way.
+func (c *Cluster) withVoters(ctx context.Context, try func(replica.Writer) error) error {
 	for patience := 10 * time.Millisecond; ; patience = min(2*patience, time.Second) {
-		err := c.tryWrite(ctx, app, edit)
-		if !errors.Is(err, errOutbid) {
+		epoch, err := c.voters()
+		if err == nil {
+			err = try(replica.Writer{Network: network{c}, Epoch: epoch, Random: rand.Uint64})
+		}
+		if !errors.Is(err, replica.ErrRetry) {
 			return err
 		}
 		if !clock.Sleep(ctx, clock.Between(0, patience)) {
-			return status.Error(codes.Unavailable, "other writes to this app kept getting ahead; try again")
+			return status.Error(codes.Unavailable, "not confirmed: other writes to this app, or a change of members, kept getting in the way; try again")
 		}
 	}
 }
 
-func (c *Cluster) tryWrite(ctx context.Context, app string, edit func(*pb.Record) error) error {
-	newest, highest, err := c.reserve(ctx, app, 0)
-	if err != nil {
-		return err
-	}
-	// A reservation takes one of the places for apps for good, so an app's first
-	// write must be one that can succeed, and that has something to store.
-	if highest == 0 {
-		if first, err := c.edited(app, newest, edit); err != nil || first.GetRules() == nil && len(first.GetPins()) == 0 {
-			return err
-		}
-	}
-	if err := c.checkRoomFor(app); err != nil {
-		return err
-	}
-	ballot := (highest/ballotNoise+1)*ballotNoise + rand.Uint64N(ballotNoise)
-	if newest, _, err = c.reserve(ctx, app, ballot); err != nil {
-		return err
-	}
-	record, err := c.edited(app, newest, edit)
-	if err != nil {
-		return err
-	}
-	record.Ballot = ballot
-	voters := c.voters()
-	store := Call[*pb.StoreRequest, *pb.StoreResponse]{c.Store, pb.PeerServiceClient.Store}
-	votes := store.All(ctx, c, voters, &pb.StoreRequest{Record: record})
-	if err := majority(len(voters), votes, (*pb.StoreResponse).GetStored); err != nil {
-		return err
-	}
+// voters returns the present epoch, or says what an operator must do to get one that works.
+func (c *Cluster) voters() (*pb.Epoch, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.keepRecord(record) // the majority need not have included this node
-}
-
-func (c *Cluster) edited(app string, newest *pb.Record, edit func(*pb.Record) error) (*pb.Record, error) {
-	record := &pb.Record{App: app}
-	proto.Merge(record, newest)
-	if err := edit(record); err != nil {
-		return nil, err
+	if lost := c.lostVoters(); len(lost) > 0 {
+		return nil, status.Errorf(codes.FailedPrecondition,
+			"rules and pins cannot change: most of the disks that stored them are gone (%s). Start every node that still has its disk. "+
+				"If that does not help, run `hotkey forget %s` to go on with what those nodes have", strings.Join(lost, ", "), lost[0])
 	}
-	return record, c.checkSize(record)
-}
-
-// reserve returns the newest record and the highest ballot among those who answered.
-func (c *Cluster) reserve(ctx context.Context, app string, ballot uint64) (newest *pb.Record, highest uint64, err error) {
-	voters := c.voters()
-	reserve := Call[*pb.ReserveRequest, *pb.ReserveResponse]{c.Reserve, pb.PeerServiceClient.Reserve}
-	votes := reserve.All(ctx, c, voters, &pb.ReserveRequest{App: app, Ballot: ballot})
-	err = majority(len(voters), votes, func(vote *pb.ReserveResponse) bool {
-		highest = max(highest, vote.GetHighest())
-		if vote.GetRecord().GetBallot() > newest.GetBallot() {
-			newest = vote.GetRecord()
-		}
-		return vote.GetGranted()
-	})
-	return newest, highest, err
-}
-
-func (c *Cluster) voters() (ids []string) {
-	for _, node := range c.State().View.Nodes {
-		ids = append(ids, node.ID)
+	if epoch := c.replica.Epoch(); epoch != nil {
+		return epoch, nil
 	}
-	return ids
+	if c.diskErr != nil {
+		return nil, status.Error(codes.Unavailable, c.diskErr.Error())
+	}
+	if missing := names(c.State().Missing); len(missing) > 0 {
+		return nil, status.Errorf(codes.Unavailable,
+			"rules and pins cannot change until all nodes of the roster have met once; start or forget %s", strings.Join(missing, ", "))
+	}
+	return nil, replica.ErrRetry // the first election is under way
 }
 
-func majority[Vote any](voters int, answers iter.Seq[Answer[Vote]], inFavour func(Vote) bool) error {
-	needed, yes, no := voters/2+1, 0, 0
-	for answer := range answers {
-		switch {
-		case answer.Err != nil:
-		case inFavour(answer.Response):
-			if yes++; yes == needed {
-				return nil
+// lostVoters returns the names of the replica's Lost voters.
+func (c *Cluster) lostVoters() (lost []string) {
+	for _, id := range c.replica.Lost() {
+		lost = append(lost, c.standing.Roster[id].Name)
+	}
+	return lost
+}
+
+// network is the way to the voters.
+type network struct{ c *Cluster }
+
+func (n network) Reserve(ctx context.Context, nodes []string, request *pb.ReserveRequest) iter.Seq2[*pb.ReserveResponse, error] {
+	call := Call[*pb.ReserveRequest, *pb.ReserveResponse]{n.c.Reserve, pb.PeerServiceClient.Reserve}
+	return votes(n.c.State(), call.All(ctx, n.c, nodes, request))
+}
+
+func (n network) Store(ctx context.Context, nodes []string, request *pb.StoreRequest) iter.Seq2[*pb.StoreResponse, error] {
+	call := Call[*pb.StoreRequest, *pb.StoreResponse]{n.c.Store, pb.PeerServiceClient.Store}
+	return votes(n.c.State(), call.All(ctx, n.c, nodes, request))
+}
+
+// votes names the node in each failure.
+func votes[Vote any](state *State, answers iter.Seq[Answer[Vote]]) iter.Seq2[Vote, error] {
+	return func(yield func(Vote, error) bool) {
+		for answer := range answers {
+			if answer.Err != nil {
+				answer.Err = fmt.Errorf("%s: %s", cmp.Or(state.View.Node(answer.Node).Name, "a retired node"), status.Convert(answer.Err).Message())
 			}
-		default:
-			no++
+			if !yield(answer.Response, answer.Err) {
+				return
+			}
 		}
 	}
-	if no > 0 {
-		return errOutbid
-	}
-	return status.Errorf(codes.Unavailable,
-		"not confirmed: a change needs %d of the roster's %d nodes, and %d answered; see `hotkey members`", needed, voters, yes)
-}
-
-func (c *Cluster) checkRoomFor(app string) error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.highestBallot(app) == 0 && max(len(c.records), len(c.reserved)) >= hub.MaxApps {
-		return status.Errorf(codes.ResourceExhausted, "too many apps: at most %d can have rules or pins", hub.MaxApps)
-	}
-	return nil
-}
-
-func (c *Cluster) checkSize(record *pb.Record) error {
-	total := proto.Size(record)
-	if total > maxRecordBytes {
-		return status.Errorf(codes.ResourceExhausted, "an app's rules and pins may take %d MiB, and these take %d bytes", maxRecordBytes>>20, total)
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for app, other := range c.records {
-		if app != record.GetApp() {
-			total += proto.Size(other)
-		}
-	}
-	if total > maxStoredBytes {
-		return status.Errorf(codes.ResourceExhausted, "the rules and pins of all apps may take %d MiB together", maxStoredBytes>>20)
-	}
-	return nil
 }

@@ -23,7 +23,7 @@ func (a *App) repin() []detector.Change {
 		start, end, ends := pin.GetStart().AsTime(), pin.GetEnd().AsTime(), pin.GetEnd() != nil
 		switch key := wire.Key(pin); {
 		case a.foreign(key), ends && !now.Before(end):
-		case now.Before(start):
+		case now.Before(start) && !pin.GetImmediate():
 			due(start)
 		default:
 			keys = append(keys, key)

@@ -11,9 +11,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strings"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
+	"github.com/moby/sys/atomicwriter"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
@@ -21,9 +23,13 @@ import (
 
 // format is the version of the state file. Every release must open every
 // earlier format: testdata holds a file of each.
-const format = 1
+const format = 2
 
-const fileName = "state.json"
+const (
+	fileName = "state.json"
+	// Files that a crash can leave behind begin with this, as atomicwriter's do.
+	scratchPrefix = ".tmp-" + fileName
+)
 
 type envelope struct {
 	Format int             `json:"format"`
@@ -35,6 +41,7 @@ type envelope struct {
 type Store struct {
 	dir  string
 	lock *flock.Flock
+	size int // of the last state that was saved
 }
 
 // Open locks a directory, making it if need be, and reads its state. The state
@@ -53,7 +60,18 @@ func Open(dir string) (*Store, *pb.StoredState, error) {
 	if err != nil {
 		return nil, nil, errors.Join(err, s.Close())
 	}
+	s.removeScratch()
 	return s, state, nil
+}
+
+// removeScratch frees what crashes have left. A file that stays costs only room.
+func (s *Store) removeScratch() {
+	entries, _ := os.ReadDir(s.dir)
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), scratchPrefix) {
+			_ = os.Remove(filepath.Join(s.dir, entry.Name()))
+		}
+	}
 }
 
 // Close releases the directory.
@@ -86,7 +104,7 @@ func (s *Store) load() (*pb.StoredState, error) {
 }
 
 func (s *Store) damaged(cause error) error {
-	return fmt.Errorf("%s is damaged (%w); restore it, or move it away and the node will copy rules and pins from its peers", s.path(), cause)
+	return fmt.Errorf("%s is damaged (%w); move it away, and the node will copy rules and pins from its peers; restore a backup only if it has no peers", s.path(), cause)
 }
 
 // Save replaces the state, and returns once that would survive a power cut.
@@ -100,14 +118,29 @@ func (s *Store) Save(state *pb.StoredState) error {
 		return err
 	}
 	data := fmt.Appendf(nil, "{\"format\":%d,\"sha256\":%q,\"state\":%s}\n", format, sum, body)
-	if err := renameio.WriteFile(s.path(), data, 0o600, renameio.WithTempDir(s.dir)); err != nil {
+	if err := atomicwriter.WriteFile(s.path(), data, 0o600); err != nil {
 		return err
+	}
+	s.size = len(data)
+	if runtime.GOOS == "windows" { // which cannot sync a directory
+		return nil
 	}
 	dir, err := os.Open(s.dir) // the rename is durable only once the directory is
 	if err != nil {
 		return err
 	}
 	return errors.Join(dir.Sync(), dir.Close())
+}
+
+// Probe reports whether a state as large as the last could be saved. It is far
+// cheaper than a Save, as it waits for no disk.
+func (s *Store) Probe() error {
+	path := filepath.Join(s.dir, scratchPrefix)
+	if err := os.WriteFile(path, make([]byte, s.size), 0o600); err != nil {
+		_ = os.Remove(path) // it may not have been made
+		return err
+	}
+	return os.Remove(path)
 }
 
 func checksum(body []byte) (string, error) {

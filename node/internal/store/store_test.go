@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/moby/sys/atomicwriter"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -16,8 +17,22 @@ import (
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
-// sample uses every stored field, and is what each file in testdata holds.
-var sample = &pb.StoredState{
+// samples are what the files in testdata hold. Each uses every field of its format.
+var samples = map[string]*pb.StoredState{"format-1.json": format1, "format-2.json": format2()}
+
+func format2() *pb.StoredState {
+	state := proto.CloneOf(format1)
+	epoch := &pb.Epoch{Founded: 1_800_000_000e9, Number: 2, Voters: []string{"a1", "b1"}}
+	state.Election = &pb.Election{
+		Epoch: epoch, Promised: &pb.Round{Number: 2, Node: "a1"}, Accepted: &pb.Round{Number: 1, Node: "b1"},
+		Next: &pb.Epoch{Founded: epoch.GetFounded(), Number: 3, Voters: []string{"a1"}},
+	}
+	state.Records[0].Epoch = epoch
+	state.Records[0].Pins[1].Immediate = true
+	return state
+}
+
+var format1 = &pb.StoredState{
 	Cluster: "hotkey", Id: "a1", Admitted: true, Clustered: true,
 	Roster: []*pb.RosterEntry{
 		{Id: "a1", Name: "a", Generation: 3, Address: "127.0.0.1:7401", GossipAddress: "127.0.0.1:7501"},
@@ -50,7 +65,7 @@ func dirWith(t *testing.T, content []byte) string {
 	return dir
 }
 
-func requireSample(t *testing.T, dir string) {
+func requireSample(t *testing.T, dir string, sample *pb.StoredState) {
 	t.Helper()
 	s, state, err := store.Open(dir)
 	require.NoError(t, err)
@@ -63,21 +78,32 @@ func TestSavedStateComesBack(t *testing.T) {
 	s, state, err := store.Open(dir)
 	require.NoError(t, err)
 	require.Empty(t, state.GetId())
-	require.NoError(t, s.Save(sample))
+	require.NoError(t, s.Save(format2()))
+	require.NoError(t, s.Probe())
 
 	_, _, err = store.Open(dir)
 	require.ErrorContains(t, err, "in use by another node")
 	require.NoError(t, s.Close())
-	requireSample(t, dir)
+	requireSample(t, dir, format2())
+}
+
+func TestWhatACrashLeftIsRemoved(t *testing.T) {
+	dir := t.TempDir()
+	unfinished, err := atomicwriter.New(filepath.Join(dir, "state.json"), 0o600)
+	require.NoError(t, err)
+	defer unfinished.Close()
+	requireSample(t, dir, &pb.StoredState{})
+	entries, err := os.ReadDir(dir)
+	require.NoError(t, err)
+	require.Len(t, entries, 1)
+	require.Equal(t, "lock", entries[0].Name())
 }
 
 func TestEveryReleasedFormatOpens(t *testing.T) {
-	files, _ := filepath.Glob("testdata/format-*.json")
-	require.NotEmpty(t, files)
-	for _, file := range files {
-		content, err := os.ReadFile(file)
+	for file, sample := range samples {
+		content, err := os.ReadFile(filepath.Join("testdata", file))
 		require.NoError(t, err)
-		requireSample(t, dirWith(t, content))
+		requireSample(t, dirWith(t, content), sample)
 	}
 }
 
@@ -92,7 +118,7 @@ func TestADamagedFileIsRefusedAndKept(t *testing.T) {
 		"cut short":   {good[:len(good)/2], "is damaged"},
 		"no envelope": {[]byte("{}"), "is damaged"},
 		"one digit":   {bytes.Replace(good, []byte("70000"), []byte("70001"), 1), "checksum does not match"},
-		"newer":       {[]byte(`{"format":2}`), "run the newer release"},
+		"newer":       {[]byte(`{"format":3}`), "run the newer release"},
 	} {
 		dir := dirWith(t, test.content)
 		_, _, err := store.Open(dir)

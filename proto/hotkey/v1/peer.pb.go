@@ -21,14 +21,17 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Record is one app's rules and pins. Of two records, the higher ballot is newer.
+// Record is one app's rules and pins. Of two records, the one of the later epoch
+// is newer, and then the one of the higher ballot.
 type Record struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	App    string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
 	Ballot uint64                 `protobuf:"varint,2,opt,name=ballot,proto3" json:"ballot,omitempty"`
 	// Unset until rules are first applied.
-	Rules         *RuleSet  `protobuf:"bytes,3,opt,name=rules,proto3" json:"rules,omitempty"`
-	Pins          []*KeyPin `protobuf:"bytes,4,rep,name=pins,proto3" json:"pins,omitempty"`
+	Rules *RuleSet  `protobuf:"bytes,3,opt,name=rules,proto3" json:"rules,omitempty"`
+	Pins  []*KeyPin `protobuf:"bytes,4,rep,name=pins,proto3" json:"pins,omitempty"`
+	// Unset in a state file of format 1.
+	Epoch         *Epoch `protobuf:"bytes,5,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -91,6 +94,201 @@ func (x *Record) GetPins() []*KeyPin {
 	return nil
 }
 
+func (x *Record) GetEpoch() *Epoch {
+	if x != nil {
+		return x.Epoch
+	}
+	return nil
+}
+
+// Epoch is a period in which one set of nodes votes on rules and pins.
+type Epoch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When the cluster elected its first voters, in nanoseconds since 1970.
+	Founded int64  `protobuf:"varint,1,opt,name=founded,proto3" json:"founded,omitempty"`
+	Number  uint64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	// Node ids, in order.
+	Voters        []string `protobuf:"bytes,3,rep,name=voters,proto3" json:"voters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Epoch) Reset() {
+	*x = Epoch{}
+	mi := &file_hotkey_v1_peer_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Epoch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Epoch) ProtoMessage() {}
+
+func (x *Epoch) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_peer_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
+func (*Epoch) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Epoch) GetFounded() int64 {
+	if x != nil {
+		return x.Founded
+	}
+	return 0
+}
+
+func (x *Epoch) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Epoch) GetVoters() []string {
+	if x != nil {
+		return x.Voters
+	}
+	return nil
+}
+
+// Round is one node's try to have the next epoch elected.
+type Round struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Number        uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Node          string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Round) Reset() {
+	*x = Round{}
+	mi := &file_hotkey_v1_peer_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Round) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Round) ProtoMessage() {}
+
+func (x *Round) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_peer_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Round.ProtoReflect.Descriptor instead.
+func (*Round) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Round) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Round) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+// Election is a node's epoch, and its part in electing the next.
+type Election struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unset until the first voters are elected.
+	Epoch *Epoch `protobuf:"bytes,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	// The node accepts nothing in a lower round.
+	Promised *Round `protobuf:"bytes,2,opt,name=promised,proto3" json:"promised,omitempty"`
+	// The round in which it accepted next.
+	Accepted      *Round `protobuf:"bytes,3,opt,name=accepted,proto3" json:"accepted,omitempty"`
+	Next          *Epoch `protobuf:"bytes,4,opt,name=next,proto3" json:"next,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Election) Reset() {
+	*x = Election{}
+	mi := &file_hotkey_v1_peer_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Election) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Election) ProtoMessage() {}
+
+func (x *Election) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_peer_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Election.ProtoReflect.Descriptor instead.
+func (*Election) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Election) GetEpoch() *Epoch {
+	if x != nil {
+		return x.Epoch
+	}
+	return nil
+}
+
+func (x *Election) GetPromised() *Round {
+	if x != nil {
+		return x.Promised
+	}
+	return nil
+}
+
+func (x *Election) GetAccepted() *Round {
+	if x != nil {
+		return x.Accepted
+	}
+	return nil
+}
+
+func (x *Election) GetNext() *Epoch {
+	if x != nil {
+		return x.Next
+	}
+	return nil
+}
+
 // StoredState is the body of a node's state file, as JSON. Its field names, and
 // those of the messages in it, are part of the stored format.
 type StoredState struct {
@@ -103,14 +301,15 @@ type StoredState struct {
 	// The highest ballot reserved for each app.
 	Reserved map[string]uint64 `protobuf:"bytes,6,rep,name=reserved,proto3" json:"reserved,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// The node has had --join or a peer at some time.
-	Clustered     bool `protobuf:"varint,7,opt,name=clustered,proto3" json:"clustered,omitempty"`
+	Clustered     bool      `protobuf:"varint,7,opt,name=clustered,proto3" json:"clustered,omitempty"`
+	Election      *Election `protobuf:"bytes,8,opt,name=election,proto3" json:"election,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoredState) Reset() {
 	*x = StoredState{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[1]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -122,7 +321,7 @@ func (x *StoredState) String() string {
 func (*StoredState) ProtoMessage() {}
 
 func (x *StoredState) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[1]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -135,7 +334,7 @@ func (x *StoredState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredState.ProtoReflect.Descriptor instead.
 func (*StoredState) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{1}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StoredState) GetCluster() string {
@@ -187,6 +386,13 @@ func (x *StoredState) GetClustered() bool {
 	return false
 }
 
+func (x *StoredState) GetElection() *Election {
+	if x != nil {
+		return x.Election
+	}
+	return nil
+}
+
 type FollowRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -198,7 +404,7 @@ type FollowRequest struct {
 
 func (x *FollowRequest) Reset() {
 	*x = FollowRequest{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[2]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -210,7 +416,7 @@ func (x *FollowRequest) String() string {
 func (*FollowRequest) ProtoMessage() {}
 
 func (x *FollowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[2]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -223,7 +429,7 @@ func (x *FollowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FollowRequest.ProtoReflect.Descriptor instead.
 func (*FollowRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{2}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FollowRequest) GetCluster() string {
@@ -249,7 +455,7 @@ type FollowResponse struct {
 
 func (x *FollowResponse) Reset() {
 	*x = FollowResponse{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[3]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -261,7 +467,7 @@ func (x *FollowResponse) String() string {
 func (*FollowResponse) ProtoMessage() {}
 
 func (x *FollowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[3]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -274,7 +480,7 @@ func (x *FollowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FollowResponse.ProtoReflect.Descriptor instead.
 func (*FollowResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{3}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FollowResponse) GetNews() []*News {
@@ -286,7 +492,7 @@ func (x *FollowResponse) GetNews() []*News {
 
 type News struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Set for everything but standing and record.
+	// Set for everything but standing, record and election.
 	App string `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
 	// Types that are valid to be assigned to Body:
 	//
@@ -297,6 +503,7 @@ type News struct {
 	//	*News_Cooled
 	//	*News_Invalidated
 	//	*News_Orphaned
+	//	*News_Election
 	Body          isNews_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -304,7 +511,7 @@ type News struct {
 
 func (x *News) Reset() {
 	*x = News{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[4]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -316,7 +523,7 @@ func (x *News) String() string {
 func (*News) ProtoMessage() {}
 
 func (x *News) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[4]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -329,7 +536,7 @@ func (x *News) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use News.ProtoReflect.Descriptor instead.
 func (*News) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{4}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *News) GetApp() string {
@@ -409,6 +616,15 @@ func (x *News) GetOrphaned() *Keys {
 	return nil
 }
 
+func (x *News) GetElection() *Election {
+	if x != nil {
+		if x, ok := x.Body.(*News_Election); ok {
+			return x.Election
+		}
+	}
+	return nil
+}
+
 type isNews_Body interface {
 	isNews_Body()
 }
@@ -442,6 +658,11 @@ type News_Orphaned struct {
 	Orphaned *Keys `protobuf:"bytes,8,opt,name=orphaned,proto3,oneof"`
 }
 
+type News_Election struct {
+	// Comes after every record that the node had by then.
+	Election *Election `protobuf:"bytes,9,opt,name=election,proto3,oneof"`
+}
+
 func (*News_Standing) isNews_Body() {}
 
 func (*News_Record) isNews_Body() {}
@@ -456,20 +677,24 @@ func (*News_Invalidated) isNews_Body() {}
 
 func (*News_Orphaned) isNews_Body() {}
 
-// Standing is a node's roster as stored, and whether the node is admitted.
+func (*News_Election) isNews_Body() {}
+
+// Standing is a node's roster, and whether the node is admitted.
 type Standing struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Admitted bool                   `protobuf:"varint,1,opt,name=admitted,proto3" json:"admitted,omitempty"`
 	Roster   []*RosterEntry         `protobuf:"bytes,2,rep,name=roster,proto3" json:"roster,omitempty"`
 	// The node is admitted, but takes no partitions.
-	Standby       bool `protobuf:"varint,3,opt,name=standby,proto3" json:"standby,omitempty"`
+	Standby bool `protobuf:"varint,3,opt,name=standby,proto3" json:"standby,omitempty"`
+	// The node cannot write to its disk, so it may not have stored this.
+	Unstored      bool `protobuf:"varint,4,opt,name=unstored,proto3" json:"unstored,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Standing) Reset() {
 	*x = Standing{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[5]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -481,7 +706,7 @@ func (x *Standing) String() string {
 func (*Standing) ProtoMessage() {}
 
 func (x *Standing) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[5]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -494,7 +719,7 @@ func (x *Standing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Standing.ProtoReflect.Descriptor instead.
 func (*Standing) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Standing) GetAdmitted() bool {
@@ -518,17 +743,25 @@ func (x *Standing) GetStandby() bool {
 	return false
 }
 
+func (x *Standing) GetUnstored() bool {
+	if x != nil {
+		return x.Unstored
+	}
+	return false
+}
+
 type ReserveRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
 	Ballot        uint64                 `protobuf:"varint,2,opt,name=ballot,proto3" json:"ballot,omitempty"`
+	Epoch         *Epoch                 `protobuf:"bytes,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReserveRequest) Reset() {
 	*x = ReserveRequest{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[6]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -540,7 +773,7 @@ func (x *ReserveRequest) String() string {
 func (*ReserveRequest) ProtoMessage() {}
 
 func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[6]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -553,7 +786,7 @@ func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveRequest.ProtoReflect.Descriptor instead.
 func (*ReserveRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ReserveRequest) GetApp() string {
@@ -570,6 +803,13 @@ func (x *ReserveRequest) GetBallot() uint64 {
 	return 0
 }
 
+func (x *ReserveRequest) GetEpoch() *Epoch {
+	if x != nil {
+		return x.Epoch
+	}
+	return nil
+}
+
 type ReserveResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Granted bool                   `protobuf:"varint,1,opt,name=granted,proto3" json:"granted,omitempty"`
@@ -582,7 +822,7 @@ type ReserveResponse struct {
 
 func (x *ReserveResponse) Reset() {
 	*x = ReserveResponse{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[7]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -594,7 +834,7 @@ func (x *ReserveResponse) String() string {
 func (*ReserveResponse) ProtoMessage() {}
 
 func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[7]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -607,7 +847,7 @@ func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveResponse.ProtoReflect.Descriptor instead.
 func (*ReserveResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReserveResponse) GetGranted() bool {
@@ -640,7 +880,7 @@ type StoreRequest struct {
 
 func (x *StoreRequest) Reset() {
 	*x = StoreRequest{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[8]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -652,7 +892,7 @@ func (x *StoreRequest) String() string {
 func (*StoreRequest) ProtoMessage() {}
 
 func (x *StoreRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[8]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -665,7 +905,7 @@ func (x *StoreRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreRequest.ProtoReflect.Descriptor instead.
 func (*StoreRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StoreRequest) GetRecord() *Record {
@@ -684,7 +924,7 @@ type StoreResponse struct {
 
 func (x *StoreResponse) Reset() {
 	*x = StoreResponse{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[9]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -696,7 +936,7 @@ func (x *StoreResponse) String() string {
 func (*StoreResponse) ProtoMessage() {}
 
 func (x *StoreResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[9]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -709,7 +949,7 @@ func (x *StoreResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreResponse.ProtoReflect.Descriptor instead.
 func (*StoreResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StoreResponse) GetStored() bool {
@@ -727,7 +967,7 @@ type DescribeRequest struct {
 
 func (x *DescribeRequest) Reset() {
 	*x = DescribeRequest{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[10]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -739,7 +979,7 @@ func (x *DescribeRequest) String() string {
 func (*DescribeRequest) ProtoMessage() {}
 
 func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[10]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -752,7 +992,7 @@ func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
 func (*DescribeRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 type DescribeResponse struct {
@@ -766,7 +1006,7 @@ type DescribeResponse struct {
 
 func (x *DescribeResponse) Reset() {
 	*x = DescribeResponse{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[11]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -778,7 +1018,7 @@ func (x *DescribeResponse) String() string {
 func (*DescribeResponse) ProtoMessage() {}
 
 func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[11]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -791,7 +1031,7 @@ func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeResponse.ProtoReflect.Descriptor instead.
 func (*DescribeResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DescribeResponse) GetAdmitted() bool {
@@ -819,12 +1059,25 @@ var File_hotkey_v1_peer_proto protoreflect.FileDescriptor
 
 const file_hotkey_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x14hotkey/v1/peer.proto\x12\thotkey.v1\x1a\x14hotkey/v1/apps.proto\x1a\x16hotkey/v1/hotkey.proto\x1a\x14hotkey/v1/link.proto\x1a\x15hotkey/v1/rules.proto\"\x83\x01\n" +
+	"\x14hotkey/v1/peer.proto\x12\thotkey.v1\x1a\x14hotkey/v1/apps.proto\x1a\x16hotkey/v1/hotkey.proto\x1a\x14hotkey/v1/link.proto\x1a\x15hotkey/v1/rules.proto\"\xab\x01\n" +
 	"\x06Record\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x16\n" +
 	"\x06ballot\x18\x02 \x01(\x04R\x06ballot\x12(\n" +
 	"\x05rules\x18\x03 \x01(\v2\x12.hotkey.v1.RuleSetR\x05rules\x12%\n" +
-	"\x04pins\x18\x04 \x03(\v2\x11.hotkey.v1.KeyPinR\x04pins\"\xcd\x02\n" +
+	"\x04pins\x18\x04 \x03(\v2\x11.hotkey.v1.KeyPinR\x04pins\x12&\n" +
+	"\x05epoch\x18\x05 \x01(\v2\x10.hotkey.v1.EpochR\x05epoch\"Q\n" +
+	"\x05Epoch\x12\x18\n" +
+	"\afounded\x18\x01 \x01(\x03R\afounded\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x16\n" +
+	"\x06voters\x18\x03 \x03(\tR\x06voters\"3\n" +
+	"\x05Round\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\"\xb4\x01\n" +
+	"\bElection\x12&\n" +
+	"\x05epoch\x18\x01 \x01(\v2\x10.hotkey.v1.EpochR\x05epoch\x12,\n" +
+	"\bpromised\x18\x02 \x01(\v2\x10.hotkey.v1.RoundR\bpromised\x12,\n" +
+	"\baccepted\x18\x03 \x01(\v2\x10.hotkey.v1.RoundR\baccepted\x12$\n" +
+	"\x04next\x18\x04 \x01(\v2\x10.hotkey.v1.EpochR\x04next\"\xfe\x02\n" +
 	"\vStoredState\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x1a\n" +
@@ -832,7 +1085,8 @@ const file_hotkey_v1_peer_proto_rawDesc = "" +
 	"\x06roster\x18\x04 \x03(\v2\x16.hotkey.v1.RosterEntryR\x06roster\x12+\n" +
 	"\arecords\x18\x05 \x03(\v2\x11.hotkey.v1.RecordR\arecords\x12@\n" +
 	"\breserved\x18\x06 \x03(\v2$.hotkey.v1.StoredState.ReservedEntryR\breserved\x12\x1c\n" +
-	"\tclustered\x18\a \x01(\bR\tclustered\x1a;\n" +
+	"\tclustered\x18\a \x01(\bR\tclustered\x12/\n" +
+	"\belection\x18\b \x01(\v2\x13.hotkey.v1.ElectionR\belection\x1a;\n" +
 	"\rReservedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"B\n" +
@@ -840,7 +1094,7 @@ const file_hotkey_v1_peer_proto_rawDesc = "" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x17\n" +
 	"\anode_id\x18\x02 \x01(\tR\x06nodeId\"5\n" +
 	"\x0eFollowResponse\x12#\n" +
-	"\x04news\x18\x01 \x03(\v2\x0f.hotkey.v1.NewsR\x04news\"\xef\x02\n" +
+	"\x04news\x18\x01 \x03(\v2\x0f.hotkey.v1.NewsR\x04news\"\xa2\x03\n" +
 	"\x04News\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x121\n" +
 	"\bstanding\x18\x02 \x01(\v2\x13.hotkey.v1.StandingH\x00R\bstanding\x12+\n" +
@@ -849,15 +1103,18 @@ const file_hotkey_v1_peer_proto_rawDesc = "" +
 	"\x03hot\x18\x05 \x01(\v2\x0f.hotkey.v1.KeysH\x00R\x03hot\x12)\n" +
 	"\x06cooled\x18\x06 \x01(\v2\x0f.hotkey.v1.KeysH\x00R\x06cooled\x123\n" +
 	"\vinvalidated\x18\a \x01(\v2\x0f.hotkey.v1.KeysH\x00R\vinvalidated\x12-\n" +
-	"\borphaned\x18\b \x01(\v2\x0f.hotkey.v1.KeysH\x00R\borphanedB\x06\n" +
-	"\x04body\"p\n" +
+	"\borphaned\x18\b \x01(\v2\x0f.hotkey.v1.KeysH\x00R\borphaned\x121\n" +
+	"\belection\x18\t \x01(\v2\x13.hotkey.v1.ElectionH\x00R\belectionB\x06\n" +
+	"\x04body\"\x8c\x01\n" +
 	"\bStanding\x12\x1a\n" +
 	"\badmitted\x18\x01 \x01(\bR\badmitted\x12.\n" +
 	"\x06roster\x18\x02 \x03(\v2\x16.hotkey.v1.RosterEntryR\x06roster\x12\x18\n" +
-	"\astandby\x18\x03 \x01(\bR\astandby\":\n" +
+	"\astandby\x18\x03 \x01(\bR\astandby\x12\x1a\n" +
+	"\bunstored\x18\x04 \x01(\bR\bunstored\"b\n" +
 	"\x0eReserveRequest\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x16\n" +
-	"\x06ballot\x18\x02 \x01(\x04R\x06ballot\"p\n" +
+	"\x06ballot\x18\x02 \x01(\x04R\x06ballot\x12&\n" +
+	"\x05epoch\x18\x03 \x01(\v2\x10.hotkey.v1.EpochR\x05epoch\"p\n" +
 	"\x0fReserveResponse\x12\x18\n" +
 	"\agranted\x18\x01 \x01(\bR\agranted\x12\x18\n" +
 	"\ahighest\x18\x02 \x01(\x04R\ahighest\x12)\n" +
@@ -895,76 +1152,87 @@ func file_hotkey_v1_peer_proto_rawDescGZIP() []byte {
 	return file_hotkey_v1_peer_proto_rawDescData
 }
 
-var file_hotkey_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_hotkey_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_hotkey_v1_peer_proto_goTypes = []any{
 	(*Record)(nil),              // 0: hotkey.v1.Record
-	(*StoredState)(nil),         // 1: hotkey.v1.StoredState
-	(*FollowRequest)(nil),       // 2: hotkey.v1.FollowRequest
-	(*FollowResponse)(nil),      // 3: hotkey.v1.FollowResponse
-	(*News)(nil),                // 4: hotkey.v1.News
-	(*Standing)(nil),            // 5: hotkey.v1.Standing
-	(*ReserveRequest)(nil),      // 6: hotkey.v1.ReserveRequest
-	(*ReserveResponse)(nil),     // 7: hotkey.v1.ReserveResponse
-	(*StoreRequest)(nil),        // 8: hotkey.v1.StoreRequest
-	(*StoreResponse)(nil),       // 9: hotkey.v1.StoreResponse
-	(*DescribeRequest)(nil),     // 10: hotkey.v1.DescribeRequest
-	(*DescribeResponse)(nil),    // 11: hotkey.v1.DescribeResponse
-	nil,                         // 12: hotkey.v1.StoredState.ReservedEntry
-	(*RuleSet)(nil),             // 13: hotkey.v1.RuleSet
-	(*KeyPin)(nil),              // 14: hotkey.v1.KeyPin
-	(*RosterEntry)(nil),         // 15: hotkey.v1.RosterEntry
-	(*Keys)(nil),                // 16: hotkey.v1.Keys
-	(*ReportRequest)(nil),       // 17: hotkey.v1.ReportRequest
-	(*ListHotKeysRequest)(nil),  // 18: hotkey.v1.ListHotKeysRequest
-	(*ExplainRequest)(nil),      // 19: hotkey.v1.ExplainRequest
-	(*InvalidateRequest)(nil),   // 20: hotkey.v1.InvalidateRequest
-	(*ShareAppsRequest)(nil),    // 21: hotkey.v1.ShareAppsRequest
-	(*ReportResponse)(nil),      // 22: hotkey.v1.ReportResponse
-	(*ListHotKeysResponse)(nil), // 23: hotkey.v1.ListHotKeysResponse
-	(*ExplainResponse)(nil),     // 24: hotkey.v1.ExplainResponse
-	(*InvalidateResponse)(nil),  // 25: hotkey.v1.InvalidateResponse
-	(*ShareAppsResponse)(nil),   // 26: hotkey.v1.ShareAppsResponse
+	(*Epoch)(nil),               // 1: hotkey.v1.Epoch
+	(*Round)(nil),               // 2: hotkey.v1.Round
+	(*Election)(nil),            // 3: hotkey.v1.Election
+	(*StoredState)(nil),         // 4: hotkey.v1.StoredState
+	(*FollowRequest)(nil),       // 5: hotkey.v1.FollowRequest
+	(*FollowResponse)(nil),      // 6: hotkey.v1.FollowResponse
+	(*News)(nil),                // 7: hotkey.v1.News
+	(*Standing)(nil),            // 8: hotkey.v1.Standing
+	(*ReserveRequest)(nil),      // 9: hotkey.v1.ReserveRequest
+	(*ReserveResponse)(nil),     // 10: hotkey.v1.ReserveResponse
+	(*StoreRequest)(nil),        // 11: hotkey.v1.StoreRequest
+	(*StoreResponse)(nil),       // 12: hotkey.v1.StoreResponse
+	(*DescribeRequest)(nil),     // 13: hotkey.v1.DescribeRequest
+	(*DescribeResponse)(nil),    // 14: hotkey.v1.DescribeResponse
+	nil,                         // 15: hotkey.v1.StoredState.ReservedEntry
+	(*RuleSet)(nil),             // 16: hotkey.v1.RuleSet
+	(*KeyPin)(nil),              // 17: hotkey.v1.KeyPin
+	(*RosterEntry)(nil),         // 18: hotkey.v1.RosterEntry
+	(*Keys)(nil),                // 19: hotkey.v1.Keys
+	(*ReportRequest)(nil),       // 20: hotkey.v1.ReportRequest
+	(*ListHotKeysRequest)(nil),  // 21: hotkey.v1.ListHotKeysRequest
+	(*ExplainRequest)(nil),      // 22: hotkey.v1.ExplainRequest
+	(*InvalidateRequest)(nil),   // 23: hotkey.v1.InvalidateRequest
+	(*ShareAppsRequest)(nil),    // 24: hotkey.v1.ShareAppsRequest
+	(*ReportResponse)(nil),      // 25: hotkey.v1.ReportResponse
+	(*ListHotKeysResponse)(nil), // 26: hotkey.v1.ListHotKeysResponse
+	(*ExplainResponse)(nil),     // 27: hotkey.v1.ExplainResponse
+	(*InvalidateResponse)(nil),  // 28: hotkey.v1.InvalidateResponse
+	(*ShareAppsResponse)(nil),   // 29: hotkey.v1.ShareAppsResponse
 }
 var file_hotkey_v1_peer_proto_depIdxs = []int32{
-	13, // 0: hotkey.v1.Record.rules:type_name -> hotkey.v1.RuleSet
-	14, // 1: hotkey.v1.Record.pins:type_name -> hotkey.v1.KeyPin
-	15, // 2: hotkey.v1.StoredState.roster:type_name -> hotkey.v1.RosterEntry
-	0,  // 3: hotkey.v1.StoredState.records:type_name -> hotkey.v1.Record
-	12, // 4: hotkey.v1.StoredState.reserved:type_name -> hotkey.v1.StoredState.ReservedEntry
-	4,  // 5: hotkey.v1.FollowResponse.news:type_name -> hotkey.v1.News
-	5,  // 6: hotkey.v1.News.standing:type_name -> hotkey.v1.Standing
-	0,  // 7: hotkey.v1.News.record:type_name -> hotkey.v1.Record
-	13, // 8: hotkey.v1.News.initial_rules:type_name -> hotkey.v1.RuleSet
-	16, // 9: hotkey.v1.News.hot:type_name -> hotkey.v1.Keys
-	16, // 10: hotkey.v1.News.cooled:type_name -> hotkey.v1.Keys
-	16, // 11: hotkey.v1.News.invalidated:type_name -> hotkey.v1.Keys
-	16, // 12: hotkey.v1.News.orphaned:type_name -> hotkey.v1.Keys
-	15, // 13: hotkey.v1.Standing.roster:type_name -> hotkey.v1.RosterEntry
-	0,  // 14: hotkey.v1.ReserveResponse.record:type_name -> hotkey.v1.Record
-	0,  // 15: hotkey.v1.StoreRequest.record:type_name -> hotkey.v1.Record
-	2,  // 16: hotkey.v1.PeerService.Follow:input_type -> hotkey.v1.FollowRequest
-	6,  // 17: hotkey.v1.PeerService.Reserve:input_type -> hotkey.v1.ReserveRequest
-	8,  // 18: hotkey.v1.PeerService.Store:input_type -> hotkey.v1.StoreRequest
-	10, // 19: hotkey.v1.PeerService.Describe:input_type -> hotkey.v1.DescribeRequest
-	17, // 20: hotkey.v1.PeerService.Report:input_type -> hotkey.v1.ReportRequest
-	18, // 21: hotkey.v1.PeerService.ListHotKeys:input_type -> hotkey.v1.ListHotKeysRequest
-	19, // 22: hotkey.v1.PeerService.Explain:input_type -> hotkey.v1.ExplainRequest
-	20, // 23: hotkey.v1.PeerService.Invalidate:input_type -> hotkey.v1.InvalidateRequest
-	21, // 24: hotkey.v1.PeerService.ShareApps:input_type -> hotkey.v1.ShareAppsRequest
-	3,  // 25: hotkey.v1.PeerService.Follow:output_type -> hotkey.v1.FollowResponse
-	7,  // 26: hotkey.v1.PeerService.Reserve:output_type -> hotkey.v1.ReserveResponse
-	9,  // 27: hotkey.v1.PeerService.Store:output_type -> hotkey.v1.StoreResponse
-	11, // 28: hotkey.v1.PeerService.Describe:output_type -> hotkey.v1.DescribeResponse
-	22, // 29: hotkey.v1.PeerService.Report:output_type -> hotkey.v1.ReportResponse
-	23, // 30: hotkey.v1.PeerService.ListHotKeys:output_type -> hotkey.v1.ListHotKeysResponse
-	24, // 31: hotkey.v1.PeerService.Explain:output_type -> hotkey.v1.ExplainResponse
-	25, // 32: hotkey.v1.PeerService.Invalidate:output_type -> hotkey.v1.InvalidateResponse
-	26, // 33: hotkey.v1.PeerService.ShareApps:output_type -> hotkey.v1.ShareAppsResponse
-	25, // [25:34] is the sub-list for method output_type
-	16, // [16:25] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	16, // 0: hotkey.v1.Record.rules:type_name -> hotkey.v1.RuleSet
+	17, // 1: hotkey.v1.Record.pins:type_name -> hotkey.v1.KeyPin
+	1,  // 2: hotkey.v1.Record.epoch:type_name -> hotkey.v1.Epoch
+	1,  // 3: hotkey.v1.Election.epoch:type_name -> hotkey.v1.Epoch
+	2,  // 4: hotkey.v1.Election.promised:type_name -> hotkey.v1.Round
+	2,  // 5: hotkey.v1.Election.accepted:type_name -> hotkey.v1.Round
+	1,  // 6: hotkey.v1.Election.next:type_name -> hotkey.v1.Epoch
+	18, // 7: hotkey.v1.StoredState.roster:type_name -> hotkey.v1.RosterEntry
+	0,  // 8: hotkey.v1.StoredState.records:type_name -> hotkey.v1.Record
+	15, // 9: hotkey.v1.StoredState.reserved:type_name -> hotkey.v1.StoredState.ReservedEntry
+	3,  // 10: hotkey.v1.StoredState.election:type_name -> hotkey.v1.Election
+	7,  // 11: hotkey.v1.FollowResponse.news:type_name -> hotkey.v1.News
+	8,  // 12: hotkey.v1.News.standing:type_name -> hotkey.v1.Standing
+	0,  // 13: hotkey.v1.News.record:type_name -> hotkey.v1.Record
+	16, // 14: hotkey.v1.News.initial_rules:type_name -> hotkey.v1.RuleSet
+	19, // 15: hotkey.v1.News.hot:type_name -> hotkey.v1.Keys
+	19, // 16: hotkey.v1.News.cooled:type_name -> hotkey.v1.Keys
+	19, // 17: hotkey.v1.News.invalidated:type_name -> hotkey.v1.Keys
+	19, // 18: hotkey.v1.News.orphaned:type_name -> hotkey.v1.Keys
+	3,  // 19: hotkey.v1.News.election:type_name -> hotkey.v1.Election
+	18, // 20: hotkey.v1.Standing.roster:type_name -> hotkey.v1.RosterEntry
+	1,  // 21: hotkey.v1.ReserveRequest.epoch:type_name -> hotkey.v1.Epoch
+	0,  // 22: hotkey.v1.ReserveResponse.record:type_name -> hotkey.v1.Record
+	0,  // 23: hotkey.v1.StoreRequest.record:type_name -> hotkey.v1.Record
+	5,  // 24: hotkey.v1.PeerService.Follow:input_type -> hotkey.v1.FollowRequest
+	9,  // 25: hotkey.v1.PeerService.Reserve:input_type -> hotkey.v1.ReserveRequest
+	11, // 26: hotkey.v1.PeerService.Store:input_type -> hotkey.v1.StoreRequest
+	13, // 27: hotkey.v1.PeerService.Describe:input_type -> hotkey.v1.DescribeRequest
+	20, // 28: hotkey.v1.PeerService.Report:input_type -> hotkey.v1.ReportRequest
+	21, // 29: hotkey.v1.PeerService.ListHotKeys:input_type -> hotkey.v1.ListHotKeysRequest
+	22, // 30: hotkey.v1.PeerService.Explain:input_type -> hotkey.v1.ExplainRequest
+	23, // 31: hotkey.v1.PeerService.Invalidate:input_type -> hotkey.v1.InvalidateRequest
+	24, // 32: hotkey.v1.PeerService.ShareApps:input_type -> hotkey.v1.ShareAppsRequest
+	6,  // 33: hotkey.v1.PeerService.Follow:output_type -> hotkey.v1.FollowResponse
+	10, // 34: hotkey.v1.PeerService.Reserve:output_type -> hotkey.v1.ReserveResponse
+	12, // 35: hotkey.v1.PeerService.Store:output_type -> hotkey.v1.StoreResponse
+	14, // 36: hotkey.v1.PeerService.Describe:output_type -> hotkey.v1.DescribeResponse
+	25, // 37: hotkey.v1.PeerService.Report:output_type -> hotkey.v1.ReportResponse
+	26, // 38: hotkey.v1.PeerService.ListHotKeys:output_type -> hotkey.v1.ListHotKeysResponse
+	27, // 39: hotkey.v1.PeerService.Explain:output_type -> hotkey.v1.ExplainResponse
+	28, // 40: hotkey.v1.PeerService.Invalidate:output_type -> hotkey.v1.InvalidateResponse
+	29, // 41: hotkey.v1.PeerService.ShareApps:output_type -> hotkey.v1.ShareAppsResponse
+	33, // [33:42] is the sub-list for method output_type
+	24, // [24:33] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_hotkey_v1_peer_proto_init() }
@@ -976,7 +1244,7 @@ func file_hotkey_v1_peer_proto_init() {
 	file_hotkey_v1_hotkey_proto_init()
 	file_hotkey_v1_link_proto_init()
 	file_hotkey_v1_rules_proto_init()
-	file_hotkey_v1_peer_proto_msgTypes[4].OneofWrappers = []any{
+	file_hotkey_v1_peer_proto_msgTypes[7].OneofWrappers = []any{
 		(*News_Standing)(nil),
 		(*News_Record)(nil),
 		(*News_InitialRules)(nil),
@@ -984,6 +1252,7 @@ func file_hotkey_v1_peer_proto_init() {
 		(*News_Cooled)(nil),
 		(*News_Invalidated)(nil),
 		(*News_Orphaned)(nil),
+		(*News_Election)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -991,7 +1260,7 @@ func file_hotkey_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hotkey_v1_peer_proto_rawDesc), len(file_hotkey_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -313,7 +313,10 @@ type KeyPin struct {
 	KeyBytes []byte                 `protobuf:"bytes,2,opt,name=key_bytes,json=keyBytes,proto3" json:"key_bytes,omitempty"`
 	Start    *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
 	// Unset: until it is unpinned.
-	End           *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
+	End *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"`
+	// No start was asked for. The pin holds whatever a node's clock says, and
+	// start only tells when it was made.
+	Immediate     bool `protobuf:"varint,5,opt,name=immediate,proto3" json:"immediate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -376,6 +379,13 @@ func (x *KeyPin) GetEnd() *timestamppb.Timestamp {
 	return nil
 }
 
+func (x *KeyPin) GetImmediate() bool {
+	if x != nil {
+		return x.Immediate
+	}
+	return false
+}
+
 var File_hotkey_v1_rules_proto protoreflect.FileDescriptor
 
 const file_hotkey_v1_rules_proto_rawDesc = "" +
@@ -399,12 +409,13 @@ const file_hotkey_v1_rules_proto_rawDesc = "" +
 	"\x05burst\x18\x03 \x01(\rR\x05burst\"J\n" +
 	"\aRuleSet\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12%\n" +
-	"\x05rules\x18\x02 \x03(\v2\x0f.hotkey.v1.RuleR\x05rules\"\x97\x01\n" +
+	"\x05rules\x18\x02 \x03(\v2\x0f.hotkey.v1.RuleR\x05rules\"\xb5\x01\n" +
 	"\x06KeyPin\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1b\n" +
 	"\tkey_bytes\x18\x02 \x01(\fR\bkeyBytes\x120\n" +
 	"\x05start\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12,\n" +
-	"\x03end\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03end*O\n" +
+	"\x03end\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x03end\x12\x1c\n" +
+	"\timmediate\x18\x05 \x01(\bR\timmediate*O\n" +
 	"\x04Mode\x12\x14\n" +
 	"\x10MODE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +

@@ -28,6 +28,10 @@ tests:
     input_series:
       - {series: 'hotkey_node_serving{job="hk", instance="a"}', values: "1x40"}
       - {series: 'hotkey_node_serving{job="hk", instance="b"}', values: "0x40"}
+      - {series: 'hotkey_node_storing{job="hk", instance="a"}', values: "1x40"}
+      - {series: 'hotkey_node_storing{job="hk", instance="b"}', values: "0x40"}
+      - {series: 'hotkey_node_voting{job="hk", instance="a"}', values: "0x40"}
+      - {series: 'hotkey_node_voting{job="hk", instance="b"}', values: "0x40"}
       - {series: 'hotkey_nodes_missing{job="hk", instance="a"}', values: "1x40"}
       - {series: 'hotkey_nodes_missing{job="hk", instance="b"}', values: "0x40"}
       - {series: 'hotkey_app_rules_version{job="hk", instance="a", app="shop"}', values: "2x40"}
@@ -50,6 +54,8 @@ tests:
         exp_samples:
           - {labels: '{alertname="HotkeyNodeMissing"}', value: 1}
           - {labels: '{alertname="HotkeyNodeNotServing", instance="b"}', value: 1}
+          - {labels: '{alertname="HotkeyNodeCannotStore", instance="b"}', value: 1}
+          - {labels: '{alertname="HotkeyNodeWithoutVote", instance="a"}', value: 1}
           - {labels: '{alertname="HotkeyRulesDiffer", app="shop"}', value: 1}
           - {labels: '{alertname="HotkeyHotSetFull", app="shop"}', value: 1}
           - {labels: '{alertname="HotkeyTableFull", instance="a"}', value: 1}
