@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/moby/sys/atomicwriter"
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/hotkey/hotkey/internal/clock"
@@ -107,13 +108,5 @@ func (f *File) write(known *pb.KnownApps) error {
 	if err != nil {
 		return err
 	}
-	temporary, err := os.OpenFile(f.path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(temporary, header+"%s", format, sha256.Sum256(body), body)
-	if err := errors.Join(err, temporary.Sync(), temporary.Close()); err != nil {
-		return errors.Join(err, os.Remove(temporary.Name()))
-	}
-	return os.Rename(temporary.Name(), f.path)
+	return atomicwriter.WriteFile(f.path, append(fmt.Appendf(nil, header, format, sha256.Sum256(body)), body...), 0o600)
 }
