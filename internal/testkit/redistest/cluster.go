@@ -2,6 +2,7 @@ package redistest
 
 import (
 	"context"
+	"slices"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
@@ -12,32 +13,42 @@ const slots = 16384
 // Cluster is a Redis Cluster of three masters, each with a third of the slots.
 type Cluster struct {
 	Masters []*Server
-	t       testing.TB
-	owners  [slots]*Server
+	// Replicas has the replica of each master, or is empty.
+	Replicas []*Server
+	t        testing.TB
+	owners   [slots]*Server
 }
 
-// StartCluster starts a cluster, and waits until every master serves.
-func StartCluster(t testing.TB) *Cluster {
+// StartCluster starts a cluster, and waits until every master serves. The flags are for every server.
+func StartCluster(t testing.TB, flags ...string) *Cluster {
 	t.Helper()
 	const size = 3
 	c := &Cluster{t: t}
 	for i := range size {
-		s := Start(t, "--cluster-enabled", "yes")
+		s := c.start(flags)
 		add := []any{"cluster", "addslots"}
 		for slot := i * slots / size; slot < (i+1)*slots/size; slot++ {
 			add, c.owners[slot] = append(add, slot), s
 		}
 		s.do(add...)
 		s.do("cluster", "set-config-epoch", i+1)
-		for _, other := range c.Masters {
-			s.do("cluster", "meet", host, other.port, other.busPort)
-		}
+		c.meet(s)
 		c.Masters = append(c.Masters, s)
 	}
 	for _, s := range c.Masters {
 		await(t, "the cluster", func() error { return s.says("cluster_state:ok", "cluster", "info") })
 	}
 	return c
+}
+
+func (c *Cluster) start(flags []string) *Server {
+	return Start(c.t, append([]string{"--cluster-enabled", "yes"}, flags...)...)
+}
+
+func (c *Cluster) meet(s *Server) {
+	for _, other := range slices.Concat(c.Masters, c.Replicas) {
+		s.do("cluster", "meet", host, other.port, other.busPort)
+	}
 }
 
 // Addrs returns the masters' addresses.
@@ -69,8 +80,8 @@ func (c *Cluster) Move(slot int, to *Server) {
 	if from == to {
 		return
 	}
-	toID := to.do("cluster", "myid").Val()
-	to.do("cluster", "setslot", slot, "importing", from.do("cluster", "myid").Val())
+	toID := to.id()
+	to.do("cluster", "setslot", slot, "importing", from.id())
 	from.do("cluster", "setslot", slot, "migrating", toID)
 	for {
 		keys, err := from.admin.ClusterGetKeysInSlot(context.Background(), slot, 100).Result()

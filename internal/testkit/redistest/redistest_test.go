@@ -1,8 +1,11 @@
 package redistest_test
 
 import (
+	"os"
 	"testing"
+	"time"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"github.com/hotkey/hotkey/internal/testkit/redistest"
@@ -37,4 +40,26 @@ func TestClusterMovesASlot(t *testing.T) {
 		cluster.Move(cluster.Slot("key"), master)
 		require.Equal(t, "value", master.Client().Get(t.Context(), "key").Val())
 	}
+}
+
+func TestAFrozenServerAnswersOnceItIsThawed(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	impatient := redis.NewClient(&redis.Options{Addr: server.Addr(), ReadTimeout: 50 * time.Millisecond, MaxRetries: -1})
+	defer impatient.Close()
+	server.Freeze()
+	require.Eventually(t, func() bool { return os.IsTimeout(impatient.Ping(t.Context()).Err()) }, time.Minute, time.Millisecond)
+	server.Thaw()
+	require.NoError(t, server.Client().Ping(t.Context()).Err())
+}
+
+func TestClusterPromotesAReplica(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.StartClusterWithReplicas(t)
+	slot := cluster.Slot("key")
+	master := cluster.Owner(slot)
+	master.Kill()
+	cluster.Promote(master)
+	require.Contains(t, cluster.Replicas, master)
+	require.NoError(t, cluster.Owner(slot).Client().Set(t.Context(), "key", "value", 0).Err())
 }
