@@ -1,6 +1,7 @@
 package redistest
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -29,6 +30,14 @@ func StartClusterWithReplicas(t testing.TB, flags ...string) *Cluster {
 		for _, s := range slices.Concat(c.Masters, c.Replicas) {
 			await(t, "news of the replica", func() error { return s.says(id, "cluster", "replicas", masterID) })
 		}
+	}
+	for _, s := range slices.Concat(c.Masters, c.Replicas) {
+		await(t, "the replicas' health", func() error {
+			if s.says("loading", "cluster", "shards") == nil {
+				return errors.New("a replica is still loading")
+			}
+			return nil
+		})
 	}
 	return c
 }
