@@ -6,7 +6,6 @@ package redishook
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/redis/go-redis/v9"
 
@@ -42,27 +41,14 @@ func (h hook) count(ctx context.Context, cmds ...redis.Cmder) context.Context {
 	counted := false
 	for _, cmd := range cmds {
 		for _, key := range rediskeys.Read(cmd.Args(), text) {
-			h.client.Observe(text(key))
-			counted = true
+			if key := text(key); key != "" {
+				h.client.Observe(key)
+				counted = true
+			}
 		}
 	}
 	if !counted {
 		return ctx
 	}
 	return context.WithValue(ctx, h, true)
-}
-
-func text(arg any) string {
-	switch arg := arg.(type) {
-	case string:
-		return arg
-	case []byte:
-		return string(arg)
-	case *string:
-		if arg == nil {
-			return ""
-		}
-		return *arg
-	}
-	return fmt.Sprint(arg)
 }

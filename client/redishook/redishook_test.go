@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"net"
 	"os"
 	"testing"
 	"time"
@@ -111,6 +112,25 @@ func converse(t *testing.T, rdb redis.UniversalClient) (transcript []string) {
 		return err
 	}, "watched"))
 	return transcript
+}
+
+type userID int
+
+func (id userID) MarshalBinary() ([]byte, error) { return fmt.Append(nil, "user:", int(id)), nil }
+
+func TestTheKeyIsCountedAsRedisSeesIt(t *testing.T) {
+	ctx, rdb := t.Context(), redistest.Start(t).Client()
+	for _, key := range []any{
+		new(int64(-42)), (*int64)(nil), new(uint8(7)), new("text"), userID(7), new(userID(8)), true, new(false), 1e21, float32(0.1), new(2.5),
+		time.Second, new(time.Minute), time.Unix(1, 5).UTC(), new(time.Unix(2, 0).UTC()), net.IP{127, 0, 0, 1},
+	} {
+		require.NoError(t, rdb.FlushAll(ctx).Err())
+		require.NoError(t, rdb.Do(ctx, "set", key, 1).Err())
+		c := newClient(t)
+		get := redishook.New(c).ProcessHook(rdb.Process)
+		require.NoError(t, get(ctx, redis.NewCmd(ctx, "get", key)))
+		requireCounts(t, c, map[string]int{rdb.RandomKey(ctx).Val(): 1})
+	}
 }
 
 func TestARedirectIsNotASecondRead(t *testing.T) {
