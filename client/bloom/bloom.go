@@ -1,9 +1,9 @@
 // Package bloom keeps reads of keys that do not exist away from a Cache's
 // loader, with a Bloom filter in this process's memory.
 //
-// It is for a fixed set of keys. The filter cannot hear of a row that another
-// process inserts, and hides that row until the next Rebuild. For a set that
-// grows, use package redisbloom.
+// While its client is linked to the cluster, the filter learns of the keys that any
+// writer invalidates. Each process builds its own; package redisbloom has one that
+// the fleet shares.
 package bloom
 
 import (
@@ -59,6 +59,9 @@ func New[V any](config Config) (*Filter[V], error) {
 	}
 	return &Filter[V]{bits: bits, hashes: hashes}, nil
 }
+
+// Describe says that this is a filter, private to its process.
+func (f *Filter[V]) Describe() client.TierInfo { return client.TierInfo{Filter: true} }
 
 // Rebuild replaces the filter's keys with those of source, and those that are
 // added meanwhile. Reads use the old keys until it has succeeded.

@@ -2,16 +2,19 @@ package bloom_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"math"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/client/bloom"
 	"github.com/hotkey/hotkey/client/internal/sieve/sievetest"
+	"github.com/hotkey/hotkey/node/nodetest"
 )
 
 func Example() {
@@ -84,4 +87,27 @@ func TestBadConfig(t *testing.T) {
 		_, err := bloom.New[string](config)
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestALinkedFilterLearnsOfAnotherWritersRow(t *testing.T) {
+	nodes := nodetest.Start(t, 1)
+	connect := func() *client.Client {
+		c, err := client.New(client.Config{App: "shop", Nodes: nodes.Addrs()})
+		require.NoError(t, err)
+		t.Cleanup(func() { c.Close() })
+		return c
+	}
+	reader, writer, filter := connect(), connect(), open(t, 1000)
+	_, err := client.NewCache(reader, client.CacheConfig[string]{
+		Tiers: []client.Tier[string]{filter},
+		Load:  func(_ context.Context, key string) (string, error) { return key, nil },
+	})
+	require.NoError(t, err)
+	require.NoError(t, errors.Join(reader.WaitReady(t.Context()), writer.WaitReady(t.Context())))
+	require.NoError(t, filter.Rebuild(t.Context(), sievetest.Source()))
+	require.Eventually(t, func() bool { // the node hears of a new cache in the background
+		return writer.Invalidate(t.Context(), "first") == nil && len(sievetest.Passing(t, filter, "first")) == 1
+	}, time.Minute, time.Millisecond)
+	require.NoError(t, writer.Invalidate(t.Context(), "new"))
+	require.Equal(t, []string{"new"}, sievetest.Passing(t, filter, "new", "absent"))
 }

@@ -3,13 +3,14 @@ package redisbloom_test
 import (
 	"context"
 	"strconv"
-	"strings"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
+	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/client/bloom"
 	"github.com/hotkey/hotkey/client/internal/sieve/sievetest"
 	"github.com/hotkey/hotkey/client/redisbloom"
@@ -75,28 +76,6 @@ func TestASlowSourceKeepsItsLease(t *testing.T) {
 	}))
 }
 
-func TestTooManyFailedAddsDropTheFilter(t *testing.T) {
-	server := redistest.Start(t)
-	writer, reader := built(t, server.Client()), open(t, server.Client(), redisbloom.Config{})
-	allowWrites(t, server, false)
-	require.Error(t, writer.Add(t.Context(), "lost"))
-	require.Equal(t, []string{"lost"}, sievetest.Passing(t, writer, "lost", "absent"))
-	cancelled, cancel := context.WithCancel(t.Context())
-	cancel()
-	for i := range 33 {
-		require.Error(t, writer.Add(cancelled, strconv.Itoa(i)+strings.Repeat("x", 1<<20)))
-	}
-	require.Len(t, sievetest.Passing(t, writer, "lost", "absent"), 2)
-	require.Error(t, writer.Clear(t.Context(), ""))
-	require.Len(t, sievetest.Passing(t, writer, "lost", "absent"), 2)
-
-	allowWrites(t, server, true)
-	require.NoError(t, writer.Add(t.Context(), "new"))
-	require.True(t, passes(t, reader, "lost"))
-	require.NoError(t, reader.Rebuild(t.Context(), sievetest.Source()))
-	require.False(t, passes(t, writer, "absent"))
-}
-
 func TestARestartFromAnOldSnapshotHidesNothing(t *testing.T) {
 	t.Parallel()
 	server := redistest.Start(t)
@@ -138,4 +117,58 @@ func TestAHungRedisHoldsNobodyUp(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
 	require.ErrorIs(t, filter.Add(ctx, "new"), context.DeadlineExceeded)
+}
+
+func TestAMasterThatRefusesAddsHidesNothing(t *testing.T) {
+	server := redistest.Start(t)
+	writer, reader := built(t, server.Client()), open(t, server.Client(), redisbloom.Config{})
+	allowWrites(t, server, false)
+	require.ErrorContains(t, writer.Add(t.Context(), "new"), "NOREPLICAS")
+	require.True(t, passes(t, reader, "new"))
+}
+
+func TestAFullRedisStillTakesAdds(t *testing.T) {
+	rdb := redistest.Start(t).Client()
+	filter := built(t, rdb)
+	require.NoError(t, filter.Rebuild(t.Context(), func(ctx context.Context, add func(string)) error {
+		require.NoError(t, rdb.ConfigSet(ctx, "maxmemory", "1").Err())
+		add("listed")
+		return filter.Add(ctx, "meanwhile")
+	}))
+	require.NoError(t, filter.Add(t.Context(), "new"))
+	require.Equal(t, []string{"listed", "meanwhile", "new"}, sievetest.Passing(t, filter, "listed", "meanwhile", "new", "absent"))
+}
+
+func TestAReplicaIsNeverBelieved(t *testing.T) {
+	t.Parallel()
+	group := redistest.StartSentinel(t)
+	replica := group.Replica.Client()
+	filter := open(t, replica, redisbloom.Config{})
+	require.ErrorContains(t, filter.Add(t.Context(), "new"), "READONLY", "before the replica has a filter")
+	built(t, group.Client())
+	eventually(t, "the filter is copied", func() bool { return replica.Exists(t.Context(), live).Val() == 1 })
+	require.True(t, passes(t, filter, "not copied yet"))
+	require.ErrorContains(t, filter.Rebuild(t.Context(), sievetest.Source()), "this is a replica")
+	require.NoError(t, replica.ConfigSet(t.Context(), "replica-read-only", "no").Err())
+	require.True(t, passes(t, open(t, replica, redisbloom.Config{}), "not copied yet"))
+}
+
+func TestARingIsRefused(t *testing.T) {
+	ring := redis.NewRing(&redis.RingOptions{})
+	defer ring.Close()
+	_, err := redisbloom.New[string](ring, redisbloom.Config{Name: "products", Capacity: 1})
+	require.ErrorContains(t, err, "not a *redis.Ring")
+}
+
+func TestAWriterThatDiesAfterItsCommitHidesNothing(t *testing.T) {
+	server := redistest.Start(t)
+	var table sync.Map
+	doomed := server.Client()
+	writer, reader := newCache(t, built(t, doomed), &table), newCache(t, open(t, server.Client(), redisbloom.Config{}), &table)
+	require.ErrorIs(t, writer.Update(t.Context(), "new", func(context.Context) error {
+		table.Store("new", true)
+		return doomed.Close()
+	}), client.ErrUnconfirmed)
+	_, err := reader.Get(t.Context(), "new")
+	require.NoError(t, err)
 }

@@ -9,9 +9,16 @@
 local LIVE, NEXT = KEYS[1], KEYS[2]
 local MARKER, HEADER_BYTES = 'hotkey-bloom/1', 128
 
+-- Like redis.call, but an error names the command, which Redis leaves out when an ACL forbids it.
+local function call(command, ...)
+  local reply = redis.pcall(command, ...)
+  if type(reply) == 'table' and reply.err then error({err = reply.err .. ' (in ' .. command .. ')'}) end
+  return reply
+end
+
 -- Returns the filter at a key, or nil if there is none.
 local function open(key)
-  local header = redis.call('GETRANGE', key, 0, HEADER_BYTES - 1)
+  local header = call('GETRANGE', key, 0, HEADER_BYTES - 1)
   if header == '' then return nil end
   local marker, bits, hashes, builder, history = header:match('^(%S+) (%d+) (%d+) (%S+) (%S+) *$')
   if marker ~= MARKER then error(key .. ' holds something other than a ' .. MARKER .. ' filter') end
@@ -19,8 +26,17 @@ local function open(key)
 end
 
 -- The replication id changes at a restart or failover, which may have lost some adds.
+-- A replica reports its master's, however far behind it is.
 local function history()
-  return redis.call('INFO', 'replication'):match('master_replid:(%x+)')
+  local info = call('INFO', 'replication')
+  if not info:find('role:master', 1, true) then error({err = 'ERR the filter needs a master, and this is a replica'}) end
+  return info:match('master_replid:(%x+)')
+end
+
+-- A write that changes nothing. It fails wherever adds do: on a replica, and on a master
+-- that refuses writes. A full Redis allows it, and then all of the script's other writes.
+local function begin_writing(live)
+  if live then call('RENAME', LIVE, LIVE) else call('DEL', LIVE) end
 end
 
 local function trusted(filter)
@@ -46,14 +62,14 @@ local function add(filter, first)
       local at = 3 + 4 * i
       command[at], command[at + 1], command[at + 2], command[at + 3] = 'SET', 'u1', ('%d'):format(offset(filter, a, b, i)), '1'
     end
-    redis.call(unpack(command))
+    call(unpack(command))
   end
 end
 
 local function lacks(filter, item)
   local a, b = hash(item)
   for i = 0, filter.hashes - 1 do
-    if redis.call('GETBIT', filter.key, offset(filter, a, b, i)) == 0 then return true end
+    if call('GETBIT', filter.key, offset(filter, a, b, i)) == 0 then return true end
   end
   return false
 end
@@ -67,7 +83,9 @@ local operations = {}
 
 -- add ITEM...
 function operations.add()
-  add(open(LIVE), 2)
+  local live = open(LIVE)
+  begin_writing(live) -- an add needs no memory
+  add(live, 2)
   add(open(NEXT), 2)
   return 1
 end
@@ -79,11 +97,13 @@ function operations.absent()
   for n = 2, #ARGV do
     if lacks(filter, ARGV[n]) then places[#places + 1] = n - 2 end
   end
-  return #places > 0 and trusted(filter) and places or {}
+  if #places == 0 or not trusted(filter) then return {} end
+  begin_writing(filter) -- or else the filter may lack the keys of writers that were refused
+  return places
 end
 
 function operations.drop()
-  return redis.call('DEL', LIVE, NEXT)
+  return call('DEL', LIVE, NEXT)
 end
 
 -- The rest rebuild. Each may be repeated, as a client does when it loses a reply.
@@ -92,12 +112,12 @@ end
 -- is at work, or if UNLESS_LEFT_MS is positive and the filter lives longer than that.
 function operations.begin(builder, lease, bits, hashes, unless_left)
   local live, left = open(LIVE), tonumber(unless_left)
-  if left > 0 and trusted(live) and redis.call('PTTL', LIVE) > left then return 0 end
+  if left > 0 and trusted(live) and call('PTTL', LIVE) > left then return 0 end
   local other = open(NEXT)
   if trusted(other) then return other.builder == builder and 1 or 0 end
   local header = table.concat({MARKER, bits, hashes, builder, history()}, ' ')
-  redis.call('SET', NEXT, header .. (' '):rep(HEADER_BYTES - #header), 'PX', lease)
-  redis.call('SETBIT', NEXT, HEADER_BYTES * 8 + bits - 1, 0)
+  call('SET', NEXT, header .. (' '):rep(HEADER_BYTES - #header), 'PX', lease)
+  call('SETBIT', NEXT, HEADER_BYTES * 8 + bits - 1, 0)
   return 1
 end
 
@@ -105,22 +125,23 @@ end
 function operations.feed(builder, lease)
   local filter = built_by(builder, NEXT)
   if not filter then return 0 end
+  call('PEXPIRE', NEXT, lease) -- first, so that a full Redis allows the adds
   add(filter, 4)
-  return redis.call('PEXPIRE', NEXT, lease)
+  return 1
 end
 
 -- finish BUILDER MAX_AGE_MS returns 0 if the builder's filter is gone.
 function operations.finish(builder, max_age)
   if trusted(built_by(builder, NEXT)) then
-    redis.call('RENAME', NEXT, LIVE)
-    return redis.call('PEXPIRE', LIVE, max_age)
+    call('RENAME', NEXT, LIVE)
+    return call('PEXPIRE', LIVE, max_age)
   end
   return built_by(builder, LIVE) and 1 or 0
 end
 
 -- abandon BUILDER
 function operations.abandon(builder)
-  return built_by(builder, NEXT) and redis.call('DEL', NEXT) or 0
+  return built_by(builder, NEXT) and call('DEL', NEXT) or 0
 end
 
 local operation = operations[ARGV[1]] or error('unknown operation')

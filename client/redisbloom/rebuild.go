@@ -16,6 +16,8 @@ import (
 const (
 	// buildLease is how long a builder that has died keeps others from starting.
 	buildLease = 15 * time.Second
+	// stepTimeout is generous, since a step that fails wastes a scan of the database.
+	stepTimeout = buildLease / 3
 	// Maintain looks at the filter this often, and up to maxPause apart while rebuilds fail.
 	checkEvery, maxPause = 2 * time.Second, 5 * time.Minute
 )
@@ -60,15 +62,15 @@ func (f *Filter[V]) rebuild(ctx context.Context, source bloom.Source, unlessLeft
 			err = fmt.Errorf("hotkey: rebuild %q: %w", f.config.Name, err)
 		}
 	}()
-	if err := f.dropIfInDoubt(ctx); err != nil {
+	builder := rand.Text()
+	begun, err := f.run(ctx, stepTimeout, nil, "begin", builder, buildLease.Milliseconds(), f.bits, f.hashes, unlessLeft.Milliseconds()).Bool()
+	if !begun && err == nil {
+		return bloom.ErrRebuilding
+	}
+	defer f.abandon(ctx, builder) // it may have begun although the reply was lost
+	if err != nil {
 		return err
 	}
-	builder := rand.Text()
-	begun, err := f.run(ctx, nil, "begin", builder, buildLease.Milliseconds(), f.bits, f.hashes, unlessLeft.Milliseconds()).Bool()
-	if !begun {
-		return cmp.Or(err, bloom.ErrRebuilding)
-	}
-	defer f.abandon(ctx, builder)
 	if err := f.fill(ctx, builder, source); err != nil {
 		return err
 	}
@@ -110,7 +112,7 @@ func (f *Filter[V]) fill(ctx context.Context, builder string, source bloom.Sourc
 
 // step runs an operation that needs the builder's filter to be there still.
 func (f *Filter[V]) step(ctx context.Context, keys []string, operation ...any) error {
-	if done, err := f.run(ctx, keys, operation...).Bool(); !done {
+	if done, err := f.run(ctx, stepTimeout, keys, operation...).Bool(); !done {
 		return cmp.Or(err, bloom.ErrInterrupted)
 	}
 	return nil
@@ -118,7 +120,5 @@ func (f *Filter[V]) step(ctx context.Context, keys []string, operation ...any) e
 
 // abandon removes a filter that was not finished. If that fails, its lease does it.
 func (f *Filter[V]) abandon(ctx context.Context, builder string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), f.config.Timeout)
-	defer cancel()
-	f.run(ctx, nil, "abandon", builder)
+	f.run(context.WithoutCancel(ctx), writeTimeout, nil, "abandon", builder)
 }

@@ -14,33 +14,35 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/redis/go-redis/v9"
 
 	"github.com/hotkey/hotkey/client"
+	"github.com/hotkey/hotkey/client/internal/redisconn"
 	"github.com/hotkey/hotkey/client/internal/sieve"
-	"github.com/hotkey/hotkey/internal/clock"
 )
 
 const (
 	// batchSize keeps each script, during which Redis serves nobody else, to a few milliseconds.
 	batchSize = 250
-	// restFor is how long reads leave Redis alone after it has failed.
-	restFor = time.Second
+	// writeTimeout is how long an add waits for Redis, and holds up its writer.
+	writeTimeout = 500 * time.Millisecond
+	keyPrefix    = "hotkey-bloom:"
 )
 
 var (
 	//go:embed filter.lua
 	scriptText string
-	script     = redis.NewScript(scriptText)
+	script     = redisconn.NewScript(scriptText)
 )
 
 // Config configures a Filter. It needs Name and Capacity.
 type Config struct {
 	// Name is the filter's name in Redis. All who use one name share one filter.
 	Name string
+	// Place names the Redis to the cluster, like the Place of a redistier.Config.
+	Place string
 	// Capacity is how many keys a rebuild makes room for. With more the filter
 	// lets more absent keys through, but hides none.
 	Capacity int
@@ -50,7 +52,7 @@ type Config struct {
 	// MaxAge is how long a filter is used after it was built, and so bounds the
 	// harm of an insert that nobody reported. Default: 1 h.
 	MaxAge time.Duration
-	// Timeout is how long a read waits for Redis before it passes through. Default: 250 ms.
+	// Timeout is how long a read waits for Redis before it passes through. Default: 100 ms.
 	Timeout time.Duration
 	// Logger hears when lookups and Maintain fail. The default is slog.Default.
 	Logger *slog.Logger
@@ -71,50 +73,43 @@ func (c Config) check() error {
 // Filter is a client.Tier that answers ErrNotFound for keys that were never
 // added. It lets every read through until some process has built it.
 type Filter[V any] struct {
-	redis        redis.Scripter
+	redis        *redisconn.Conn
 	config       Config
 	keys         []string
 	bits, hashes uint
-	doubts       doubts
-
-	clock     clock.Clock
-	restUntil atomic.Int64 // zero while Redis works
 }
 
-// New returns a filter in a standalone, Sentinel or Cluster Redis. It sends no command.
+// New returns a filter in a standalone, Sentinel or Cluster Redis. It takes a
+// *redis.Client or a *redis.ClusterClient, and sends no command.
 func New[V any](rdb redis.Scripter, config Config) (*Filter[V], error) {
-	if rdb == nil {
-		return nil, errors.New("hotkey: the Redis client is nil")
-	}
 	bits, hashes, err := sieve.Size(config.Capacity, config.FalsePositiveRate)
 	if err = cmp.Or(config.check(), err); err != nil {
 		return nil, fmt.Errorf("hotkey: redisbloom.Config: %w", err)
 	}
 	config.MaxAge = cmp.Or(config.MaxAge, time.Hour)
-	config.Timeout = cmp.Or(config.Timeout, 250*time.Millisecond)
+	config.Timeout = cmp.Or(config.Timeout, 100*time.Millisecond)
 	config.Logger = cmp.Or(config.Logger, slog.Default()).With("filter", config.Name)
-	key := "hotkey-bloom:{" + config.Name + "}"
-	return &Filter[V]{redis: rdb, config: config, keys: []string{key, key + ":next"}, bits: bits, hashes: hashes, clock: clock.New()}, nil
+	conn, err := redisconn.New(rdb, redisconn.Config{
+		Prefix: keyPrefix, Timeout: max(config.Timeout, writeTimeout), Patience: config.Timeout, Logger: config.Logger,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("hotkey: redisbloom: %w", err)
+	}
+	key := keyPrefix + "{" + config.Name + "}"
+	return &Filter[V]{redis: conn, config: config, keys: []string{key, key + ":next"}, bits: bits, hashes: hashes}, nil
+}
+
+// Describe names the store by the filter's name and its Redis.
+func (f *Filter[V]) Describe() client.TierInfo {
+	return client.TierInfo{Store: f.redis.StoreName("bloom:"+f.config.Name, f.config.Place), TTL: f.config.MaxAge, Filter: true}
 }
 
 // Add lets keys through for the whole fleet. Cache.Invalidate and Cache.Update
-// call it, and repeat it if it fails; until then only this Filter lets them through.
+// call it, and repeat it if it fails. So must any other caller.
 func (f *Filter[V]) Add(ctx context.Context, keys ...string) error {
-	if err := f.add(ctx, keys); err != nil {
-		f.doubts.add(keys)
-		return fmt.Errorf("hotkey: add to the Bloom filter %q: %w", f.config.Name, err)
-	}
-	f.doubts.remove(keys)
-	return nil
-}
-
-func (f *Filter[V]) add(ctx context.Context, keys []string) error {
-	if err := f.dropIfInDoubt(ctx); err != nil {
-		return err
-	}
 	for batch := range slices.Chunk(keys, batchSize) {
-		if err := f.run(ctx, batch, "add").Err(); err != nil {
-			return err
+		if err := f.run(ctx, writeTimeout, batch, "add").Err(); err != nil {
+			return fmt.Errorf("hotkey: add to the Bloom filter %q: %w", f.config.Name, err)
 		}
 	}
 	return nil
@@ -125,73 +120,40 @@ func (f *Filter[V]) Delete(ctx context.Context, keys []string) error { return f.
 
 // Clear drops the filter, and any rebuild under way: any key may now exist.
 func (f *Filter[V]) Clear(ctx context.Context, _ string) error {
-	f.doubts.addAll()
-	if err := f.dropIfInDoubt(ctx); err != nil {
+	if err := f.run(ctx, writeTimeout, nil, "drop").Err(); err != nil {
 		return fmt.Errorf("hotkey: drop the Bloom filter %q: %w", f.config.Name, err)
 	}
 	return nil
 }
 
-func (f *Filter[V]) dropIfInDoubt(ctx context.Context) error {
-	return f.doubts.settleAll(func() error { return f.run(ctx, nil, "drop").Err() })
-}
-
 func (f *Filter[V]) Fetch(ctx context.Context, requests []client.Request, next client.Fetch[V]) []client.Result[V] {
-	// Doubts are read first: one that ends during the lookup may have ended too late for it.
-	var keys []string
-	var places []int
-	for i, request := range requests {
-		if !f.doubts.has(request.Key) {
-			keys, places = append(keys, request.Key), append(places, i)
+	var calls []redisconn.Call
+	for batch := range slices.Chunk(requests, batchSize) {
+		keys := make([]string, len(batch))
+		for i, request := range batch {
+			keys[i] = request.Key
 		}
+		calls = append(calls, f.call(keys, "absent"))
 	}
 	absent := make([]bool, len(requests))
-	for _, i := range f.lookUp(ctx, keys) {
-		absent[places[i]] = true
+	for n, reply := range f.redis.Read(ctx, nil, calls...) {
+		places, _ := reply.Int64Slice() // none after an error, so those reads pass through
+		for _, place := range places {
+			absent[n*batchSize+int(place)] = true
+		}
 	}
 	return sieve.Fetch(ctx, requests, absent, next)
 }
 
-// lookUp returns the places of the keys that are known to be absent.
-func (f *Filter[V]) lookUp(ctx context.Context, keys []string) []int64 {
-	if len(keys) == 0 || f.resting() {
-		return nil
-	}
-	limited, cancel := context.WithTimeout(ctx, f.config.Timeout)
-	defer cancel()
-	absent, err := f.run(limited, keys, "absent").Int64Slice()
-	switch {
-	case err == nil:
-		if f.restUntil.Swap(0) != 0 {
-			f.config.Logger.Info("hotkey: the Bloom filter answers again")
-		}
-	case ctx.Err() == nil:
-		if f.restUntil.Swap(int64(f.clock.Now()+restFor)) == 0 {
-			f.config.Logger.Warn("hotkey: the Bloom filter does not answer, so reads pass through", "error", err)
-		}
-	}
-	return absent
+// run runs an operation of the script, and waits for the longer of timeout and the configured one.
+func (f *Filter[V]) run(ctx context.Context, timeout time.Duration, keys []string, operation ...any) *redis.Cmd {
+	return f.redis.Do(ctx, max(timeout, f.config.Timeout), f.call(keys, operation...))[0]
 }
 
-// resting is false for one read at the end of each rest, which tries Redis for all.
-func (f *Filter[V]) resting() bool {
-	until, now := f.restUntil.Load(), f.clock.Now()
-	return until != 0 && (int64(now) < until || !f.restUntil.CompareAndSwap(until, int64(now+restFor)))
-}
-
-// run runs an operation of the script. It returns when ctx ends, which go-redis
-// by default does not while it waits for a reply.
-func (f *Filter[V]) run(ctx context.Context, keys []string, operation ...any) *redis.Cmd {
+func (f *Filter[V]) call(keys []string, operation ...any) redisconn.Call {
 	args := slices.Grow(operation, len(keys))
 	for _, key := range keys {
 		args = append(args, key)
 	}
-	reply := make(chan *redis.Cmd, 1)
-	go func() { reply <- script.Run(ctx, f.redis, f.keys, args...) }()
-	select {
-	case cmd := <-reply:
-		return cmd
-	case <-ctx.Done():
-		return redis.NewCmdResult(nil, context.Cause(ctx))
-	}
+	return script.Call(f.keys, args...)
 }

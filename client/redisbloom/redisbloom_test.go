@@ -3,9 +3,14 @@ package redisbloom_test
 import (
 	"cmp"
 	"context"
+	"errors"
 	"flag"
+	"fmt"
 	"log/slog"
+	"os"
 	"os/exec"
+	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -84,6 +89,14 @@ func TestStoredFormat(t *testing.T) {
 	stored := rdb.Get(t.Context(), live).Val()
 	require.Regexp(t, `^hotkey-bloom/1 96 7 [A-Z2-7]{26} [0-9a-f]{40} +$`, stored[:128])
 	require.Equal(t, "\x00\x00\x03\xf8\x00\x00\x00\x00\x00\x00\x00\x00", stored[128:])
+}
+
+func TestAFilterOfTheFirstReleaseIsUsed(t *testing.T) {
+	rdb := redistest.Start(t).Client()
+	history := rdb.InfoMap(t.Context(), "replication").Item("Replication", "master_replid")
+	header := fmt.Sprintf("%-128s", "hotkey-bloom/1 96 7 ABCDEFGHIJKLMNOPQRSTUVWXYZ "+history)
+	require.NoError(t, rdb.Set(t.Context(), live, header+"\x00\x00\x03\xf8\x00\x00\x00\x00\x00\x00\x00\x00", time.Hour).Err())
+	require.Equal(t, []string{"product:42"}, sievetest.Passing(t, open(t, rdb, redisbloom.Config{}), "product:42", "absent"))
 }
 
 func TestOutsideWritersRunTheScript(t *testing.T) {
@@ -201,4 +214,54 @@ func TestBadConfig(t *testing.T) {
 		_, err := redisbloom.New[string](&redis.Client{}, config)
 		require.ErrorContains(t, err, want)
 	}
+}
+
+func TestOneAddressOfAClusterReachesTheFilter(t *testing.T) {
+	cluster := redistest.StartCluster(t)
+	whole := open(t, cluster.Client(), redisbloom.Config{})
+	for _, member := range cluster.Masters {
+		require.NoError(t, built(t, member.Client()).Add(t.Context(), member.Addr()))
+		require.Equal(t, []string{member.Addr()}, sievetest.Passing(t, whole, member.Addr(), "absent"))
+	}
+}
+
+func TestTheDocumentedCommandsSufficeAndAMissingOneIsNamed(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/bloom.md")
+	require.NoError(t, err)
+	rights := strings.Fields(regexp.MustCompile(`(?m)^ACL SETUSER .*? (\+.*)$`).FindStringSubmatch(string(manual))[1])
+	ctx, server := t.Context(), redistest.Start(t)
+	without := func(right string) error {
+		setUser := []any{"acl", "setuser", "shop", "reset", "on", ">secret", "~hotkey-bloom:*"}
+		for _, r := range rights {
+			if r != right {
+				setUser = append(setUser, r)
+			}
+		}
+		for _, command := range [][]any{setUser, {"flushall"}, {"script", "flush"}} {
+			require.NoError(t, server.Client().Do(ctx, command...).Err())
+		}
+		rdb := redis.NewClient(&redis.Options{Addr: server.Addr(), Username: "shop", Password: "secret"})
+		defer rdb.Close()
+		var log strings.Builder
+		filter, err := redisbloom.New[string](rdb, redisbloom.Config{Name: "products", Capacity: 10, Timeout: patience, Logger: slog.New(slog.NewTextHandler(&log, nil))})
+		require.NoError(t, err)
+		if err := filter.Rebuild(ctx, sievetest.Source("old")); err != nil {
+			return err
+		}
+		if passes(t, filter, "absent") {
+			return errors.New(log.String())
+		}
+		return filter.Clear(ctx, "")
+	}
+	require.NoError(t, without(""))
+	for _, right := range rights {
+		if right != "+pttl" { // which only Maintain needs
+			require.Regexp(t, `(refused |\(in )`+strings.ToUpper(right[1:])+`[:)]`, without(right))
+		}
+	}
+}
+
+func TestDescribe(t *testing.T) {
+	info := open(t, &redis.Client{}, redisbloom.Config{Place: "eu"}).Describe()
+	require.Equal(t, client.TierInfo{Store: "bloom:products@eu", TTL: time.Hour, Filter: true}, info)
 }

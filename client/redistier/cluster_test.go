@@ -98,3 +98,27 @@ func TestClearTakesOnlyItsPrefix(t *testing.T) {
 	require.NoError(t, i.tier.Clear(ctx, "a*[\\\xff"))
 	require.Equal(t, others, rdb.DBSize(ctx).Val())
 }
+
+func TestOneAddressOfAClusterReachesAllOfIt(t *testing.T) {
+	t.Parallel()
+	ctx, cluster, o, all := t.Context(), redistest.StartCluster(t), newOrigin(), keys(300)
+	whole := cluster.Client()
+	for _, master := range cluster.Masters {
+		require.NoError(t, master.Client().Do(ctx, "acl", "setuser", "shop", "on", ">secret", "~shop:*", "+@all").Err())
+	}
+	connect := func() instance {
+		rdb := redis.NewUniversalClient(&redis.UniversalOptions{Addrs: cluster.Addrs()[:1], Username: "shop", Password: "secret"})
+		t.Cleanup(func() { _ = rdb.Close() })
+		return start(t, rdb, o, setup{})
+	}
+	for range 2 {
+		require.NoError(t, connect().Warm(ctx, all))
+	}
+	require.Equal(t, len(all), o.loaded())
+	require.Contains(t, cluster.Masters[2].Client().ClientList(ctx).Val(), "user=shop")
+
+	require.NoError(t, connect().Invalidate(ctx, all[:100]...))
+	require.EqualValues(t, 200, whole.DBSize(ctx).Val())
+	require.NoError(t, connect().tier.Clear(ctx, "product:"))
+	require.Zero(t, whole.DBSize(ctx).Val())
+}

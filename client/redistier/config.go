@@ -17,6 +17,11 @@ type Config struct {
 	// Namespace begins the name of everything that the tier keeps in Redis. All
 	// readers and writers of a key must use the same one.
 	Namespace string
+	// Place names the Redis to the cluster, which has one client with each name do
+	// a writer's delete. The default is made of its addresses. Set it where they
+	// mislead: the same address for Redis in two regions, two Sentinel groups, or a
+	// proxy on each machine in front of one Redis.
+	Place string
 
 	// TTL bounds the life of an entry, and so the harm of a write that nobody
 	// invalidates. Each entry lives for a random 80 to 100% of it. Default: 5 m.
@@ -25,7 +30,8 @@ type Config struct {
 	NotFoundTTL time.Duration
 
 	// Timeout bounds each round trip to Redis, whatever the options of the
-	// go-redis client. A read that runs into it goes to the origin. Default: 500 ms.
+	// go-redis client. A read of one key goes to the origin after a fifth of it, or
+	// after 100 ms if that is more. Default: 500 ms.
 	Timeout time.Duration
 	// TokenTTL is how long others wait for a process that died while loading a
 	// key. One that lives renews its token. Default: 2 s.
@@ -41,7 +47,7 @@ type Config struct {
 	// Redis Cluster, such as SplitHot. Processes need not agree on it.
 	Split func(client.Request) bool
 
-	// Logger hears when the breaker opens and closes. The default is slog.Default.
+	// Logger hears when Redis fails or refuses a command. The default is slog.Default.
 	Logger *slog.Logger
 }
 
@@ -80,9 +86,12 @@ func (c Config) withDefaults() Config {
 	c.TokenTTL = cmp.Or(c.TokenTTL, 2*time.Second)
 	c.MaxWait = cmp.Or(c.MaxWait, 5*time.Second)
 	c.MaxLoads = cmp.Or(c.MaxLoads, 64)
-	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Logger = cmp.Or(c.Logger, slog.Default()).With("namespace", c.Namespace)
 	// Sums of times must not overflow, and nothing runs for this long.
 	const forever = 50 * 365 * 24 * time.Hour
 	c.TTL, c.NotFoundTTL = min(c.TTL, forever), min(c.NotFoundTTL, forever)
 	return c
 }
+
+// patience is how long a read waits for Redis.
+func (c Config) patience() time.Duration { return max(100*time.Millisecond, c.Timeout/5) }

@@ -1,123 +1,91 @@
 package redistier
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"regexp"
-	"strings"
-	"sync"
-	"time"
+	"slices"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/hotkey/hotkey/client"
+	"github.com/hotkey/hotkey/client/internal/redisconn"
 )
 
-var errUnfinished = errors.New("still clearing Redis")
-
-// Delete removes the keys' entries, and then their copies. If it fails, this
-// tier reads those keys from the origin until a later Delete succeeds.
+// Delete removes the keys' entries, and then their copies. If it fails for only
+// some keys, such as those of one master, the error is a *client.PartialError.
 func (t *Tier[V]) Delete(ctx context.Context, keys []string) error {
-	attempt := t.distrust.attempts.Add(1)
-	var entries, copies []string
-	for _, key := range keys {
-		entries = append(entries, t.entryName(key))
-		if t.redis.cluster != nil { // another process may split what this one does not
-			for _, tag := range copyTags {
-				copies = append(copies, t.copyName(tag, key))
+	var failed []string
+	var cause error
+	for done := 0; done < len(keys); {
+		batch := keys[done:min(done+redisconn.MaxBatch, len(keys))]
+		left, err := t.deleteBatch(ctx, batch)
+		failed, cause, done = append(failed, left...), cmp.Or(cause, err), done+len(batch)
+		if len(left) == len(batch) { // the rest would only wait as long
+			failed = append(failed, keys[done:]...)
+			break
+		}
+	}
+	t.counts.distrusted.Store(int64(len(failed)))
+	if cause == nil {
+		return nil
+	}
+	if cause = fmt.Errorf("delete from Redis: %w", cause); len(failed) == len(keys) {
+		return cause
+	}
+	return &client.PartialError{Keys: failed, Err: cause}
+}
+
+func (t *Tier[V]) deleteBatch(ctx context.Context, keys []string) (failed []string, cause error) {
+	names := make([]string, len(keys))
+	for i, key := range keys {
+		names[i] = t.entryName(key)
+	}
+	var gone []string
+	for i, reply := range t.unlink(ctx, names) {
+		if err := reply.Err(); err != nil {
+			failed, cause = append(failed, keys[i]), cmp.Or(cause, err)
+		} else {
+			gone = append(gone, keys[i])
+		}
+	}
+	if !t.redis.Clustered() {
+		return failed, cause
+	}
+	const copies = len(redisconn.Tags)
+	for some := range slices.Chunk(gone, redisconn.MaxBatch/copies) {
+		names = names[:0]
+		for _, key := range some {
+			for _, tag := range redisconn.Tags {
+				names = append(names, t.copyName(tag, key))
 			}
 		}
-	}
-	for _, names := range [][]string{entries, copies} {
-		if err := t.redis.unlink(ctx, names); err != nil {
-			t.distrust.add(keys, attempt)
-			return err
+		if !t.needsCopies() {
+			t.countDeleted(t.redis.Try(ctx, unlinks(names)...))
+		} else if err := redisconn.FirstError(t.unlink(ctx, names)); err != nil {
+			return keys, err // every key has a copy on that master
 		}
 	}
-	// Once the tier has lost track, it cannot count on the cache having done so too.
-	if s := t.distrust.remove(keys, attempt); s != nil && s.running.TryLock() {
-		defer s.running.Unlock()
-		return t.sweep(ctx, s)
-	}
-	return nil
+	return failed, cause
 }
 
-// Clear removes the entries and copies of all keys with a prefix, by scanning
-// every master. If that takes over half of the context's time it fails, and the
-// next call goes on from there.
-func (t *Tier[V]) Clear(ctx context.Context, prefix string) error {
-	s := t.distrust.addPrefix(prefix)
-	if !s.running.TryLock() {
-		return errUnfinished
-	}
-	defer s.running.Unlock()
-	return t.sweep(ctx, s)
+func (t *Tier[V]) unlink(ctx context.Context, names []string) []*redis.Cmd {
+	replies := t.redis.Do(ctx, t.config.Timeout, unlinks(names)...)
+	t.countDeleted(replies)
+	return replies
 }
 
-// sweep is the progress of clearing a prefix.
-type sweep struct {
-	prefix  string
-	running sync.Mutex
-	scans   []scan // those left; nil before the start
+func unlinks(names []string) []redisconn.Call {
+	calls := make([]redisconn.Call, len(names))
+	for i, name := range names {
+		calls[i] = redisconn.Command("unlink", name)
+	}
+	return calls
 }
 
-type scan struct {
-	master  *redis.Client
-	pattern string
-	cursor  uint64
-}
-
-func (t *Tier[V]) sweep(ctx context.Context, s *sweep) (err error) {
-	start := time.Now()
-	deadline, limited := ctx.Deadline()
-	if s.scans == nil {
-		if s.scans, err = t.planScans(ctx, s.prefix); err != nil {
-			return err
-		}
+func (t *Tier[V]) countDeleted(replies []*redis.Cmd) {
+	for _, reply := range replies {
+		found, _ := reply.Uint64()
+		t.counts.deleted.Add(found)
 	}
-	for len(s.scans) > 0 {
-		if limited && time.Since(start) > deadline.Sub(start)/2 {
-			return errUnfinished
-		}
-		if s.scans[0].cursor, err = t.clearPage(ctx, s.scans[0]); err != nil {
-			s.scans = nil // a cursor means nothing to the next master
-			return err
-		}
-		if s.scans[0].cursor == 0 {
-			s.scans = s.scans[1:]
-		}
-	}
-	t.distrust.swept(s)
-	return nil
-}
-
-var globSyntax = regexp.MustCompile(`[*?[\]\\]`)
-
-func (t *Tier[V]) planScans(ctx context.Context, prefix string) (scans []scan, err error) {
-	masters, err := t.redis.masters(ctx)
-	if err != nil {
-		return nil, fmt.Errorf("find the Redis masters: %w", err)
-	}
-	keys := globSyntax.ReplaceAllString(prefix, `\$0`) + "*"
-	patterns := []string{t.entryName(keys)}
-	if t.redis.cluster != nil {
-		patterns = append(patterns, t.copyName(strings.Repeat("?", len(copyTags[0])), keys))
-	}
-	for _, pattern := range patterns {
-		for _, master := range masters {
-			scans = append(scans, scan{master: master, pattern: pattern})
-		}
-	}
-	return scans, nil
-}
-
-func (t *Tier[V]) clearPage(ctx context.Context, s scan) (cursor uint64, err error) {
-	page, err := within(ctx, t.config.Timeout, func(ctx context.Context) (*redis.ScanCmd, error) {
-		page := s.master.Scan(ctx, s.cursor, s.pattern, maxPipeline)
-		return page, page.Err()
-	})
-	if err != nil {
-		return 0, fmt.Errorf("scan Redis: %w", err)
-	}
-	names, cursor := page.Val()
-	return cursor, t.redis.unlink(ctx, names)
 }

@@ -1,6 +1,7 @@
 package redistier_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -99,4 +100,34 @@ func TestTheSecondDeleteRemovesWhatALaggingReplicaGave(t *testing.T) {
 	require.Zero(t, reader.get("k"), "Redis holds the replica's old row")
 	second.open()
 	eventually(t, "the new row is read", func() bool { return reader.get("k") == 1 })
+}
+
+// sale is a tier for which version 0 of a row has expired.
+type sale struct{}
+
+func (sale) Delete(context.Context, []string) error { return nil }
+func (sale) Clear(context.Context, string) error    { return nil }
+
+func (sale) Fetch(ctx context.Context, requests []client.Request, next client.Fetch[int64]) []client.Result[int64] {
+	results := next(ctx, requests)
+	for i := range results {
+		if results[i].Value == 0 {
+			results[i].Expires = time.Unix(1, 0)
+		}
+	}
+	return results
+}
+
+func TestATierBeforeRedisBindsItsExpiry(t *testing.T) {
+	t.Parallel()
+	rdb, o := redistest.Start(t).Client(), newOrigin()
+	i := start(t, rdb, o, setup{front: sale{}})
+	require.Zero(t, i.get("k"))
+	o.set("k", 1)
+	for range 3 {
+		require.EqualValues(t, 1, i.get("k"))
+	}
+	loads := o.loaded()
+	require.EqualValues(t, 1, start(t, rdb, o, setup{front: sale{}}).get("k"))
+	require.Equal(t, loads, o.loaded(), "Redis has the new row")
 }

@@ -108,17 +108,6 @@ func TestAnEntryOfAnOlderTypeIsAMiss(t *testing.T) {
 	require.EqualValues(t, 1, tier.Stats().Undecodable)
 }
 
-func TestAValueThatJSONWouldAlterStaysOut(t *testing.T) {
-	t.Parallel()
-	rdb := redistest.Start(t).Client()
-	tier := newTier[string](t, rdb)
-	for range 2 {
-		require.Equal(t, "caf\xe9", fetch(t, tier, "k", "caf\xe9"))
-	}
-	require.Zero(t, rdb.DBSize(t.Context()).Val())
-	require.EqualValues(t, 2, tier.Stats().Unencodable)
-}
-
 type decimal struct{}
 
 func (decimal) Encode(n int) ([]byte, error)    { return []byte(strconv.Itoa(n)), nil }

@@ -229,3 +229,20 @@ func TestAConstantlyWrittenKeyStarvesNoReader(t *testing.T) {
 	require.NoError(t, load.stop())
 	t.Logf("%d reads in %d loads; the slowest took %v", 100*readsEach, o.loaded(), slowest)
 }
+
+func TestAWriterWithNoCacheLeavesTheTierFresh(t *testing.T) {
+	t.Parallel()
+	server, o, nodes := redistest.Start(t), newOrigin(), nodetest.Start(t, 1)
+	reader := start(t, server.Client(), o, setup{nodes: nodes.Addrs()})
+	writer, err := client.New(client.Config{App: "shop", Nodes: nodes.Addrs(), Logger: quiet})
+	require.NoError(t, err)
+	defer writer.Close()
+	eventually(t, "the node knows of the tier", func() bool {
+		reader.get("first")
+		return writer.Invalidate(t.Context(), "first") == nil && reader.tier.Stats().Deleted > 0
+	})
+	require.Zero(t, reader.get("k"))
+	o.set("k", 1)
+	require.NoError(t, writer.Invalidate(t.Context(), "k"))
+	require.EqualValues(t, 1, reader.get("k"))
+}

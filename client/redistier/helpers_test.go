@@ -115,8 +115,9 @@ func (o *origin) holdNextLoad(t *testing.T) *gate {
 type setup struct {
 	tier  redistier.Config
 	cache client.CacheConfig[int64]
-	nodes []string // none: standalone
-	hot   bool     // standalone, and a key's first read makes it hot
+	nodes []string           // none: standalone
+	front client.Tier[int64] // listed before Redis
+	hot   bool               // standalone, and a key's first read makes it hot
 }
 
 // instance is one process of a user's service.
@@ -149,6 +150,9 @@ func start(t *testing.T, rdb redis.UniversalClient, o *origin, s setup) instance
 	tier, err := redistier.New[int64](rdb, s.tier)
 	require.NoError(t, err)
 	s.cache.Load, s.cache.LoadTimeout, s.cache.Tiers = o.load, 2*patience, []client.Tier[int64]{tier}
+	if s.front != nil {
+		s.cache.Tiers = []client.Tier[int64]{s.front, tier}
+	}
 	cache, err := client.NewCache(c, s.cache)
 	require.NoError(t, err)
 	return instance{cache, t, c, tier}

@@ -2,6 +2,7 @@ package redistier
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -10,8 +11,8 @@ import (
 )
 
 const (
-	firstPause = 2 * time.Millisecond
-	maxPause   = 50 * time.Millisecond
+	// A waiter looks again after a quarter of the time that it has waited, within these.
+	minPause, maxPause = 2 * time.Millisecond, 50 * time.Millisecond
 	// A key whose token has changed hands this often is being written faster than
 	// it loads, or fails to load. No fill is coming.
 	maxHolders = 3
@@ -20,9 +21,10 @@ const (
 // layer reads through one set of names in Redis: the entries, or their copies.
 type layer[V any] struct {
 	*Tier[V]
-	name    func(key string) string
-	next    client.Fetch[V]
-	maxWait time.Duration
+	name func(client.Request) string // "" for a key that has none in this layer
+	next client.Fetch[V]
+	// owner is true for the entries. Only there is a token worth waiting for, and only there does a refresh load.
+	owner bool
 }
 
 // lookup is the progress of one request.
@@ -34,75 +36,135 @@ type lookup struct {
 	holders int
 }
 
+// plan is what one look at some keys leaves to do.
+type plan struct {
+	missed  []int // the requests to ask next for
+	held    []hold
+	waiting []lookup
+}
+
 // fetch settles all its tokens before it waits for another's, so batches that
 // overlap cannot wait for each other.
 func (l layer[V]) fetch(ctx context.Context, requests []client.Request) []client.Result[V] {
 	results := make([]client.Result[V], len(requests))
-	pending := make([]lookup, len(requests))
+	var pending []lookup
+	var unnamed []int
 	for i, request := range requests {
-		pending[i] = lookup{index: i, name: l.name(request.Key)}
+		if name := l.name(request); name != "" {
+			pending = append(pending, lookup{index: i, name: name})
+		} else {
+			unnamed = append(unnamed, i)
+		}
 	}
-	start, patience := time.Now(), l.maxWait
-	if deadline, ok := ctx.Deadline(); ok {
-		patience = min(patience, deadline.Sub(start)/2)
-	}
-	for pause := firstPause; ; pause = min(2*pause, maxPause) {
-		if pending = l.round(ctx, requests, pending, results, time.Since(start) < patience); len(pending) == 0 {
+	start, maxWait := time.Now(), l.maxWait(ctx, requests)
+	for {
+		p := l.look(ctx, requests, pending, results, time.Since(start) < maxWait)
+		l.fill(ctx, requests, append(p.missed, unnamed...), p.held, results)
+		if pending, unnamed = p.waiting, nil; len(pending) == 0 {
 			return results
 		}
+		pause := min(max(time.Since(start)/4, minPause), maxPause)
 		clock.Sleep(ctx, clock.Between(pause/2, pause))
 	}
 }
 
-// round looks once at each key, loads those that it should not wait for, and returns the rest.
-func (l layer[V]) round(ctx context.Context, requests []client.Request, pending []lookup, results []client.Result[V], patient bool) (waiting []lookup) {
+func (l layer[V]) maxWait(ctx context.Context, requests []client.Request) time.Duration {
+	// The holder may be queued for the place that a nested read's loader has.
+	if !l.owner || nested(requests) {
+		return 0
+	}
+	if deadline, ok := ctx.Deadline(); ok {
+		return min(l.config.MaxWait, time.Until(deadline)/2)
+	}
+	return l.config.MaxWait
+}
+
+// look asks Redis once for each key, and sets the results that it has.
+func (l layer[V]) look(ctx context.Context, requests []client.Request, pending []lookup, results []client.Result[V], patient bool) (p plan) {
 	token, asked := newToken(), time.Now()
-	var held []lookup
-	var missed []int
+	var due []lookup
+	miss := func(look lookup) {
+		l.counts.misses.Add(1)
+		p.missed = append(p.missed, look.index)
+	}
 	for n, found := range l.claim(ctx, pending, token) {
 		switch look := pending[n]; {
+		case found.err != nil && ctx.Err() != nil:
+			results[look.index].Err = ctx.Err()
 		case found.err != nil:
 			l.counts.bypassed.Add(1)
-			missed = append(missed, look.index)
+			p.missed = append(p.missed, look.index)
 		case found.stored == token:
-			l.counts.misses.Add(1)
-			held, missed = append(held, look), append(missed, look.index)
+			miss(look)
+			p.held = append(p.held, hold{index: look.index, name: look.name, token: token})
 		case strings.HasPrefix(found.stored, tokenMark):
 			if found.stored != look.holder {
 				look.holder, look.holders = found.stored, look.holders+1
 			}
 			if patient && look.holders <= maxHolders {
-				waiting = append(waiting, look)
+				p.waiting = append(p.waiting, look)
 			} else {
-				l.counts.misses.Add(1)
-				missed = append(missed, look.index)
+				miss(look)
 			}
 		default:
-			if result, ok := l.decode(found.stored); ok {
-				l.counts.hits.Add(1)
-				result.Expires = asked.Add(found.ttl)
+			if result, ok := l.hit(found, asked); ok {
 				results[look.index] = result
+				if requests[look.index].Refresh && found.ttl <= l.dueWithin(result) && !strings.HasPrefix(found.stored, refreshMark) {
+					due = append(due, look)
+				}
 			} else if look.garbage == "" { // the next claim replaces it
 				l.counts.undecodable.Add(1)
 				look.garbage = found.stored
-				waiting = append(waiting, look)
+				p.waiting = append(p.waiting, look)
 			} else {
-				l.counts.misses.Add(1)
-				missed = append(missed, look.index)
+				miss(look)
 			}
 		}
 	}
-	if len(held) == 0 {
-		answer(ctx, l.next, requests, missed, results)
-		return waiting
+	if !l.owner { // a copy leaves the refresh to its entry
+		for _, look := range due {
+			p.missed = append(p.missed, look.index)
+		}
+		return p
 	}
-	stopRenewing := l.keep(ctx, held, token)
-	defer stopRenewing()
-	answer(ctx, l.next, requests, missed, results)
-	fills := make([]fill, len(held))
-	for n, look := range held {
-		fills[n] = fill{look.name, l.encode(results[look.index]), results[look.index].Expires}
+	for _, h := range l.reserve(ctx, due, results) {
+		p.held, p.missed = append(p.held, h), append(p.missed, h.index)
 	}
-	l.settle(ctx, fills, token)
-	return waiting
+	return p
+}
+
+func (l layer[V]) hit(found finding, asked time.Time) (result client.Result[V], ok bool) {
+	if result, ok = l.decode(found.stored); !ok {
+		return result, false
+	}
+	l.counts.hits.Add(1)
+	result.Expires = asked.Add(found.ttl)
+	if !strings.HasPrefix(found.stored, finalMark) {
+		result.Refresh = result.Expires.Add(-l.lead(result))
+	}
+	return result, true
+}
+
+// fill asks next for the missed requests, and stores the results for which it holds tokens.
+func (l layer[V]) fill(ctx context.Context, requests []client.Request, missed []int, held []hold, results []client.Result[V]) {
+	if len(missed) == 0 {
+		return
+	}
+	var loaded []client.Result[V] // stays nil if next panics
+	if len(held) > 0 {
+		stop := l.keep(ctx, held)
+		defer func() {
+			stop()
+			l.settle(ctx, held, loaded)
+		}()
+	}
+	slices.Sort(missed)
+	some := make([]client.Request, len(missed))
+	for n, i := range missed {
+		some[n] = requests[i]
+	}
+	for n, result := range l.next(ctx, some) {
+		results[missed[n]] = result
+	}
+	loaded = results
 }

@@ -153,6 +153,15 @@ func TestAFullRedisStillServesWhatItHas(t *testing.T) {
 	}
 	require.Equal(t, 1, fetch(t, tier, "kept", 2))
 	require.NoError(t, tier.Delete(t.Context(), []string{"kept"}))
+	require.Equal(t, redistier.BreakerClosed, tier.Stats().Breaker)
+}
+
+func TestAFillThatAFullRedisRefusesLeavesNoToken(t *testing.T) {
+	t.Parallel()
+	rdb, o := redistest.Start(t).Client(), newOrigin()
+	o.during = func() { rdb.ConfigSet(t.Context(), "maxmemory", "1") }
+	start(t, rdb, o, setup{}).get("k")
+	require.Zero(t, rdb.DBSize(t.Context()).Val())
 }
 
 func TestAReplicaIsNeverRead(t *testing.T) {
@@ -193,41 +202,4 @@ func TestAnEntryIsDistrustedUntilItsDeleteIsRetried(t *testing.T) {
 	failing.Store(false)
 	eventually(t, "the retry succeeds", func() bool { return writer.tier.Stats().Distrusted == 0 })
 	require.EqualValues(t, 1, other.get("k"))
-}
-
-func TestTooManyFailedDeletesEndInAClear(t *testing.T) {
-	t.Parallel()
-	rdb := redistest.Start(t).Client()
-	failing, tier := failingDeletes(rdb), newTier[int](t, rdb)
-	fetch(t, tier, "product:0", 1)
-	fetch(t, tier, "user:0", 1)
-	require.Error(t, tier.Delete(t.Context(), keys(300_000)))
-	require.True(t, tier.Stats().Clearing)
-	require.Zero(t, tier.Stats().Distrusted)
-	require.Equal(t, 2, fetch(t, tier, "product:0", 2))
-
-	failing.Store(false)
-	require.NoError(t, tier.Delete(t.Context(), []string{"product:1"}))
-	require.False(t, tier.Stats().Clearing)
-	require.Equal(t, []string{"shop:hk:user:0"}, rdb.Keys(t.Context(), "*").Val())
-}
-
-// hurried is a context whose deadline is always near, and never comes.
-type hurried struct{ context.Context }
-
-func (hurried) Deadline() (time.Time, bool) { return time.Now().Add(time.Second), true }
-
-func TestALongClearGoesOnWhereItStopped(t *testing.T) {
-	t.Parallel()
-	rdb := redistest.Start(t).Client()
-	i := start(t, rdb, newOrigin(), setup{})
-	require.NoError(t, i.Warm(t.Context(), keys(2500)))
-	rdb.AddHook(beforePipeline(func(redis.Cmder) error {
-		time.Sleep(550 * time.Millisecond) // a slow Redis: one page takes over half of a call's time
-		return nil
-	}))
-	require.ErrorContains(t, i.tier.Clear(hurried{t.Context()}, "product:1"), "still clearing")
-	require.True(t, i.tier.Stats().Clearing)
-	eventually(t, "the clear ends", func() bool { return i.tier.Clear(hurried{t.Context()}, "product:1") == nil })
-	require.EqualValues(t, 2500-1111, rdb.DBSize(t.Context()).Val())
 }

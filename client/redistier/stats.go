@@ -6,14 +6,14 @@ import (
 	"github.com/sony/gobreaker/v2"
 )
 
-// BreakerState says whether reads try Redis.
+// BreakerState says whether reads try Redis. Each master of a Cluster has a breaker.
 type BreakerState string
 
 // The states of the breaker.
 const (
 	BreakerClosed   BreakerState = "closed"    // they do
 	BreakerOpen     BreakerState = "open"      // they go straight to the origin
-	BreakerHalfOpen BreakerState = "half-open" // one does, as a probe
+	BreakerHalfOpen BreakerState = "half-open" // the same, while one probes Redis in the background
 )
 
 var breakerStates = map[gobreaker.State]BreakerState{
@@ -38,25 +38,26 @@ type Stats struct {
 
 	// QueuedLoads is how many loads wait for their turn under MaxLoads.
 	QueuedLoads int
-	// Distrusted is how many keys bypass Redis because their delete failed.
-	// Clearing says that they were too many, and that a whole prefix does.
+	// Distrusted is how many keys the latest Delete failed for. The cache reads
+	// them past Redis until its retry succeeds.
 	Distrusted int
-	Clearing   bool
-	Breaker    BreakerState
+	// Clearing says that the scan for some prefix is under way.
+	Clearing bool
+	// Breaker is the state of the breaker that is most open.
+	Breaker BreakerState
 }
 
 type counts struct {
-	hits, misses, bypassed, undecodable, unencodable atomic.Uint64
-	queued                                           atomic.Int64
+	hits, misses, bypassed, deleted, undecodable, unencodable atomic.Uint64
+	queued, distrusted                                        atomic.Int64
 }
 
 // Stats returns the tier's figures.
 func (t *Tier[V]) Stats() Stats {
-	distrusted, clearing := t.distrust.size()
 	return Stats{
 		Hits: t.counts.hits.Load(), Misses: t.counts.misses.Load(), Bypassed: t.counts.bypassed.Load(),
-		Deleted: t.redis.deleted.Load(), Errors: t.redis.failures.Load(),
+		Deleted: t.counts.deleted.Load(), Errors: t.redis.Failures(),
 		Undecodable: t.counts.undecodable.Load(), Unencodable: t.counts.unencodable.Load(), QueuedLoads: int(t.counts.queued.Load()),
-		Distrusted: distrusted, Clearing: clearing, Breaker: breakerStates[t.breaker.State()],
+		Distrusted: int(t.counts.distrusted.Load()), Clearing: t.sweeps.any(), Breaker: breakerStates[t.redis.State()],
 	}
 }

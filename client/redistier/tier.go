@@ -13,102 +13,84 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"reflect"
+	"sync/atomic"
 
 	"github.com/redis/go-redis/v9"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/hotkey/hotkey/client"
+	"github.com/hotkey/hotkey/client/internal/redisconn"
 )
 
-// Tier is a client.Tier in Redis. It runs nothing between calls, and needs no closing.
+// Tier is a client.Tier in Redis. It needs no closing.
 type Tier[V any] struct {
-	config   Config
-	codec    Codec[V]
-	redis    *conn
-	breaker  *breaker
-	loads    *semaphore.Weighted
-	distrust distrust
-	counts   counts
+	config Config
+	codec  Codec[V]
+	redis  *redisconn.Conn
+	loads  *semaphore.Weighted
+	sweeps sweeps
+	counts counts
+	// named says that a cache has asked for the store's name. See needsCopies.
+	named atomic.Bool
 }
 
 // New returns a tier that stores values as JSON. It refuses a type that JSON
-// would not restore whole. It does not contact Redis.
+// would not restore whole, and leaves any such value out of Redis. It does not
+// contact Redis.
 func New[V any](rdb redis.UniversalClient, config Config) (*Tier[V], error) {
-	codec, err := newShapedJSON[V]()
+	codec, err := newCheckedJSON[V]()
 	if err != nil {
-		return nil, fmt.Errorf("redistier: %w; pass NewWithCodec a codec that keeps it, or redistier.JSON to do without", err)
+		return nil, fmt.Errorf("redistier: %w; %s", err, otherCodecs)
 	}
 	return NewWithCodec(rdb, config, codec)
 }
 
 // NewWithCodec is New with another way to store values.
 func NewWithCodec[V any](rdb redis.UniversalClient, config Config, codec Codec[V]) (*Tier[V], error) {
-	if err := errors.Join(checkClient(rdb), config.check()); err != nil {
+	if err := config.check(); err != nil {
 		return nil, fmt.Errorf("redistier: %w", err)
 	}
 	if codec == nil {
 		return nil, errors.New("redistier: the codec is nil")
 	}
 	config = config.withDefaults()
-	cluster, _ := rdb.(*redis.ClusterClient)
-	return &Tier[V]{
-		config: config, codec: codec, redis: &conn{client: rdb, cluster: cluster, timeout: config.Timeout},
-		breaker: newBreaker(config), loads: semaphore.NewWeighted(int64(config.MaxLoads)),
-	}, nil
+	conn, err := redisconn.New(rdb, redisconn.Config{
+		Prefix: config.Namespace + marker, Timeout: config.Timeout, Patience: config.patience(), Logger: config.Logger,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("redistier: %w", err)
+	}
+	return &Tier[V]{config: config, codec: codec, redis: conn, loads: semaphore.NewWeighted(int64(config.MaxLoads))}, nil
 }
 
-// checkClient refuses a Ring, which moves keys while a shard is down and so loses
-// deletes, and a wrapper, which would hide that Redis is a Cluster.
-func checkClient(rdb redis.UniversalClient) error {
-	switch rdb.(type) {
-	case *redis.Client, *redis.ClusterClient:
-		if !reflect.ValueOf(rdb).IsNil() {
-			return nil
-		}
-	case nil:
-	default:
-		return fmt.Errorf("the Redis client must be a *redis.Client or a *redis.ClusterClient, not a %T", rdb)
+// Describe names the store by its namespace and its Redis. The copies of split
+// keys make it another store, as only a tier that splits vouches for deleting them.
+func (t *Tier[V]) Describe() client.TierInfo {
+	t.named.Store(true)
+	what := "redis:" + t.config.Namespace
+	if t.config.Split != nil {
+		what += "+copies"
 	}
-	return errors.New("the Redis client is nil")
+	return client.TierInfo{Store: t.redis.StoreName(what, t.config.Place), TTL: max(t.config.TTL, t.config.NotFoundTTL)}
 }
 
 // Fetch answers from Redis, and asks next for the rest. It never fails because of Redis.
 func (t *Tier[V]) Fetch(ctx context.Context, requests []client.Request, next client.Fetch[V]) []client.Result[V] {
-	origin := func(ctx context.Context, requests []client.Request) []client.Result[V] {
-		return t.load(ctx, requests, next)
+	entries := layer[V]{
+		Tier: t, owner: true,
+		name: func(request client.Request) string { return t.entryName(request.Key) },
+		next: func(ctx context.Context, requests []client.Request) []client.Result[V] {
+			return t.load(ctx, requests, next)
+		},
 	}
-	entries := layer[V]{Tier: t, name: t.entryName, next: origin, maxWait: t.config.MaxWait}
-
-	var distrusted, split, plain []int
-	for i, request := range requests {
-		switch {
-		case t.distrust.has(request.Key):
-			distrusted = append(distrusted, i)
-		case t.redis.cluster != nil && t.config.Split != nil && t.config.Split(request):
-			split = append(split, i)
-		default:
-			plain = append(plain, i)
-		}
+	if t.config.Split == nil {
+		return entries.fetch(ctx, requests)
 	}
-	t.counts.bypassed.Add(uint64(len(distrusted)))
-	results := make([]client.Result[V], len(requests))
-	answer(ctx, origin, requests, distrusted, results)
-	answer(ctx, t.throughCopies(entries.fetch), requests, split, results)
-	answer(ctx, entries.fetch, requests, plain, results)
-	return results
+	return t.throughCopies(ctx, requests, entries.fetch)
 }
 
-// answer fetches the requests at some indexes, into the results at the same indexes.
-func answer[V any](ctx context.Context, fetch client.Fetch[V], requests []client.Request, indexes []int, results []client.Result[V]) {
-	if len(indexes) == 0 {
-		return
-	}
-	some := make([]client.Request, len(indexes))
-	for n, i := range indexes {
-		some[n] = requests[i]
-	}
-	for n, result := range fetch(ctx, some) {
-		results[indexes[n]] = result
-	}
+// Bypass asks next within MaxLoads, and leaves Redis alone.
+func (t *Tier[V]) Bypass(ctx context.Context, requests []client.Request, next client.Fetch[V]) []client.Result[V] {
+	t.counts.bypassed.Add(uint64(len(requests)))
+	return t.load(ctx, requests, next)
 }

@@ -3,31 +3,12 @@ package redistier
 import (
 	"context"
 	"crypto/rand"
-	"slices"
 	"time"
 
+	"github.com/hotkey/hotkey/client"
+	"github.com/hotkey/hotkey/client/internal/redisconn"
 	"github.com/hotkey/hotkey/internal/clock"
 )
-
-// claimScript returns an entry or another's token, with its life. If there is
-// neither, or only the garbage in ARGV[3], it sets the token in ARGV[1].
-// Renaming a key to itself changes nothing, but a replica refuses it.
-var claimScript = newScript(`
-local stored, ttl = redis.pcall('GET', KEYS[1]), redis.call('PTTL', KEYS[1])
-if type(stored) == 'string' and ttl >= 0 and stored ~= ARGV[3] then
-	redis.call('RENAMENX', KEYS[1], KEYS[1])
-	return {stored, ttl}
-end
-redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
-return {ARGV[1], 0}`)
-
-// swapScript replaces the token in ARGV[1], if it is still there, with ARGV[2]
-// for ARGV[3] ms, or with nothing.
-var swapScript = newScript(`
-if redis.pcall('GET', KEYS[1]) ~= ARGV[1] then return 0 end
-if ARGV[2] == '' then return redis.call('DEL', KEYS[1]) end
-redis.call('SET', KEYS[1], ARGV[2], 'PX', ARGV[3])
-return 1`)
 
 // newToken returns a token for one attempt. If an attempt were sent twice, the
 // slower of the two could put the token back after a delete had voided it.
@@ -40,64 +21,97 @@ type finding struct {
 	err    error
 }
 
+// hold is a token that this process has in Redis, for the request at an index.
+type hold struct {
+	index       int
+	name, token string
+	refresh     bool // the token is before an entry, and lives as long as that does
+}
+
+func swap(name, token, stored string, ttl time.Duration) redisconn.Call {
+	return swapScript.Call([]string{name}, token, stored, ttl.Milliseconds())
+}
+
+func giveUp(token string) func(name string) redisconn.Call {
+	return func(name string) redisconn.Call { return swap(name, token, "", 0) }
+}
+
 func (t *Tier[V]) claim(ctx context.Context, lookups []lookup, token string) []finding {
-	report, err := t.breaker.Allow()
-	if err != nil {
-		return slices.Repeat([]finding{{err: err}}, len(lookups))
-	}
-	calls := make([]call, len(lookups))
+	calls := make([]redisconn.Call, len(lookups))
 	for i, look := range lookups {
-		calls[i] = call{look.name, []any{token, t.config.TokenTTL.Milliseconds(), look.garbage}}
+		calls[i] = claimScript.Call([]string{look.name}, token, t.config.TokenTTL.Milliseconds(), look.garbage)
 	}
 	findings := make([]finding, len(lookups))
-	var failure error
-	answered := false
-	for i, cmd := range t.redis.eval(ctx, claimScript, calls) {
-		reply, err := cmd.Slice()
-		if err != nil {
-			findings[i].err, failure = err, err
-			continue
+	for i, cmd := range t.redis.Read(ctx, giveUp(token), calls...) {
+		if reply, err := cmd.Slice(); err != nil {
+			findings[i].err = err
+		} else {
+			findings[i] = finding{stored: reply[0].(string), ttl: time.Duration(reply[1].(int64)) * time.Millisecond}
 		}
-		findings[i], answered = finding{stored: reply[0].(string), ttl: time.Duration(reply[1].(int64)) * time.Millisecond}, true
 	}
-	if answered {
-		failure = nil
-	}
-	report(failure)
 	return findings
 }
 
-// keep renews a token until it is told to stop.
-func (t *Tier[V]) keep(ctx context.Context, held []lookup, token string) (stop func()) {
-	ctx, stop = context.WithCancel(ctx)
+// dueWithin is the lead with some slack, since a client's clock says a little early that it has come.
+func (t *Tier[V]) dueWithin(result client.Result[V]) time.Duration { return t.lead(result) / 8 * 9 }
+
+// reserve returns holds on those of the entries that nobody else is refreshing.
+func (t *Tier[V]) reserve(ctx context.Context, due []lookup, results []client.Result[V]) (held []hold) {
+	if len(due) == 0 {
+		return nil
+	}
+	token := refreshMark + rand.Text() + ":"
+	calls := make([]redisconn.Call, len(due))
+	for i, look := range due {
+		calls[i] = reserveScript.Call([]string{look.name}, token, t.dueWithin(results[look.index]).Milliseconds())
+	}
+	for i, reply := range t.redis.Read(ctx, giveUp(token), calls...) {
+		if reserved, _ := reply.Bool(); reserved {
+			held = append(held, hold{index: due[i].index, name: due[i].name, token: token, refresh: true})
+		}
+	}
+	return held
+}
+
+// keep renews tokens until it is told to stop. If ctx ends first it gives them up,
+// so that others need not wait for a loader that is slow to notice.
+func (t *Tier[V]) keep(ctx context.Context, held []hold) (stop func()) {
+	stopWatching := context.AfterFunc(ctx, func() { t.settle(ctx, held, nil) })
+	renewing, stopRenewing := context.WithCancel(ctx)
 	go func() {
-		for clock.Sleep(ctx, t.config.TokenTTL/4) {
-			calls := make([]call, len(held))
-			for i, look := range held {
-				calls[i] = call{look.name, []any{token, token, t.config.TokenTTL.Milliseconds()}}
+		for clock.Sleep(renewing, t.config.TokenTTL/4) {
+			var calls []redisconn.Call
+			for _, h := range held {
+				if !h.refresh {
+					calls = append(calls, swap(h.name, h.token, h.token, t.config.TokenTTL))
+				}
 			}
-			t.redis.eval(ctx, swapScript, calls)
+			t.redis.Try(renewing, calls...)
 		}
 	}()
-	return stop
-}
-
-// fill is what takes a token's place. An empty one just gives the token up.
-type fill struct {
-	name, stored string
-	expires      time.Time
-}
-
-// settle runs even if the load ran out of time, as others are waiting. If it
-// fails, the token expires.
-func (t *Tier[V]) settle(ctx context.Context, fills []fill, token string) {
-	calls := make([]call, len(fills))
-	for i, f := range fills {
-		ttl := time.Until(f.expires).Milliseconds()
-		if ttl <= 0 {
-			f.stored = ""
-		}
-		calls[i] = call{f.name, []any{token, f.stored, ttl}}
+	return func() {
+		stopWatching()
+		stopRenewing()
 	}
-	t.redis.eval(context.WithoutCancel(ctx), swapScript, calls)
+}
+
+// settle puts results in the place of tokens. Where there is none to store, it gives
+// the token up. If it fails, the token expires.
+func (t *Tier[V]) settle(ctx context.Context, held []hold, results []client.Result[V]) {
+	calls := make([]redisconn.Call, len(held))
+	for i, h := range held {
+		calls[i] = giveUp(h.token)(h.name)
+		if results == nil {
+			continue
+		}
+		result := results[h.index]
+		stored, now := t.encode(result), time.Now()
+		if ttl := result.Expires.Sub(now); stored != "" && ttl >= time.Millisecond {
+			if h.refresh && result.Refresh.IsZero() {
+				stored = finalMark + stored
+			}
+			calls[i] = swap(h.name, h.token, stored, ttl)
+		}
+	}
+	t.redis.Try(ctx, calls...)
 }

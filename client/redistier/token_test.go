@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/client/redistier"
 	"github.com/hotkey/hotkey/internal/testkit/redistest"
 	"github.com/hotkey/hotkey/node/nodetest"
@@ -178,4 +179,91 @@ func TestOverlappingBatchesLoadEachKeyOnce(t *testing.T) {
 	}
 	require.NoError(t, group.Wait())
 	require.Equal(t, len(all), o.loaded())
+}
+
+func TestLoadersThatReadOtherKeysAllFinish(t *testing.T) {
+	t.Parallel()
+	const loaders, maxLoads = 100, 64
+	c, err := client.New(client.Config{App: "shop", Standalone: true, Logger: quiet})
+	require.NoError(t, err)
+	defer c.Close()
+	config := shop
+	config.MaxWait = 2 * patience
+	tier, err := redistier.New[int](redistest.Start(t).Client(), config)
+	require.NoError(t, err)
+	var cache *client.Cache[int]
+	full := make(chan struct{})
+	cache, err = client.NewCache(c, client.CacheConfig[int]{
+		Tiers: []client.Tier[int]{tier}, LoadTimeout: patience,
+		Load: func(ctx context.Context, key string) (int, error) {
+			if strings.HasPrefix(key, "part:") {
+				return 7, nil
+			}
+			<-full
+			return cache.Get(ctx, "part:"+key)
+		},
+	})
+	require.NoError(t, err)
+	var reads errgroup.Group
+	read := func(key string) { reads.Go(func() error { _, err := cache.Get(t.Context(), key); return err }) }
+	for _, key := range keys(loaders) {
+		read(key)
+	}
+	eventually(t, "every place is taken", func() bool {
+		s := tier.Stats()
+		return s.Misses == loaders && s.QueuedLoads == loaders-maxLoads
+	})
+	for _, key := range keys(loaders) { // these hold the tokens that the loaders need, and queue behind them
+		read("part:" + key)
+	}
+	eventually(t, "the parts are queued", func() bool { return tier.Stats().QueuedLoads == 2*loaders-maxLoads })
+	close(full)
+	require.NoError(t, reads.Wait())
+}
+
+func TestACancelledFetchGivesUpItsTokenAndItsTurn(t *testing.T) {
+	t.Parallel()
+	rdb, config, load := redistest.Start(t).Client(), shop, newGate(t)
+	config.MaxLoads, config.TokenTTL = 1, time.Hour
+	tier, err := redistier.New[int](rdb, config)
+	require.NoError(t, err)
+	ctx, cancel := context.WithCancel(t.Context())
+	deaf := func(context.Context, []client.Request) []client.Result[int] {
+		load.pass()
+		return []client.Result[int]{{}}
+	}
+	go tier.Fetch(ctx, []client.Request{{Key: "loading"}}, deaf)
+	<-load.reached
+	ended := make(chan error)
+	for _, key := range []string{"queued", "loading"} {
+		go func() { ended <- tier.Fetch(ctx, []client.Request{{Key: key}}, deaf)[0].Err }()
+	}
+	eventually(t, "a load is queued", func() bool { return tier.Stats().QueuedLoads == 1 })
+	cancel()
+	require.ErrorIs(t, <-ended, context.Canceled)
+	require.ErrorIs(t, <-ended, context.Canceled)
+	eventually(t, "no token is left", func() bool { return rdb.DBSize(t.Context()).Val() == 0 })
+	require.Zero(t, tier.Stats().Errors)
+}
+
+func TestBypassKeepsToTheCapAndLeavesRedisAlone(t *testing.T) {
+	t.Parallel()
+	rdb, config, load := redistest.Start(t).Client(), shop, newGate(t)
+	config.MaxLoads = 1
+	tier, err := redistier.New[int](rdb, config)
+	require.NoError(t, err)
+	fetch(t, tier, "k", 1)
+	values := make(chan int)
+	for range 2 {
+		go func() {
+			values <- tier.Bypass(t.Context(), []client.Request{{Key: "k"}}, func(context.Context, []client.Request) []client.Result[int] {
+				load.pass()
+				return []client.Result[int]{{Value: 2}}
+			})[0].Value
+		}()
+	}
+	<-load.reached
+	eventually(t, "the second waits", func() bool { return tier.Stats().QueuedLoads == 1 })
+	load.open()
+	require.Equal(t, []int{2, 2, 1}, []int{<-values, <-values, fetch(t, tier, "k", 3)})
 }

@@ -20,8 +20,8 @@ func New[V any](name string, tier *redistier.Tier[V]) prometheus.Collector {
 			figures.Of("undecodable_total", s.Undecodable, "Entries that could not be decoded, and were taken for misses."),
 			figures.Of("unencodable_total", s.Unencodable, "Values that could not be encoded, and were left out of Redis."),
 			figures.Of("queued_loads", s.QueuedLoads, "Loads that wait for their turn at the origin."),
-			figures.Of("distrusted_keys", s.Distrusted, "Keys that bypass Redis because their delete failed."),
-			figures.Flag("clearing", s.Clearing, "Whether so many deletes failed that a whole prefix bypasses Redis."),
+			figures.Of("distrusted_keys", s.Distrusted, "Keys that the latest delete failed for."),
+			figures.Flag("clearing", s.Clearing, "Whether the scan for some prefix is under way."),
 		}
 		for _, state := range []redistier.BreakerState{redistier.BreakerClosed, redistier.BreakerOpen, redistier.BreakerHalfOpen} {
 			all = append(all, figures.Flag("breaker_state", s.Breaker == state, "1 for the state that the breaker is in.").With("state", string(state)))
