@@ -61,6 +61,7 @@ func TestOfTwoRoundsOnlyTheHigherElects(t *testing.T) {
 	b.hear(c)
 	c.hear(b) // and so does c, in a higher round
 	b.hear(a)
+	require.Len(t, b.replica.Epoch().GetVoters(), 3, "b has promised not to accept a's choice")
 	a.hear(c)
 	w.requireWhole()
 }
