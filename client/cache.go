@@ -6,12 +6,16 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
-	"github.com/hotkey/hotkey/client/internal/keymap"
-	"github.com/hotkey/hotkey/client/internal/writes"
+	"github.com/hotkey/hotkey/client/internal/core"
+	"github.com/hotkey/hotkey/client/internal/loads"
+	"github.com/hotkey/hotkey/client/internal/store"
+	"github.com/hotkey/hotkey/client/internal/tally"
+	"github.com/hotkey/hotkey/ring"
 )
+
+// maxBatch is the most keys in one call of LoadMany.
+const maxBatch = 1000
 
 var (
 	// ErrNotFound is what a loader returns for a row that does not exist.
@@ -22,66 +26,35 @@ var (
 )
 
 // Cache reads through to a loader, and keeps in local memory the keys that are
-// hot across the fleet. It has no Set, because that would race with
-// invalidation: write to the origin, and Invalidate.
+// hot across the fleet, or all that it reads. It has no Set, because that would
+// race with invalidation: write to the origin, and Invalidate.
 type Cache[V any] struct {
 	client *Client
 	config CacheConfig[V]
-	handle *cacheHandle
-	origin *origin[V]
-	tiers  *chain[V]
-	// entries has just the keys that may be cached. It changes under mu.
-	entries *keymap.Map[entry[V]]
+	handle *core.Cache
+	misses tally.Counter
 
-	mu       sync.Mutex
-	flights  map[string]*flight[V] // each key's latest load, unless it was discarded
-	inFlight int
-	stored   map[*entry[V]]struct{}
-	weight   int64
-	jobs     []job[V]
-	workers  int
+	store      *store.Store[V]
+	runner     *loads.Runner[V]
+	background *loads.Background[V]
+	tiers      *chain[V]
+	origin     *origin[V]
 }
 
-// NewCache adds a cache to a client, for as long as the client lives.
-func NewCache[V any](client *Client, config CacheConfig[V]) (*Cache[V], error) {
-	if client == nil {
-		return nil, errors.New("hotkey: the client is nil")
-	}
-	if err := config.check(); err != nil {
-		return nil, fmt.Errorf("hotkey: CacheConfig: %w", err)
-	}
-	c := &Cache[V]{
-		client: client, config: config.withDefaults(), entries: keymap.New[entry[V]](),
-		flights: map[string]*flight[V]{}, stored: map[*entry[V]]struct{}{},
-	}
-	c.origin = &origin[V]{load: config.Load, loadMany: config.LoadMany}
-	c.handle = &cacheHandle{cacheControl: c, prefix: config.Prefix}
-	if err := client.register(c.handle, config.target()); err != nil {
-		return nil, err
-	}
-	return c, nil
-}
-
-func (c *Cache[V]) open(owed *writes.Ledger) {
-	c.tiers = newChain(c.config.Tiers, owed, c.origin.fetch)
-}
-
-func (c *Cache[V]) loadFigures() (uint64, time.Duration) {
-	return c.origin.loads.Load(), time.Duration(c.origin.loadTime.Load())
-}
-
-// Get counts a read of a key and returns its value: from local memory if the
-// key is hot, and else from a load, which concurrent readers share.
+// Get counts a read of a key and returns its value: from local memory if it is
+// there, and else from a load, which concurrent readers share.
 func (c *Cache[V]) Get(ctx context.Context, key string) (V, error) {
-	if v := c.hit(key); v != nil {
-		return c.copyOf(&v.Result)
+	if result := c.hit(key); result != nil {
+		return c.copyOf(result)
 	}
 	if err := c.checkPrefix(key); err != nil {
 		var none V
 		return none, err
 	}
 	c.miss(key)
-	return c.copyOf(&c.load(ctx, []string{key})[0])
+	reads := []store.Read[V]{{Key: key}}
+	c.runner.Read(ctx, reads)
+	return c.copyOf(reads[0].Result)
 }
 
 // GetMany is Get for many keys, with one load for all that are not in local
@@ -93,7 +66,7 @@ func (c *Cache[V]) GetMany(ctx context.Context, keys []string) (map[string]V, er
 	}
 	values := make(map[string]V, len(keys))
 	var failure error
-	keep := func(key string, result *Result[V]) {
+	keep := func(key string, result *store.Result[V]) {
 		if value, err := c.copyOf(result); err == nil {
 			values[key] = value
 		} else if failure == nil && !errors.Is(err, ErrNotFound) {
@@ -102,8 +75,8 @@ func (c *Cache[V]) GetMany(ctx context.Context, keys []string) (map[string]V, er
 	}
 	var missed []string
 	for _, key := range distinct(keys) {
-		if v := c.hit(key); v != nil {
-			keep(key, &v.Result)
+		if result := c.hit(key); result != nil {
+			keep(key, result)
 		} else {
 			c.miss(key)
 			missed = append(missed, key)
@@ -114,59 +87,19 @@ func (c *Cache[V]) GetMany(ctx context.Context, keys []string) (map[string]V, er
 }
 
 // Warm loads keys before they are needed, without counting reads. That fills
-// the tiers, and local memory for the keys that are hot. To keep a key in every
+// the tiers, and local memory for the keys that it keeps. To keep a key in every
 // client's memory whatever its count, pin it.
 func (c *Cache[V]) Warm(ctx context.Context, keys []string) (err error) {
 	if err := c.checkPrefix(keys...); err != nil {
 		return err
 	}
-	c.loadAll(ctx, distinct(keys), func(_ string, result *Result[V]) {
+	c.loadAll(ctx, distinct(keys), func(_ string, result *store.Result[V]) {
 		if err == nil && !errors.Is(result.Err, ErrNotFound) {
 			err = result.Err
 		}
 	})
 	return err
 }
-
-// Invalidate drops keys from this cache's tiers, and then from every client's
-// local memory. Call it after the write has committed. See Client.Invalidate.
-func (c *Cache[V]) Invalidate(ctx context.Context, keys ...string) error {
-	if err := c.checkPrefix(keys...); err != nil {
-		return err
-	}
-	return c.client.invalidate(ctx, keys, c.tiers.owed)
-}
-
-// Update runs write, which must include the commit, and then invalidates the
-// key. It does so even if write fails, panics or is cancelled, because the write
-// may have happened all the same.
-//
-// If write fails, the error is a *WriteError. If the invalidation does, it
-// matches ErrUnconfirmed. Both can be true.
-func (c *Cache[V]) Update(ctx context.Context, key string, write func(context.Context) error) (err error) {
-	if key == "" {
-		return errEmptyKey
-	}
-	if err := c.checkPrefix(key); err != nil {
-		return err
-	}
-	c.tiers.owed.AnnounceRows(ctx, []string{key})
-	defer func() {
-		ctx, cancel := afterWrite(ctx)
-		defer cancel()
-		err = errors.Join(err, c.Invalidate(ctx, key))
-	}()
-	if err := write(ctx); err != nil {
-		return &WriteError{err}
-	}
-	return nil
-}
-
-// WriteError is the failure of the write that was given to Update.
-type WriteError struct{ Err error }
-
-func (e *WriteError) Error() string { return "write: " + e.Err.Error() }
-func (e *WriteError) Unwrap() error { return e.Err }
 
 func (c *Cache[V]) checkPrefix(keys ...string) error {
 	for _, key := range keys {
@@ -178,12 +111,35 @@ func (c *Cache[V]) checkPrefix(keys ...string) error {
 	return nil
 }
 
-func (c *Cache[V]) miss(key string) {
-	c.handle.misses.Add(1)
-	c.client.observe(key)
+// hit returns a key's result if it is in local memory, and then counts the read.
+func (c *Cache[V]) hit(key string) *store.Result[V] {
+	hash := ring.Hash(key)
+	result, counted := c.store.Hit(hash, key)
+	if result != nil && !counted {
+		c.client.reads.Observe(hash, key)
+	}
+	return result
 }
 
-func (c *Cache[V]) copyOf(result *Result[V]) (V, error) {
+func (c *Cache[V]) miss(key string) {
+	c.misses.Inc()
+	c.client.Observe(key)
+}
+
+func (c *Cache[V]) loadAll(ctx context.Context, keys []string, keep func(string, *store.Result[V])) {
+	for batch := range slices.Chunk(keys, maxBatch) {
+		reads := make([]store.Read[V], len(batch))
+		for i, key := range batch {
+			reads[i].Key = key
+		}
+		c.runner.Read(ctx, reads)
+		for _, read := range reads {
+			keep(read.Key, read.Result)
+		}
+	}
+}
+
+func (c *Cache[V]) copyOf(result *store.Result[V]) (V, error) {
 	if c.config.Clone != nil && result.Err == nil {
 		return c.config.Clone(result.Value), nil
 	}

@@ -10,7 +10,24 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/hotkey/hotkey/client/internal/weigh"
 	"github.com/hotkey/hotkey/client/internal/writes"
+	"github.com/hotkey/hotkey/internal/clock"
+)
+
+// entryBytes is about what a cache spends on a value besides its key and its contents.
+const entryBytes = 400
+
+// Keep says which keys a Cache keeps in local memory. Both kinds are kept fresh alike.
+type Keep uint8
+
+const (
+	// KeepHot keeps the keys that are hot across the fleet. It takes little
+	// memory, and most writes wait for no client.
+	KeepHot Keep = iota
+	// KeepAll keeps every key that is read, as far as MaxEntries and MaxBytes
+	// allow, with hot keys before the others. It saves the most loads.
+	KeepAll
 )
 
 // CacheConfig configures a Cache. It needs Load or LoadMany; all else has a default.
@@ -18,22 +35,26 @@ type CacheConfig[V any] struct {
 	// Prefix says which keys the cache serves and fills. Its methods and its
 	// loaders take the whole key.
 	Prefix string
+	// Keep says which of them stay in local memory. Default: KeepHot.
+	Keep Keep
 
 	// Load reads one key from the origin, and returns ErrNotFound if there is no
 	// such row. Its result is shared, so its context has none of a caller's
-	// values: whatever decides the result must be in the key.
+	// values: whatever decides the result must be in the key. To read through a
+	// cache itself, it must pass that context on.
 	Load func(ctx context.Context, key string) (V, error)
 	// LoadMany reads up to 1,000 keys at once, and leaves out those not found.
 	LoadMany func(ctx context.Context, keys []string) (map[string]V, error)
-	// LoadTimeout bounds a load, which outlives a caller that cancels. Default: 10 s.
+	// LoadTimeout bounds a load. That of a cold key is cancelled sooner, once all
+	// its readers have given up. Default: 10 s.
 	LoadTimeout time.Duration
 	// LoadContext may copy values, such as a trace, from the caller that starts a
 	// load into the load's context. Fills and refreshes have no caller.
 	LoadContext func(load, caller context.Context) context.Context
 
 	// TTL bounds the age of a value, and so the harm of a write that nobody
-	// invalidates. Each value lives for a random 90 to 100% of it, and one that
-	// is being read is refreshed before that. Default: 30 s.
+	// invalidates. Each value lives for a random 90 to 100% of it, and that of
+	// a hot key that is being read is refreshed before that. Default: 30 s.
 	TTL time.Duration
 	// NotFoundTTL is the TTL of ErrNotFound. Default: 2 s, or TTL if that is less.
 	NotFoundTTL time.Duration
@@ -49,13 +70,18 @@ type CacheConfig[V any] struct {
 
 	// MaxEntries caps the values held; the least read go first. Default: 10,000.
 	MaxEntries int
-	// MaxBytes caps the sum of Weigh over those values. Set both or neither.
+	// MaxBytes caps the sum of Weigh over those values. Default: 64 MiB.
 	MaxBytes int64
-	Weigh    func(key string, value V) int64
+	// Weigh returns the bytes of an entry. The default estimates them, by walking
+	// the value once as it is loaded. Set it if values point to anything that changes.
+	Weigh func(key string, value V) int64
 
 	// FillOnRead loads a hot key at its first read here, not as soon as it turns
 	// hot. That saves loads where each key is read by few clients.
 	FillOnRead bool
+	// FillRate caps the fills a second of all clients together, for this cache.
+	// The hottest keys go first, and a read never waits for a fill. Default: 1,000.
+	FillRate int
 	// MaxBackgroundLoads caps the fills and refreshes that run at once. Default: 16.
 	MaxBackgroundLoads int
 
@@ -71,11 +97,15 @@ func (c CacheConfig[V]) withDefaults() CacheConfig[V] {
 	c.TTL = cmp.Or(c.TTL, 30*time.Second)
 	c.NotFoundTTL = cmp.Or(c.NotFoundTTL, min(2*time.Second, c.TTL))
 	c.MaxEntries = cmp.Or(c.MaxEntries, 10_000)
+	c.MaxBytes = cmp.Or(c.MaxBytes, 64<<20)
+	if c.Weigh == nil {
+		bytes := weigh.Func[V]()
+		c.Weigh = func(key string, value V) int64 { return entryBytes + int64(len(key)) + bytes(value) }
+	}
+	c.FillRate = cmp.Or(c.FillRate, 1000)
 	c.MaxBackgroundLoads = cmp.Or(c.MaxBackgroundLoads, 16)
 	c.Tiers = slices.Clone(c.Tiers)
-	// Sums of times must not overflow, and nothing runs for this long.
-	const forever = 50 * 365 * 24 * time.Hour
-	c.TTL, c.NotFoundTTL, c.ServeStale = min(c.TTL, forever), min(c.NotFoundTTL, forever), min(c.ServeStale, forever)
+	c.TTL, c.NotFoundTTL, c.ServeStale = min(c.TTL, clock.Forever), min(c.NotFoundTTL, clock.Forever), min(c.ServeStale, clock.Forever)
 	return c
 }
 
@@ -86,7 +116,8 @@ func (c CacheConfig[V]) check() error {
 	}{
 		{"LoadTimeout", int64(c.LoadTimeout)}, {"TTL", int64(c.TTL)}, {"NotFoundTTL", int64(c.NotFoundTTL)},
 		{"ServeStale", int64(c.ServeStale)}, {"InvalidateAgainAfter", int64(c.InvalidateAgainAfter)},
-		{"MaxEntries", int64(c.MaxEntries)}, {"MaxBytes", c.MaxBytes}, {"MaxBackgroundLoads", int64(c.MaxBackgroundLoads)},
+		{"MaxEntries", int64(c.MaxEntries)}, {"MaxBytes", c.MaxBytes},
+		{"FillRate", int64(c.FillRate)}, {"MaxBackgroundLoads", int64(c.MaxBackgroundLoads)},
 	} {
 		if field.value < 0 {
 			return fmt.Errorf("%s is negative", field.name)
@@ -97,8 +128,8 @@ func (c CacheConfig[V]) check() error {
 		return errors.New("set Load or LoadMany")
 	case len(c.Prefix) > MaxKeyLen:
 		return fmt.Errorf("the prefix is longer than %d bytes", MaxKeyLen)
-	case (c.MaxBytes > 0) != (c.Weigh != nil):
-		return errors.New("set MaxBytes and Weigh together")
+	case c.Keep > KeepAll:
+		return errors.New("set Keep to KeepHot or KeepAll")
 	case slices.Contains(c.Tiers, nil):
 		return errors.New("a tier is nil")
 	case len(c.Tiers) > writes.MaxTiers:
@@ -108,7 +139,7 @@ func (c CacheConfig[V]) check() error {
 	case c.Clone != nil && c.Immutable:
 		return errors.New("set Clone or Immutable, not both")
 	case c.Clone == nil && !c.Immutable && sharesMemory(valueType):
-		return fmt.Errorf("a %v holds pointers, slices or maps, which all readers of a hot key would share; set Clone, or Immutable if nobody changes a value", valueType)
+		return fmt.Errorf("a %v holds pointers, slices or maps, which all readers of a key would share; set Clone, or Immutable if nobody changes a value", valueType)
 	}
 	return nil
 }

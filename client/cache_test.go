@@ -38,7 +38,7 @@ func TestStandaloneCachesFromTheTenthRead(t *testing.T) {
 		}
 		require.Equal(t, 10, o.loadsOf("key"))
 		stats := cache.Stats()
-		require.Equal(t, client.Stats{Hits: 10, Misses: 10, Loads: 10, HotKeys: 1, Cached: 1, Leased: true}, stats)
+		require.Equal(t, client.Stats{Hits: 10, Misses: 10, Loads: 10, HotKeys: 1, Cached: 1, Bytes: 411, Leased: true}, stats)
 
 		time.Sleep(119 * time.Second)
 		require.True(t, c.IsHot("key"))
@@ -378,7 +378,7 @@ func TestCacheConfigErrorsNameTheirCause(t *testing.T) {
 	require.ErrorContains(t, configError(c, client.CacheConfig[int]{Prefix: "user:1"}), `overlaps "user:"`)
 	require.ErrorContains(t, configError(c, client.CacheConfig[int]{Prefix: "t"}), `overlaps "tag:"`)
 	require.ErrorContains(t, configError(c, client.CacheConfig[int]{TTL: -1}), "TTL is negative")
-	require.ErrorContains(t, configError(c, client.CacheConfig[int]{MaxBytes: 1}), "MaxBytes and Weigh")
+	require.ErrorContains(t, configError(c, client.CacheConfig[int]{Keep: 2}), "KeepHot or KeepAll")
 	_, err := client.NewCache(c, client.CacheConfig[int]{})
 	require.ErrorContains(t, err, "set Load or LoadMany")
 

@@ -1,5 +1,6 @@
 // Package client is the hotkey SDK. A Client counts a service's reads and hears
-// which keys are hot across the fleet; a Cache keeps those keys in local memory.
+// which keys are hot across the fleet; a Cache keeps those keys, or all that it
+// reads, fresh in local memory.
 //
 // A read never waits for the cluster, and never fails because of it. Keys are
 // any bytes. Everything here is safe for concurrent use.
@@ -9,58 +10,36 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/hotkey/hotkey/client/internal/keymap"
+	"github.com/hotkey/hotkey/client/internal/core"
+	"github.com/hotkey/hotkey/client/internal/fleet"
+	"github.com/hotkey/hotkey/client/internal/limit"
 	"github.com/hotkey/hotkey/client/internal/writes"
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/clock"
-	"github.com/hotkey/hotkey/internal/lease"
-	"github.com/hotkey/hotkey/internal/wire"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 	"github.com/hotkey/hotkey/ring"
 )
 
 // ErrClosed is the cause of what fails because the Client is closed.
-var ErrClosed = errors.New("hotkey: the client is closed")
+var ErrClosed = core.ErrClosed
 
-const (
-	tickEvery    = 100 * time.Millisecond
-	closeTimeout = 3 * time.Second
-)
+const closeTimeout = 3 * time.Second
 
 // Client is one process's link to the cluster, for one app.
 type Client struct {
-	config  Config
-	clock   clock.Clock
+	clock  clock.Clock
+	core   *core.Core
+	reads  *core.Reads
+	writer *writes.Writer
+	fleet  *fleet.Fleet // nil in standalone mode
+
 	ctx     context.Context
 	cancel  context.CancelCauseFunc
 	workers sync.WaitGroup
 	closing sync.Once
-
-	// Reads use these without the lock. They change under it.
-	hot    *keymap.Map[hotKey]
-	rules  atomic.Pointer[detector.Rules]
-	lease  atomic.Pointer[lease.Lease]
-	routes atomic.Pointer[routes]
-	pace   atomic.Pointer[pace]
-	caches atomic.Pointer[[]*cacheHandle]
-
-	reporter    reporter
-	writer      *writes.Writer
-	busy        chan struct{} // signals that ticks have work again
-	invalidKeys atomic.Uint64
-
-	// mu comes before any cache's lock.
-	mu         sync.Mutex
-	fleet      fleet
-	local      *detector.Detector // decides in standalone mode, and for owners that are out of reach
-	localBasis localBasis
-	hotList    []*hotKey    // the same keys as hot, for walking
-	cooled     [2][]*hotKey // in this tick and the last: a read may still be counting on them
-	watchers   map[*watcher]struct{}
 }
 
 // New returns a client, which links to the cluster in the background.
@@ -69,89 +48,73 @@ func New(config Config) (*Client, error) {
 	if err = errors.Join(config.check(), err); err != nil {
 		return nil, fmt.Errorf("hotkey: %w", err)
 	}
-	c := &Client{
-		config: config.withDefaults(), clock: clock.New(),
-		hot: keymap.New[hotKey](), watchers: map[*watcher]struct{}{},
-		reporter: newReporter(), fleet: newFleet(), busy: make(chan struct{}, 1),
-	}
+	config = config.withDefaults()
+	c := &Client{clock: clock.New()}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
-	c.writer = writes.New(cluster{c}, func(batch writes.Batch) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.discard(batch.Keys, batch.Prefixes)
+	c.core = core.New(core.Config{
+		App: config.App, Standalone: config.Standalone, Rules: rules, Clock: c.clock,
+		Tiers: func() *pb.Tiers { return c.writer.Tiers() },
+		Delete: func(request *pb.Deletion, answer func(error)) {
+			c.workers.Go(func() { answer(c.writer.Delete(c.ctx, request)) })
+		},
 	})
-	c.rules.Store(rules)
-	c.routes.Store(&routes{view: &lease.View{}})
-	c.pace.Store(&pace{clients: 1, interval: tickEvery})
-	c.caches.Store(&[]*cacheHandle{})
-	c.local = detector.New(detector.NewTable(localMemory), config.App, rules)
-
+	c.reads = core.NewReads(c.core)
 	if config.Standalone {
-		c.lease.Store(lease.Forever())
-		c.fleet.setReady(true)
+		c.writer = writes.New(writes.NoCluster{}, c.core.Discard)
 	} else {
-		c.workers.Go(c.keepDiscovering)
-		c.workers.Go(c.keepReporting)
+		c.fleet = fleet.New(c.ctx, fleet.Config{
+			App: config.App, ClientName: config.Name, Seeds: config.Nodes, Caller: config.caller(), Logger: config.Logger,
+			Router: c.core.Router, Open: c.core.Open,
+		})
+		c.writer = writes.New(c.fleet, c.core.Discard)
+		c.workers.Go(c.fleet.Run)
+		c.workers.Go(func() { c.reads.Run(c.ctx) })
 	}
-	c.workers.Go(c.keepTicking)
+	c.workers.Go(func() { c.reads.KeepTicking(c.ctx) })
 	c.workers.Go(func() { c.writer.Run(c.ctx) })
 	return c, nil
 }
 
-// Observe counts one read of a key, and reports whether the key is hot.
-func (c *Client) Observe(key string) bool { return c.observe(key) != nil }
-
-func (c *Client) observe(key string) *hotKey {
-	hash := ring.Hash(key)
-	if h := c.hot.Find(hash, key); h != nil {
-		h.otherReads.Inc()
-		return h
+// WaitReady waits until the client is linked to all live nodes and has the hot
+// set. Nothing else needs that: it is for tests, and for failing fast at start-up.
+func (c *Client) WaitReady(ctx context.Context) error {
+	if c.fleet != nil {
+		if err := c.fleet.WaitReady(ctx); err != nil {
+			return fmt.Errorf("hotkey: not ready: %w", err)
+		}
 	}
-	switch {
-	case !countable(key):
-		c.invalidKeys.Add(1)
-	case c.config.Standalone:
-		return c.countAlone(key)
-	default:
-		c.count(hash, key)
-	}
-	return nil
+	return context.Cause(c.ctx)
 }
 
-func countable(key string) bool { return key != "" && len(key) <= MaxKeyLen }
+// Observe counts one read of a key, and reports whether the key is hot.
+func (c *Client) Observe(key string) bool { return c.reads.Observe(ring.Hash(key), key) != nil }
 
 // IsHot reports whether a key is hot, and counts nothing.
-func (c *Client) IsHot(key string) bool { return c.hot.Get(key) != nil }
+func (c *Client) IsHot(key string) bool { return c.core.Hot.Get(key) != nil }
 
-func (c *Client) keepTicking() {
-	const demandTicks, sweepTicks = int(wire.DemandInterval / tickEvery), int(time.Second / tickEvery)
-	for tick := 1; clock.Sleep(c.ctx, tickEvery); tick++ {
-		c.mu.Lock()
-		now := c.clock.Now()
-		c.gather(now)
-		c.cooled = [2][]*hotKey{nil, c.cooled[0]}
-		c.reviewLocal(now, tick%sweepTicks == 0)
-		c.reviewHotKeys(now)
-		if tick%demandTicks == 0 {
-			c.stateDemand(now)
-		}
-		idle := tick%sweepTicks == 0 && len(c.hotList)+len(c.cooled[0])+len(c.cooled[1])+c.local.Len() == 0
-		c.mu.Unlock()
-		if idle {
-			c.await(c.busy)
-		}
-	}
+// Allow counts one call for a key, and reports whether its rule's limit admits
+// it. A limit holds for the whole fleet, and applies only while the key is hot.
+// Keys may have any length; the empty key is always admitted.
+func (c *Client) Allow(key string) bool {
+	allowed, _ := c.Check(key)
+	return allowed
 }
 
-// await waits for a signal, and reports false if the client closed instead.
-func (c *Client) await(signal <-chan struct{}) bool {
-	select {
-	case <-signal:
-		return true
-	case <-c.ctx.Done():
-		return false
+// Check is Allow, and also says how long a refused caller should wait.
+func (c *Client) Check(key string) (allowed bool, retryAfter time.Duration) {
+	key = limit.FitKey(key)
+	if hot := c.reads.Observe(ring.Hash(key), key); hot != nil {
+		if bucket := hot.Bucket(); bucket != nil {
+			return bucket.Take(c.clock.Now())
+		}
 	}
+	return true, 0
 }
+
+// Flush sends all pending counts, and waits until the nodes have counted them
+// and any keys that this made hot have arrived. Reports go by themselves: this
+// is for tests and short programs.
+func (c *Client) Flush(ctx context.Context) error { return c.reads.Flush(ctx) }
 
 // Close sends the counts and invalidations that are pending, for up to 3 s, and
 // stops the client. Its error says what was left unsent. Afterwards no key is
@@ -161,20 +124,14 @@ func (c *Client) Close() (err error) {
 		ctx, cancel := context.WithTimeout(c.ctx, closeTimeout)
 		defer cancel()
 		err = c.Flush(ctx)
-		owed := c.writer.Drain(ctx)
-
-		c.mu.Lock() // so that nothing starts a worker or heats a key from here on
-		// Values go before the links, whose end lets nodes confirm invalidations without this client.
-		for _, h := range slices.Backward(c.hotList) {
-			c.cool(h)
-		}
-		c.cancel(ErrClosed)
-		c.mu.Unlock()
-		c.workers.Wait()
-
-		if owed > 0 {
+		if owed := c.writer.Drain(ctx); owed > 0 {
 			err = errors.Join(err, fmt.Errorf("%w: closed with %d still owed", ErrUnconfirmed, owed))
 		}
+		// Values go before the links, whose end lets nodes confirm invalidations without this client.
+		c.core.Caches.Close()
+		c.cancel(ErrClosed)
+		c.core.Hot.Close()
+		c.workers.Wait()
 	})
 	return err
 }

@@ -22,12 +22,13 @@ const MaxKeyLen = detector.MaxKeyLen
 
 const maxNameLen = 200
 
-// Rule says when keys turn hot in standalone mode.
-type Rule = detector.Rule
-
-// TLSFiles names the PEM files CA (the authorities to trust) and, for mutual
-// TLS, Cert and Key. Each new connection reads them again.
-type TLSFiles = credentials.TLSFiles
+// TLSFiles names PEM files. Each new connection reads them again.
+type TLSFiles struct {
+	// CA holds the authorities to trust, in place of the system's.
+	CA string
+	// Cert and Key are the certificate to present, and its private key, for mutual TLS.
+	Cert, Key string
+}
 
 // Config configures a Client. It needs App, and either Nodes or Standalone.
 type Config struct {
@@ -83,7 +84,7 @@ func (c Config) check() error {
 }
 
 func (c Config) caller() credentials.Caller {
-	return credentials.Caller{Token: c.Token, TokenFile: c.TokenFile, TLS: c.TLS, TLSFiles: c.TLSFiles, PlaintextToken: c.PlaintextToken}
+	return credentials.Caller{Token: c.Token, TokenFile: c.TokenFile, TLS: c.TLS, TLSFiles: credentials.TLSFiles(c.TLSFiles), PlaintextToken: c.PlaintextToken}
 }
 
 func (c Config) withDefaults() Config {

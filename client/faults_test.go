@@ -57,10 +57,11 @@ func waitHotKeys(t *testing.T, api pb.HotKeyServiceClient, count int) {
 func TestNoChangeOfMembershipCoolsAKey(t *testing.T) {
 	t.Parallel()
 	for name, change := range map[string]func(*nodetest.Cluster){
-		"a crash":          func(c *nodetest.Cluster) { c.Kill(1); c.WaitReady(); c.Restart(1) },
-		"a quick restart":  func(c *nodetest.Cluster) { c.Kill(1); c.Restart(1) },
-		"a graceful leave": func(c *nodetest.Cluster) { c.Stop(1) },
-		"growth":           func(c *nodetest.Cluster) { c.Add(); c.Add() },
+		"a crash":         func(c *nodetest.Cluster) { c.Kill(1); c.WaitReady(); c.Restart(1) },
+		"a quick restart": func(c *nodetest.Cluster) { c.Kill(1); c.Restart(1) },
+		"a graceful stop": func(c *nodetest.Cluster) { c.Stop(1) },
+		"a removal":       func(c *nodetest.Cluster) { c.Remove(1) },
+		"growth":          func(c *nodetest.Cluster) { c.Add(); c.Add() },
 		"a new address": func(c *nodetest.Cluster) {
 			c.Kill(1)
 			c.Restart(1, func(config *node.Config) { config.Listen, config.Gossip = "", "" })
@@ -116,10 +117,13 @@ func TestAnotherNodeStandsInForADeadOwner(t *testing.T) {
 	require.Equal(t, 1, get(t, reader.cache, key))
 
 	cluster.WaitReady()
-	require.False(t, reader.Stats().Leased, "a node of the roster is missing")
-	_, err := cluster.API(0).ForgetMember(t.Context(), &pb.ForgetMemberRequest{Name: "node-1"})
-	require.NoError(t, err)
-	eventually(t, "the lease returns", func() bool { return reader.Stats().Leased })
+	eventually(t, "the leases return, with no operator", func() bool { return reader.Stats().Leased })
+
+	cluster.Kill(2)
+	eventually(t, "the writer notices", func() bool { return writer.Stats().Links == 1 })
+	require.ErrorContains(t, writer.Invalidate(t.Context(), key), "two nodes")
+	cluster.Restart(2)
+	eventually(t, "the retry succeeds", func() bool { return writer.Stats().Unconfirmed == 0 })
 }
 
 func TestWithEveryNodeDownAClientGoesOnAlone(t *testing.T) {
@@ -224,6 +228,24 @@ func TestRulesAndPinsReachClientsWhileTheyRun(t *testing.T) {
 	_, err = api.Unpin(t.Context(), &pb.UnpinRequest{App: app, Keys: []string{"sale"}})
 	require.NoError(t, err)
 	eventually(t, "an unpinned key cools", func() bool { return !s.IsHot("sale") })
+}
+
+func TestWatchCarriesTheModeAndItsChanges(t *testing.T) {
+	t.Parallel()
+	cluster := nodetest.Start(t, 1, slowRule(1))
+	c := connect(t, cluster.Addrs()...)
+	c.Observe("key")
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	var events []client.Event
+	for event := range c.Watch(ctx) {
+		if events = append(events, event); len(events) == 2 {
+			break
+		}
+		_, err := cluster.API(0).ApplyRules(ctx, &pb.ApplyRulesRequest{App: app, Rules: []*pb.Rule{{Mode: pb.Mode_MODE_OBSERVE}}})
+		require.NoError(t, err)
+	}
+	require.Equal(t, []client.Event{{Key: "key", Hot: true}, {Key: "key", Hot: true, Mode: client.ModeObserve}}, events)
 }
 
 func TestAFleetReturnsToARestartedNodeSpreadOut(t *testing.T) {

@@ -1,8 +1,10 @@
 package client
 
 import (
-	"sync/atomic"
+	"strings"
 	"time"
+
+	"github.com/hotkey/hotkey/client/internal/core"
 )
 
 // Stats describes a Cache, or all the caches of a Client. Totals count from the start.
@@ -15,8 +17,10 @@ type Stats struct {
 	LoadTime time.Duration
 	// LoadErrors counts the keys that failed to load. ErrNotFound is no failure.
 	LoadErrors uint64
-	// HotKeys is how many keys are hot, and Cached how many have a value now.
+	// HotKeys is how many keys are hot, and Cached how many keys have a value now.
 	HotKeys, Cached int
+	// Bytes is the weight of those values, as MaxBytes counts it.
+	Bytes int64
 
 	// The rest always describes the whole client.
 
@@ -28,48 +32,36 @@ type Stats struct {
 	Unconfirmed int
 	// Links is how many nodes the client is linked to.
 	Links int
-	// Leased is false while a node is out of reach or the nodes disagree. Each
-	// hot key that is read is then reloaded every 3 to 4 s, whatever its TTL.
+	// Leased is false while some keys have no lease: their owner is out of reach
+	// and has no heir yet, or two nodes are. Those keys are then kept for 4 s at most.
 	Leased bool
 }
 
 // HitRatio returns the part of all reads that were hits, or 0 before any read.
 func (s Stats) HitRatio() float64 { return float64(s.Hits) / float64(max(1, s.Hits+s.Misses)) }
 
-type cacheCounters struct {
-	hits, misses, loadErrors atomic.Uint64
-	cached                   atomic.Int64
-}
-
 // Stats returns the figures of the client and all its caches.
-func (c *Client) Stats() Stats { return c.stats(nil) }
+func (c *Client) Stats() Stats { return c.stats("", c.core.Caches.Figures) }
 
 // Stats returns the figures of this cache.
-func (c *Cache[V]) Stats() Stats { return c.client.stats(c.handle) }
+func (c *Cache[V]) Stats() Stats { return c.client.stats(c.config.Prefix, c.figures) }
 
-func (c *Client) stats(only *cacheHandle) Stats {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.gather(c.clock.Now())
+func (c *Client) stats(prefix string, figures func() core.Figures) Stats {
+	c.reads.Gather() // hot keys count their own hits
+	f := figures()
 	stats := Stats{
-		DroppedReports: c.reporter.dropped.Load(), InvalidKeys: c.invalidKeys.Load(),
-		Unconfirmed: c.writer.Unconfirmed(), Links: len(c.routes.Load().all), Leased: c.lease.Load() != nil,
+		Hits: f.Hits, Misses: f.Misses, Loads: f.Loads, LoadTime: f.LoadTime, LoadErrors: f.LoadErrors, Cached: f.Cached, Bytes: f.Bytes,
+		DroppedReports: c.reads.Dropped(), InvalidKeys: c.reads.Invalid(), Unconfirmed: c.writer.Unconfirmed(),
+		Links: len(c.core.Router.Routes().Links), Leased: c.core.Holds.Whole(),
 	}
-	for _, h := range c.hotList {
-		if only == nil || h.cache == only {
+	for key := range c.core.Hot.All() {
+		if strings.HasPrefix(key.Name(), prefix) {
 			stats.HotKeys++
 		}
 	}
-	for _, cache := range *c.caches.Load() {
-		if only == nil || cache == only {
-			stats.Hits += cache.hits.Load()
-			stats.Misses += cache.misses.Load()
-			loads, loadTime := cache.loadFigures()
-			stats.Loads += loads
-			stats.LoadErrors += cache.loadErrors.Load()
-			stats.LoadTime += loadTime
-			stats.Cached += int(cache.cached.Load())
-		}
-	}
 	return stats
+}
+
+func (c *Cache[V]) figures() core.Figures {
+	return core.Figures{Figures: c.store.Figures(), Misses: c.misses.Total(), Loads: c.origin.loads.Load(), LoadTime: time.Duration(c.origin.loadTime.Load())}
 }

@@ -55,7 +55,7 @@ type Fetch[V any] func(ctx context.Context, requests []Request) []Result[V]
 // Request asks for one key.
 type Request struct {
 	Key string
-	// Hot says that the result will be cached locally.
+	// Hot says that the key is hot, so that all clients may be asking for it.
 	Hot bool
 	// Refresh says that readers are still served the old value, so a tier has
 	// time to renew an entry that is about to expire.

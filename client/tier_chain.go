@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hotkey/hotkey/client/internal/writes"
+	"github.com/hotkey/hotkey/detector"
 )
 
 // chain is a cache's tiers, around its loader.
@@ -31,7 +32,7 @@ func (c *chain[V]) fetch(ctx context.Context, requests []Request) []Result[V] {
 		return c.first(ctx, requests)
 	}
 	for i, request := range requests {
-		requests[i].pastTiers = !countable(request.Key) // no other writer could invalidate it
+		requests[i].pastTiers = !detector.Countable(request.Key) // no other writer could invalidate it
 	}
 	asked := time.Now()
 	results := c.first(ctx, requests)[:len(requests)]

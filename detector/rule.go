@@ -23,6 +23,9 @@ const (
 	DefaultHold      = time.Minute
 )
 
+// Countable reports whether a key can be counted.
+func Countable(key string) bool { return key != "" && len(key) <= MaxKeyLen }
+
 // CheckKey reports why a key cannot be counted, if it cannot.
 func CheckKey(key string) error {
 	switch {

@@ -1,6 +1,7 @@
 package node_test
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -9,8 +10,10 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/hotkey/hotkey/client"
+	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/node/nodetest"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+	"github.com/hotkey/hotkey/ring"
 )
 
 // rawLink is a client that does only what the test tells it to.
@@ -21,13 +24,17 @@ func openLink(t *testing.T, address, app string) rawLink {
 	stream, err := pb.NewLinkServiceClient(dialNode(t, address)).Link(bounded(t))
 	require.NoError(t, err)
 	link := rawLink{stream}
-	link.send(&pb.Up{Body: &pb.Up_Hello{Hello: &pb.Hello{App: app}}})
+	link.send(&pb.Up{Body: &pb.Up_Hello{Hello: &pb.Hello{App: app, Protocol: wire.Protocol}}})
 	return link
 }
 
 func (l rawLink) send(message *pb.Up) { _ = l.Send(&pb.LinkRequest{Messages: []*pb.Up{message}}) }
 
 func (l rawLink) ping() { l.send(&pb.Up{Body: &pb.Up_Ping{Ping: &pb.Ping{Sent: 1}}}) }
+
+func (l rawLink) hold(key string) {
+	l.send(&pb.Up{Body: &pb.Up_Holds{Holds: &pb.Holds{Asked: []uint64{ring.Hash(key)}, Since: []uint64{math.MaxUint64}}}})
+}
 
 // catchUp returns all that the node had queued.
 func (l rawLink) catchUp() (messages []*pb.Down, err error) {
@@ -60,6 +67,7 @@ func TestAMalformedMessageEndsOnlyItsOwnLink(t *testing.T) {
 		"the key is empty":    {Body: &pb.Up_Offer{Offer: &pb.Keys{Lengths: []uint32{0}}}},
 		"malformed list":      {Body: &pb.Up_Offer{Offer: &pb.Keys{Lengths: []uint32{1}}}},
 		"longer than 200":     {Body: &pb.Up_Tiers{Tiers: &pb.Tiers{Tiers: []*pb.Tier{{Store: strings.Repeat("s", 201)}}}}},
+		"needs a count":       {Body: &pb.Up_Holds{Holds: &pb.Holds{Asked: []uint64{1}}}},
 		"no key or prefix":    {Body: &pb.Up_Invalidate{Invalidate: &pb.Invalidation{}}},
 		"1 keys but 0 number": {Body: &pb.Up_Demand{Demand: &pb.Amounts{Keys: [][]byte{{1}}}}},
 	} {
@@ -73,7 +81,19 @@ func TestAMalformedMessageEndsOnlyItsOwnLink(t *testing.T) {
 	require.Empty(t, hotCounts(t, cluster.API(0)))
 }
 
-func TestInvalidatingAColdKeySendsNothingToOtherClients(t *testing.T) {
+func TestAClientOfAnotherVersionIsRefusedByName(t *testing.T) {
+	t.Parallel()
+	service := pb.NewLinkServiceClient(dialNode(t, nodetest.Start(t, 1).Addrs()[0]))
+	_, err := service.Discover(bounded(t), &pb.DiscoverRequest{App: app})
+	requireStatus(t, err, codes.FailedPrecondition, "client speaks version 1 of the link protocol, and version 2 is needed")
+	stream, err := service.Link(bounded(t))
+	require.NoError(t, err)
+	rawLink{stream}.send(&pb.Up{Body: &pb.Up_Hello{Hello: &pb.Hello{App: app, Protocol: 3}}})
+	_, err = stream.Recv()
+	requireStatus(t, err, codes.FailedPrecondition, "client speaks version 3")
+}
+
+func TestAnInvalidationReachesOnlyTheHoldersOfItsKey(t *testing.T) {
 	t.Parallel()
 	cluster := nodetest.Start(t, 3, hourly(1))
 	writer := sdkClient(t, cluster.Addrs()...)
@@ -101,9 +121,16 @@ func TestInvalidatingAColdKeySendsNothingToOtherClients(t *testing.T) {
 	require.Zero(t, pushed())
 
 	report(t, cluster.API(0), 1, "7")
+	require.NoError(t, writer.Invalidate(t.Context(), "7"))
+	require.Zero(t, pushed(), "being hot changes nothing")
+
+	for _, link := range links {
+		link.hold("7")
+	}
+	pushed()
 	confirmed := make(chan error, 1)
 	go func() { confirmed <- writer.Invalidate(t.Context(), keyRange(50, 1)...) }()
-	eventually(t, "a hot key's invalidation is pushed", func() bool { return pushed() > 0 })
+	eventually(t, "a held key's invalidation is pushed", func() bool { return pushed() > 0 })
 	require.NoError(t, <-confirmed)
 }
 

@@ -87,7 +87,7 @@ func (n *Node) start() (err error) {
 		initial[app] = &pb.RuleSet{Rules: wire.EncodeRules(rules)}
 	}
 	n.setServing(false)
-	n.hub = hub.New(hub.Config{Memory: config.Memory, MaxHot: config.MaxHotKeys})
+	n.hub = hub.New(hub.Config{Memory: config.Memory, MaxHot: config.MaxHotKeys, Clock: clock.New(), Log: log})
 	n.cluster, err = cluster.New(cluster.Config{
 		Cluster: config.Cluster, Name: config.Name, Address: n.address,
 		Seeds: config.Join, Expect: config.Expect, InitialRules: initial,

@@ -66,8 +66,10 @@ func (l rawLink) outcome(t *testing.T) *pb.Outcome {
 func TestSharedStoresGoFirstThenPrivateTiersThenLocalCopies(t *testing.T) {
 	t.Parallel()
 	cluster := nodetest.Start(t, 1, hourly(1))
-	report(t, cluster.API(0), 1, "product:1")
 	reader := linkWithTiers(t, cluster.Addrs()[0], redisTier, &pb.Tier{Prefix: []byte("product:")})
+	reader.hold("product:1")
+	_, err := reader.catchUp()
+	require.NoError(t, err)
 	writer := linkWithTiers(t, cluster.Addrs()[0])
 	write := func(dropped bool) {
 		writer.send(&pb.Up{Body: &pb.Up_Invalidate{Invalidate: &pb.Invalidation{Keys: [][]byte{[]byte("product:1")}, Dropped: dropped}}})

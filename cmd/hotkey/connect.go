@@ -31,7 +31,7 @@ func (f *clusterFlags) clientConfig(app string) (client.Config, error) {
 	return client.Config{
 		App: app, Nodes: nodes,
 		Token: caller.Token, TokenFile: caller.TokenFile, PlaintextToken: caller.PlaintextToken,
-		TLS: caller.TLS, TLSFiles: caller.TLSFiles,
+		TLS: caller.TLS, TLSFiles: client.TLSFiles(caller.TLSFiles),
 	}, err
 }
 

@@ -33,7 +33,7 @@ func DecodeRoster(encoded []*pb.RosterEntry) lease.Roster {
 
 // EncodeView converts a view to its wire form.
 func EncodeView(view *lease.View) *pb.View {
-	return &pb.View{Nodes: EncodeEntries(view.Nodes), Owners: view.Owners, Partitions: view.Table}
+	return &pb.View{Nodes: EncodeEntries(view.Nodes), Owners: view.Owners, Partitions: view.Table, Protocol: Protocol}
 }
 
 // DecodeView converts and checks a view.

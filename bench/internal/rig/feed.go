@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hotkey/hotkey/bench/internal/keys"
+	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -37,7 +38,7 @@ func (r *Rig) OpenLink(address string) *Link {
 			}
 		}
 	}()
-	l.send(&pb.Up{Body: &pb.Up_Hello{Hello: &pb.Hello{App: App}}})
+	l.send(&pb.Up{Body: &pb.Up_Hello{Hello: &pb.Hello{App: App, Protocol: wire.Protocol}}})
 	l.Sync()
 	return l
 }

@@ -3,6 +3,7 @@
 package keymap
 
 import (
+	"iter"
 	"math/bits"
 	"math/rand/v2"
 	"sync/atomic"
@@ -67,6 +68,21 @@ func (m *Map[T]) Find(hash uint64, key string) *T {
 // Get returns the value of a key, or nil.
 func (m *Map[T]) Get(key string) *T { return m.Find(ring.Hash(key), key) }
 
+// All yields the values. It may run at any time, and may miss those set meanwhile.
+func (m *Map[T]) All() iter.Seq[*T] {
+	return func(yield func(*T) bool) {
+		slots := m.table.Load().slots
+		for i := range slots {
+			if value := slots[i].value.Load(); value != nil && !yield(value) {
+				return
+			}
+		}
+	}
+}
+
+// Len returns the number of keys. It must not run beside Set or Delete.
+func (m *Map[T]) Len() int { return m.live }
+
 // Set gives a key a value, which must not be nil.
 func (m *Map[T]) Set(key string, value *T) {
 	if 2*m.used >= len(m.table.Load().slots) {
@@ -90,7 +106,10 @@ func (m *Map[T]) set(t *table[T], mark uint64, key string, value *T) {
 // Delete removes a key, if it is there.
 func (m *Map[T]) Delete(key string) {
 	if s, found := m.table.Load().locate(ring.Hash(key)|1, key); found && s.value.Swap(nil) != nil {
-		m.live--
+		// A table that has emptied must not stay large: it keeps its keys, and All walks it.
+		if m.live--; m.used > 16*(m.live+minSlots) {
+			m.rebuild()
+		}
 	}
 }
 

@@ -36,14 +36,20 @@ func (c *Counter) Inc() {
 	}
 }
 
-// Take returns the reads since the last Take. Only one may run at a time.
-func (c *Counter) Take() uint64 {
+// Total returns all reads so far.
+func (c *Counter) Total() uint64 {
 	total := c.alone.Load()
 	if spread := c.spread.Load(); spread != nil {
 		for i := range *spread {
 			total += (*spread)[i].count.Load()
 		}
 	}
+	return total
+}
+
+// Take returns the reads since the last Take. Only one may run at a time.
+func (c *Counter) Take() uint64 {
+	total := c.Total()
 	reads := total - c.taken
 	c.taken = total
 	return reads

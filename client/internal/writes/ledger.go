@@ -82,8 +82,9 @@ type Ledger struct {
 	serial         uint64
 }
 
-func newLedger(target Target, bytes *atomic.Int64) *Ledger {
-	return &Ledger{target: target, bytes: bytes, keys: map[string]item{}, prefixes: map[string]item{}}
+// NewLedger returns the empty ledger of a cache.
+func (w *Writer) NewLedger(target Target) *Ledger {
+	return &Ledger{target: target, bytes: &w.bytes, keys: map[string]item{}, prefixes: map[string]item{}}
 }
 
 // Empty reports whether nothing is owed.

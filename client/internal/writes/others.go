@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/hotkey/hotkey/internal/confirm"
 	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
@@ -34,7 +35,7 @@ func (w *Writer) Tiers() *pb.Tiers {
 // Delete deletes from tiers for another writer, which lacks them. If that fails
 // this client retries too, since the other may be a command that has ended.
 func (w *Writer) Delete(ctx context.Context, request *pb.Deletion) (err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, request.GetTimeout().AsDuration(), errTooSlow)
+	ctx, cancel := context.WithTimeoutCause(ctx, request.GetTimeout().AsDuration(), confirm.ErrTooSlow)
 	defer cancel()
 	asked := func(store string) bool { return slices.Contains(request.GetStores(), store) }
 	batch := Batch{wire.Strings(request.GetKeys()), wire.Strings(request.GetPrefixes()), request.GetAddsRows()}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hotkey/hotkey/internal/clock"
+	"github.com/hotkey/hotkey/internal/confirm"
 	"github.com/hotkey/hotkey/internal/signal"
 )
 
@@ -72,7 +73,7 @@ func (w *Writer) retry(ctx context.Context, ledger *Ledger) (more bool) {
 		owedTiers[i] = it.tiers
 	}
 
-	tierCtx, cancel := context.WithTimeoutCause(ctx, attemptTimeout, errTooSlow)
+	tierCtx, cancel := context.WithTimeoutCause(ctx, attemptTimeout, confirm.ErrTooSlow)
 	defer cancel()
 	failed := ledger.target.deleteFromTiers(tierCtx, items) != nil
 	var deleted []*item
@@ -82,10 +83,10 @@ func (w *Writer) retry(ctx context.Context, ledger *Ledger) (more bool) {
 		}
 	}
 	if len(deleted) > 0 {
-		w.discard(batchOf(deleted))
+		w.discardItems(deleted)
 	}
 	if reachable {
-		clusterCtx, cancel := context.WithTimeoutCause(ctx, attemptTimeout, errTooSlow)
+		clusterCtx, cancel := context.WithTimeoutCause(ctx, attemptTimeout, confirm.ErrTooSlow)
 		defer cancel()
 		failed = w.tellCluster(clusterCtx, items) != nil || failed
 	}

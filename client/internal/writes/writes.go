@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/hotkey/hotkey/internal/confirm"
 )
 
 const (
@@ -20,8 +22,6 @@ const (
 	// A tier that hangs must leave time to tell the cluster.
 	tierTimeout = attemptTimeout / 2
 )
-
-var errTooSlow = errors.New("no answer in time")
 
 // Cluster is the way to the other clients.
 type Cluster interface {
@@ -33,10 +33,17 @@ type Cluster interface {
 	Invalidate(ctx context.Context, batch Batch, droppedBefore bool) (dropped bool, err error)
 }
 
+// NoCluster is the Cluster of a standalone client, which has nobody to tell.
+type NoCluster struct{}
+
+func (NoCluster) Reachable() bool { return true }
+
+func (NoCluster) Invalidate(context.Context, Batch, bool) (bool, error) { return false, nil }
+
 // Writer makes one client's invalidations. It is safe for concurrent use.
 type Writer struct {
 	cluster Cluster
-	discard func(Batch) // from this process's memory
+	discard func(keys, prefixes []string) // from this process's memory
 	bytes   atomic.Int64
 	repeats *repeats
 	// uncached is the ledger of the keys that no cache of this client serves.
@@ -49,19 +56,17 @@ type Writer struct {
 }
 
 // New returns a writer, which retries nothing until it is Run.
-func New(cluster Cluster, discard func(Batch)) *Writer {
+func New(cluster Cluster, discard func(keys, prefixes []string)) *Writer {
 	w := &Writer{cluster: cluster, discard: discard, repeats: newRepeats(), wakeUp: make(chan struct{}, 1)}
-	w.uncached = newLedger(Target{}, &w.bytes)
+	w.uncached = w.NewLedger(Target{})
 	return w
 }
 
 // Open adds a cache, whose prefix must overlap no other's.
-func (w *Writer) Open(target Target) *Ledger {
+func (w *Writer) Open(ledger *Ledger) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	ledger := newLedger(target, &w.bytes)
 	w.open = append(slices.Clone(w.open), ledger)
-	return ledger
 }
 
 // Close removes a cache. What is owed to its tiers is still retried.
@@ -96,7 +101,7 @@ func (w *Writer) Invalidate(ctx context.Context, keys []string, via *Ledger) (er
 			err = w.attempt(ctx, shares)
 		} else { // one timeout is enough for a call
 			w.record(shares)
-			w.discard(Batch{Keys: keys})
+			w.discard(keys, nil)
 		}
 		for _, s := range shares {
 			err = errors.Join(err, w.repeats.add(ctx, s.ledger, batchOf(s.items)))
@@ -124,9 +129,9 @@ func wholeShare(ledger *Ledger, batch Batch) share {
 }
 
 func (w *Writer) attempt(ctx context.Context, shares []share) (err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, attemptTimeout, errTooSlow)
+	ctx, cancel := context.WithTimeoutCause(ctx, attemptTimeout, confirm.ErrTooSlow)
 	defer cancel()
-	tierCtx, cancelTiers := context.WithTimeoutCause(ctx, tierTimeout, errTooSlow)
+	tierCtx, cancelTiers := context.WithTimeoutCause(ctx, tierTimeout, confirm.ErrTooSlow)
 	defer cancelTiers()
 	var items []*item
 	for _, s := range shares {
@@ -135,12 +140,17 @@ func (w *Writer) attempt(ctx context.Context, shares []share) (err error) {
 	}
 	// Reads must distrust a tier that failed before they miss in memory.
 	w.record(tiersOnly(shares))
-	w.discard(batchOf(items))
+	w.discardItems(items)
 	if clusterErr := w.tellCluster(ctx, items); clusterErr != nil {
 		w.record(shares)
 		return errors.Join(err, clusterErr)
 	}
 	return err
+}
+
+func (w *Writer) discardItems(items []*item) {
+	batch := batchOf(items)
+	w.discard(batch.Keys, batch.Prefixes)
 }
 
 // tiersOnly returns what the shares still owe to tiers.
@@ -163,7 +173,7 @@ func tiersOnly(shares []share) (owed []share) {
 // case this process dies before it can invalidate them. A failure is left to
 // that invalidation.
 func (l *Ledger) AnnounceRows(ctx context.Context, keys []string) {
-	ctx, cancel := context.WithTimeoutCause(ctx, tierTimeout, errTooSlow)
+	ctx, cancel := context.WithTimeoutCause(ctx, tierTimeout, confirm.ErrTooSlow)
 	defer cancel()
 	for _, tier := range l.target.Tiers {
 		if tier.Filter {

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hotkey/hotkey/client"
+	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -27,7 +28,7 @@ func TestColdInvalidationsReachNoOtherClient(t *testing.T) {
 	bystander := each(c.nodes, func(n *node) pb.LinkService_LinkClient {
 		link, err := pb.NewLinkServiceClient(n.conn).Link(ctx)
 		require.NoError(t, err)
-		send(t, link, &pb.Up{Body: &pb.Up_Hello{Hello: &pb.Hello{App: app}}})
+		send(t, link, &pb.Up{Body: &pb.Up_Hello{Hello: &pb.Hello{App: app, Protocol: wire.Protocol}}})
 		return link
 	})
 	heard(t, bystander) // the view and the rules

@@ -8,24 +8,21 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/grpc/status"
-
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/node/internal/apps"
-	"github.com/hotkey/hotkey/node/internal/cluster"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
 const (
-	// maxPrefixes is low because every client tries each prefix on each hot key.
+	// maxPrefixes is low because every client tries each prefix on each of its keys.
 	maxPrefixes = 100
 
 	// How long an RPC's tiers may take, unless its deadline is sooner. A prefix scans them.
 	keysWithin     = 5 * time.Second
 	prefixesWithin = 10 * time.Minute
-	// dropWithin lets dropCopies outwait a client that does not answer.
+	// dropWithin lets a node outwait a client that does not answer.
 	dropWithin = lease.AckTimeout + 200*time.Millisecond
 )
 
@@ -50,7 +47,7 @@ func (p *Public) Invalidate(ctx context.Context, request *pb.InvalidateRequest) 
 	}
 	undone := deleteFromTiers(ctx, app.Plan(apps.Write{Keys: keys, Prefixes: prefixes, RedisDeleted: request.GetTierDeleted()}), false)
 	// A caller that has given up on a scan still wants the old copies gone.
-	err = p.dropCopies(context.WithoutCancel(ctx), request.GetApp(), keys, prefixes)
+	err = p.confirm(context.WithoutCancel(ctx), request.GetApp(), keys, prefixes)
 	return &pb.InvalidateResponse{}, cmp.Or(err, undone)
 }
 
@@ -88,71 +85,4 @@ func checkTargets(keys, prefixes []string) error {
 		return invalid(err)
 	}
 	return nil
-}
-
-// dropCopies passes keys to their owners, and prefixes to all of them. This
-// node stands in for any owner that does not answer.
-func (p *Public) dropCopies(ctx context.Context, app string, keys, prefixes []string) error {
-	view := p.cluster.State().View
-	parts := map[string]*pb.InvalidateRequest{}
-	part := func(owner string) *pb.InvalidateRequest {
-		if parts[owner] == nil {
-			parts[owner] = &pb.InvalidateRequest{App: app, PrefixesBytes: wire.Bytes(prefixes)}
-		}
-		return parts[owner]
-	}
-	for _, key := range keys {
-		owned := part(view.Owner(key))
-		owned.KeysBytes = append(owned.KeysBytes, []byte(key))
-	}
-	if len(prefixes) > 0 {
-		part(p.cluster.ID())
-		for _, owner := range view.Owners {
-			part(owner)
-		}
-	}
-	unanswered := &pb.InvalidateRequest{App: app}
-	call := cluster.Call[*pb.InvalidateRequest, *pb.InvalidateResponse]{Local: p.local.Invalidate, Remote: pb.PeerServiceClient.Invalidate}
-	for answer := range call.Each(ctx, p.cluster, parts) {
-		switch {
-		case answer.Err == nil:
-		case answer.Node == p.cluster.ID():
-			return answer.Err
-		default:
-			unanswered.KeysBytes = append(unanswered.KeysBytes, parts[answer.Node].GetKeysBytes()...)
-		}
-	}
-	if len(unanswered.GetKeysBytes()) == 0 {
-		return status.FromContextError(ctx.Err()).Err()
-	}
-	_, err := p.local.Invalidate(ctx, unanswered)
-	return err
-}
-
-func (s *share) Invalidate(ctx context.Context, request *pb.InvalidateRequest) (*pb.InvalidateResponse, error) {
-	app, err := s.hub.Open(request.GetApp())
-	if err != nil {
-		return nil, err
-	}
-	defer app.Release()
-	keys, prefixes := targets(request)
-	pages := slices.Collect(wire.Pages(keys))
-	if len(pages) == 0 {
-		pages = [][]string{nil}
-	}
-	confirmed := make(chan struct{}, len(pages))
-	for _, page := range pages {
-		if err := app.Invalidate(page, prefixes, nil, func() { confirmed <- struct{}{} }); err != nil {
-			return nil, err
-		}
-		prefixes = nil
-	}
-	for range pages {
-		select {
-		case <-confirmed:
-		case <-ctx.Done():
-			return nil, status.FromContextError(ctx.Err()).Err()
-		}
-	}
-	return &pb.InvalidateResponse{}, nil
 }

@@ -1,20 +1,18 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/outbox"
@@ -25,13 +23,8 @@ import (
 )
 
 const (
-	helloTimeout = 10 * time.Second
-	// A client gives up on an invalidation within 3 s, and should hear why it failed.
-	answerWithin = 2600 * time.Millisecond
-	// Of one client's invalidations, how many may wait for other nodes or for tiers.
-	maxForwarding        = 1024
-	maxInvalidationBytes = 1 << 20
-	maxClientName        = 200
+	helloTimeout  = 10 * time.Second
+	maxClientName = 200
 )
 
 var errNoHello = status.Error(codes.InvalidArgument, "a link must open with a Hello")
@@ -43,19 +36,27 @@ type links struct {
 }
 
 func (s *links) Discover(_ context.Context, request *pb.DiscoverRequest) (*pb.DiscoverResponse, error) {
-	if err := s.public.cluster.Expects(request.GetCluster(), ""); err != nil {
+	if err := s.public.expects(request.GetProtocol(), request.GetCluster(), ""); err != nil {
 		return nil, err
 	}
 	state, err := s.public.serving(request.GetApp())
 	if err != nil {
 		return nil, err
 	}
-	return &pb.DiscoverResponse{Cluster: s.public.cluster.Name(), Nodes: wire.EncodeEntries(state.View.Nodes)}, nil
+	return &pb.DiscoverResponse{Cluster: s.public.cluster.Name(), Nodes: wire.EncodeEntries(state.View.Nodes), Protocol: wire.Protocol}, nil
+}
+
+// expects refuses a client of another version, or one that means another cluster or node.
+func (p *Public) expects(protocol uint32, cluster, id string) error {
+	if err := wire.CheckProtocol("client", protocol); err != nil {
+		return status.Error(codes.FailedPrecondition, err.Error())
+	}
+	return p.cluster.Expects(cluster, id)
 }
 
 func (s *links) Link(stream pb.LinkService_LinkServer) error {
 	c := &conversation{public: s.public, queue: outbox.New[*pb.Down](stream.Context())}
-	c.forwarding.SetLimit(maxForwarding)
+	c.deleting.SetLimit(maxDeleting)
 	c.helloTimer = time.AfterFunc(helloTimeout, func() { c.queue.Close(errNoHello) })
 	defer c.helloTimer.Stop()
 	go func() {
@@ -65,7 +66,13 @@ func (s *links) Link(stream pb.LinkService_LinkServer) error {
 			c.tiers.Detach()
 		}
 	}()
-	err := c.queue.Serve(func(messages []*pb.Down) error { return stream.Send(&pb.LinkResponse{Messages: messages}) })
+	err := c.queue.Serve(func(messages []*pb.Down) error {
+		frame := &pb.LinkResponse{Messages: messages}
+		if link := c.greeted.Load(); link != nil { // or else the first frame has got ahead
+			frame.Invalidations = link.Invalidations()
+		}
+		return stream.Send(frame)
+	})
 	if errors.Is(err, io.EOF) {
 		return nil
 	}
@@ -77,10 +84,10 @@ type conversation struct {
 	public     *Public
 	queue      *outbox.Queue[*pb.Down]
 	helloTimer *time.Timer
-	app        string
 	link       *hub.Link
+	greeted    atomic.Pointer[hub.Link] // link, for the sender
 	tiers      *apps.Link
-	forwarding errgroup.Group
+	deleting   errgroup.Group
 }
 
 func (c *conversation) listen(stream pb.LinkService_LinkServer) error {
@@ -116,42 +123,29 @@ func (c *conversation) greet(hello *pb.Hello) (err error) {
 	if len(hello.GetClientName()) > maxClientName {
 		return invalid(fmt.Errorf("the client's name is longer than %d bytes", maxClientName))
 	}
-	if err := c.public.cluster.Expects(hello.GetCluster(), hello.GetNodeId()); err != nil {
+	if err := c.public.expects(hello.GetProtocol(), hello.GetCluster(), hello.GetNodeId()); err != nil {
 		return err
 	}
 	from, _ := peer.FromContext(c.queue.Context())
-	c.app = hello.GetApp()
 	if c.link, err = c.public.hub.Attach(hello, from.Addr.String(), c.queue); err != nil {
 		return err
 	}
-	c.tiers = c.public.Apps.Attach(c.app, hello.GetClientName(), c.queue.Push)
+	c.greeted.Store(c.link)
+	c.tiers = c.public.Apps.Attach(hello.GetApp(), hello.GetClientName(), c.queue.Push)
 	return nil
 }
 
 func (c *conversation) handle(message *pb.Up) error {
 	switch body := message.GetBody().(type) {
-	case *pb.Up_Ping:
-		c.link.Ping(body.Ping)
+	case nil, *pb.Up_Report:
 	case *pb.Up_Invalidate:
 		return c.invalidate(body.Invalidate)
-	case *pb.Up_Applied:
-		c.link.Applied(body.Applied)
-	case *pb.Up_Offer:
-		keys, err := wire.UnpackKeys(body.Offer)
-		if err = errors.Join(err, wire.CheckKeys(keys)); err != nil {
-			return err
-		}
-		c.link.Offer(keys)
 	case *pb.Up_Tiers:
 		return c.tiers.SetTiers(body.Tiers.GetTiers())
 	case *pb.Up_Deleted:
 		c.tiers.Deleted(body.Deleted)
-	case *pb.Up_Demand:
-		rates, err := wire.DecodeAmounts(body.Demand)
-		if err != nil {
-			return err
-		}
-		c.link.Demand(rates)
+	default:
+		return c.link.Handle(message)
 	}
 	return nil
 }
@@ -170,53 +164,8 @@ func (c *conversation) count(messages []*pb.Up) (err error) {
 		}
 	}
 	if len(report) > 0 {
-		c.link.Count(report)
+		c.link.App().Count(report)
 	}
 	*buffer = report
 	return nil
-}
-
-func (c *conversation) invalidate(request *pb.Invalidation) error {
-	keys, prefixes := wire.Strings(request.GetKeys()), wire.Strings(request.GetPrefixes())
-	if err := checkTargets(keys, prefixes); err != nil {
-		return err
-	}
-	if proto.Size(request) > maxInvalidationBytes {
-		return fmt.Errorf("an invalidation is larger than %d bytes", maxInvalidationBytes)
-	}
-	answer := func(dropped bool, err error) {
-		outcome := &pb.Outcome{Id: request.GetId(), Error: status.Convert(err).Message(), Dropped: dropped && err != nil}
-		c.queue.Push(&pb.Down{Body: &pb.Down_Outcome{Outcome: outcome}})
-	}
-	write := apps.Write{Keys: keys, Prefixes: prefixes, AddsRows: request.GetAddsRows()}
-	view, self := c.public.cluster.State().View, c.public.cluster.ID()
-	owned := len(prefixes) == 0 && !slices.ContainsFunc(keys, func(key string) bool { return view.Owner(key) != self })
-	if owned && c.public.Apps.informed() && c.tiers.Plan(write).Empty() {
-		if err := c.link.Invalidate(keys, nil, c.link, func() { answer(true, nil) }); err != nil {
-			answer(false, err)
-		}
-		return nil
-	}
-	if !c.forwarding.TryGo(func() error {
-		ctx, cancel := context.WithTimeout(c.queue.Context(), answerWithin)
-		defer cancel()
-		answer(c.spread(ctx, write, request.GetDropped()))
-		return nil
-	}) {
-		answer(false, errors.New("too many of this client's invalidations are waiting for other nodes or for tiers"))
-	}
-	return nil
-}
-
-// spread takes a write to the tiers and then to the local copies, and says whether those are dropped.
-func (c *conversation) spread(ctx context.Context, write apps.Write, retry bool) (dropped bool, err error) {
-	if err := c.public.Apps.awaitPeers(ctx); err != nil {
-		return false, err
-	}
-	undone := deleteFromTiers(ctx, c.tiers.Plan(write), retry)
-	if undone != nil && retry {
-		return true, undone
-	}
-	err = c.public.dropCopies(ctx, c.app, write.Keys, write.Prefixes)
-	return err == nil, cmp.Or(undone, err)
 }

@@ -23,6 +23,7 @@ import (
 
 	"github.com/hotkey/hotkey/internal/credentials"
 	"github.com/hotkey/hotkey/internal/credentials/trial"
+	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/node"
 	"github.com/hotkey/hotkey/node/internal/web"
 	"github.com/hotkey/hotkey/node/nodetest"
@@ -84,7 +85,7 @@ var rpcs = map[string]expected{
 	"hotkey.v1.PeerService/Report":      peersOnly,
 	"hotkey.v1.PeerService/ListHotKeys": peersOnly,
 	"hotkey.v1.PeerService/Explain":     peersOnly,
-	"hotkey.v1.PeerService/Invalidate":  peersOnly,
+	"hotkey.v1.PeerService/Confirm":     peersOnly,
 	"hotkey.v1.PeerService/ShareApps":   peersOnly,
 }
 
@@ -198,7 +199,7 @@ func tryRPC(t *testing.T, conn *grpc.ClientConn, name string) outcome {
 	if app := method.Input().Fields().ByName("app"); app != nil {
 		request.ProtoReflect().Set(app, protoreflect.ValueOfString("shop"))
 	} else if "/"+name == pb.LinkService_Link_FullMethodName {
-		request = &pb.LinkRequest{Messages: []*pb.Up{{Body: &pb.Up_Hello{Hello: &pb.Hello{App: "shop"}}}}}
+		request = &pb.LinkRequest{Messages: []*pb.Up{{Body: &pb.Up_Hello{Hello: &pb.Hello{App: "shop", Protocol: wire.Protocol}}}}}
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
@@ -209,7 +210,7 @@ func tryRPC(t *testing.T, conn *grpc.ClientConn, name string) outcome {
 	}
 	err = stream.RecvMsg(dynamicpb.NewMessage(method.Output()))
 	result := map[codes.Code]outcome{
-		codes.OK: in, codes.InvalidArgument: in, codes.NotFound: in,
+		codes.OK: in, codes.InvalidArgument: in, codes.NotFound: in, codes.FailedPrecondition: in,
 		codes.Unauthenticated: unknown, codes.PermissionDenied: denied,
 	}[status.Code(err)]
 	require.NotEmpty(t, result, "%s: %v", name, err)

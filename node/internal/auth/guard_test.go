@@ -88,7 +88,7 @@ func TestTheSDKSaysWhyItIsRefused(t *testing.T) {
 	require.ErrorContains(t, err, "the token would travel unencrypted")
 
 	var log journal
-	config.Nodes, config.TLSFiles = nodetest.Start(t, 1, k.secure).Addrs(), k.shop().TLSFiles
+	config.Nodes, config.TLSFiles = nodetest.Start(t, 1, k.secure).Addrs(), client.TLSFiles(k.shop().TLSFiles)
 	config.Logger = slog.New(slog.NewTextHandler(&log, nil))
 	c, err := client.New(config)
 	require.NoError(t, err)

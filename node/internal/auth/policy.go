@@ -59,7 +59,7 @@ var policy = map[string]audience{
 	pb.PeerService_Report_FullMethodName:      peers,
 	pb.PeerService_ListHotKeys_FullMethodName: peers,
 	pb.PeerService_Explain_FullMethodName:     peers,
-	pb.PeerService_Invalidate_FullMethodName:  peers,
+	pb.PeerService_Confirm_FullMethodName:     peers,
 	pb.PeerService_ShareApps_FullMethodName:   peers,
 }
 

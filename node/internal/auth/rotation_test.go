@@ -19,6 +19,7 @@ import (
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/credentials"
 	"github.com/hotkey/hotkey/internal/credentials/trial"
+	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/node/nodetest"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
@@ -40,7 +41,7 @@ func TestEverythingRotatesUnderTraffic(t *testing.T) {
 	}
 	traffic := startTraffic(t, client.Config{
 		App: "shop", Nodes: cluster.Addrs(), Logger: slog.New(slog.DiscardHandler),
-		TokenFile: k.path(trial.TokenFile("shop")), TLSFiles: k.caller("").TLSFiles,
+		TokenFile: k.path(trial.TokenFile("shop")), TLSFiles: client.TLSFiles(k.caller("").TLSFiles),
 	})
 
 	// Accept the new.
@@ -145,7 +146,7 @@ func TestRevokingATokenEndsItsStreamsAlone(t *testing.T) {
 	shop, admin := watch(k.shop()), watch(k.admin())
 	link, err := pb.NewLinkServiceClient(dial(t, n, k.shop())).Link(ctx)
 	require.NoError(t, err)
-	require.NoError(t, link.Send(&pb.LinkRequest{Messages: []*pb.Up{{Body: &pb.Up_Hello{Hello: &pb.Hello{App: "shop"}}}}}))
+	require.NoError(t, link.Send(&pb.LinkRequest{Messages: []*pb.Up{{Body: &pb.Up_Hello{Hello: &pb.Hello{App: "shop", Protocol: wire.Protocol}}}}}))
 	_, err = link.Recv()
 	require.NoError(t, err)
 

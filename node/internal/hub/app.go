@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/hotkey/hotkey/detector"
-	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/outbox"
+	"github.com/hotkey/hotkey/node/internal/directory"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+	"github.com/hotkey/hotkey/ring"
 )
 
 // countAtOnce bounds how long a large report holds the table's locks and the
@@ -28,6 +29,8 @@ type App struct {
 	users    atomic.Int64
 	lastUsed atomic.Int64
 	reported atomic.Bool
+	// invalidations numbers them. It changes under the lock.
+	invalidations atomic.Uint64
 
 	mu sync.Mutex
 	position
@@ -35,7 +38,6 @@ type App struct {
 	// A hot key is in the detector if this node owns it, and else among the copies.
 	detector *detector.Detector
 	copies   map[string]hotCopy
-	cooled   lease.Cooled
 
 	configured bool
 	rules      *pb.RuleSet
@@ -46,7 +48,9 @@ type App struct {
 	links         map[*Link]struct{}
 	hotMessages   []*pb.Down // the hot set for new links, or nil if it has changed
 	downlinks     outbox.Group[*pb.Down]
-	invalidations uint64
+	watchingLinks map[*Link]struct{} // that want every invalidation of a hot key
+	shortLinks    map[*Link]struct{} // that have a short lease
+	directory     *directory.Directory[*Link]
 	demand        map[string]*demand
 
 	watchers watchers
@@ -57,6 +61,7 @@ func newApp(h *Hub, name string, at position) *App {
 		hub: h, name: name, rules: &pb.RuleSet{},
 		detector: detector.New(h.table, name, detector.BuiltIn()),
 		copies:   map[string]hotCopy{}, links: map[*Link]struct{}{}, demand: map[string]*demand{},
+		watchingLinks: map[*Link]struct{}{}, shortLinks: map[*Link]struct{}{}, directory: directory.New[*Link](name, h.holds),
 		watchers: watchers{queues: map[*watchQueue]struct{}{}, hot: map[string]*pb.WatchResponse{}},
 	}
 	a.move(at)
@@ -71,7 +76,11 @@ func (a *App) Release() {
 
 func (a *App) now() time.Duration { return a.hub.clock.Now() }
 
-func (a *App) owns(key string) bool { return a.serving && a.view.Owner(key) == a.self }
+func (a *App) owns(key string) bool { return a.ownsHash(ring.Hash(key)) }
+
+func (a *App) ownsHash(hash uint64) bool {
+	return a.serving && len(a.view.Table) > 0 && a.view.Owners[a.view.Table.Owner(hash)] == a.self
+}
 
 func (a *App) foreign(key string) bool { return !a.owns(key) }
 
@@ -81,7 +90,7 @@ func (a *App) idle(unusedFor time.Duration) bool {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return !a.configured && a.detector.Len()+len(a.copies) == 0 && a.cooled.Expire(a.now())
+	return !a.configured && a.detector.Len()+len(a.copies) == 0
 }
 
 // Count takes in a report. Keys of other nodes, which a client with an old view
@@ -111,7 +120,6 @@ func (a *App) announce(changes []detector.Change) {
 	var run []string // of changes in the same direction
 	for i, change := range changes {
 		if !change.Hot {
-			a.cooled.Add(a.now(), change.Key)
 			a.publish(pb.EventType_EVENT_TYPE_COOLED, change.Key)
 		} else if _, wasHot := a.copies[change.Key]; wasHot {
 			delete(a.copies, change.Key)
@@ -181,9 +189,6 @@ func (a *App) move(to position) {
 	for _, key := range a.detector.Release(a.foreign) {
 		lost, a.copies[key] = append(lost, key), hotCopy{}
 	}
-	for _, key := range lost {
-		a.cooled.Add(a.now(), key) // in case the partition comes straight back
-	}
 	a.orphan(lost)
 	a.adopt(a.copiesFrom(func(hotCopy) bool { return true }))
 }
@@ -213,7 +218,6 @@ func (a *App) tick(wholeSecond bool) {
 	if wholeSecond {
 		a.announce(a.detector.Sweep(now))
 		a.hotMessages = nil // it is worth its memory only while clients crowd in
-		a.cooled.Expire(now)
 		a.expireOrphans(now)
 	}
 }

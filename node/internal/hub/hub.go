@@ -4,6 +4,7 @@ package hub
 
 import (
 	"context"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -18,6 +19,7 @@ import (
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/outbox"
 	"github.com/hotkey/hotkey/internal/wire"
+	"github.com/hotkey/hotkey/node/internal/directory"
 	"github.com/hotkey/hotkey/node/internal/fair"
 	"github.com/hotkey/hotkey/node/internal/inflight"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
@@ -27,9 +29,12 @@ import (
 // go up to twice that, so that a flood of names through the API keeps none out.
 const MaxApps = 1000
 
+// TickEvery is how often a hub does its periodic work.
+const TickEvery = 100 * time.Millisecond
+
 const (
-	tickEvery = 100 * time.Millisecond
-	idleAfter = time.Minute
+	maxTickGap = TickEvery * 3 / 2
+	idleAfter  = time.Minute
 )
 
 // ErrNotServing is the answer of a node that is not admitted to its cluster.
@@ -39,6 +44,8 @@ var ErrNotServing = status.Error(codes.Unavailable, "this node is not serving: i
 type Config struct {
 	Memory int64 // bytes for the window table
 	MaxHot int   // hot keys of one app, in the whole cluster
+	Clock  clock.Clock
+	Log    *slog.Logger
 }
 
 // Hub holds a node's apps. Its lock comes before any app's.
@@ -53,6 +60,9 @@ type Hub struct {
 	table           *detector.Table
 	links, watchers *fair.Pool // of places
 	syncing         *fair.Pool // of watchers' turns
+	holds           *fair.Pool
+	// When the node last ticked, and when it last did so far too late.
+	ticked, stalled atomic.Int64
 	totals          totals
 	followed        atomic.Pointer[map[string]bool] // peers whose news arrives
 
@@ -73,8 +83,8 @@ type position struct {
 // New returns a hub that serves nothing until SetView says so.
 func New(config Config) *Hub {
 	h := &Hub{
-		config: config, clock: clock.New(), table: detector.NewTable(config.Memory),
-		links: fair.NewPool(maxStreams), watchers: fair.NewPool(maxStreams), syncing: fair.NewPool(maxSyncing),
+		config: config, clock: config.Clock, table: detector.NewTable(config.Memory),
+		links: fair.NewPool(maxStreams), watchers: fair.NewPool(maxStreams), holds: fair.NewPool(directory.MaxHolds), syncing: fair.NewPool(maxSyncing),
 		apps: map[string]*App{}, position: position{view: &lease.View{}},
 	}
 	h.Requests = inflight.NewBudget(h.hotSetSize)
@@ -144,17 +154,30 @@ func (h *Hub) all() []*App {
 	return slices.Collect(maps.Values(h.apps))
 }
 
-// Run does the periodic work until ctx ends.
+// Run ticks until ctx ends.
 func (h *Hub) Run(ctx context.Context) {
-	for tick := 1; clock.Sleep(ctx, tickEvery); tick++ {
-		wholeSecond := tick%int(time.Second/tickEvery) == 0
-		for _, app := range h.all() {
-			app.tick(wholeSecond)
-		}
-		if wholeSecond {
-			h.mu.Lock()
-			h.dropIdle(idleAfter)
-			h.mu.Unlock()
-		}
+	for tick := 1; clock.Sleep(ctx, TickEvery); tick++ {
+		h.Tick(tick)
 	}
+}
+
+// Tick does the periodic work, for the nth time.
+func (h *Hub) Tick(nth int) {
+	if now := int64(h.clock.Now()); now-h.ticked.Swap(now) > int64(maxTickGap) {
+		h.stalled.Store(now)
+	}
+	wholeSecond := nth%int(time.Second/TickEvery) == 0
+	for _, app := range h.all() {
+		app.tick(wholeSecond)
+	}
+	if wholeSecond {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.dropIdle(idleAfter)
+	}
+}
+
+// stalledSince reports whether this node itself has been held up since some time.
+func (h *Hub) stalledSince(since time.Duration) bool {
+	return time.Duration(h.stalled.Load()) > since || h.clock.Now()-time.Duration(h.ticked.Load()) > maxTickGap
 }

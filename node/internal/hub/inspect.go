@@ -75,6 +75,7 @@ func (a *App) Clients() (clients []*pb.ClientInfo) {
 		clients = append(clients, &pb.ClientInfo{
 			Name: l.name, Address: l.address, LinkedFor: durationpb.New(a.now() - l.since),
 			Hits: l.ping.GetHits(), Misses: l.ping.GetMisses(), Leased: l.ping.GetLeased(),
+			ShortLease: l.ping.GetShortLease(), Holds: uint32(a.directory.Holds(l)),
 		})
 	}
 	return clients

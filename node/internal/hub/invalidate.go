@@ -5,102 +5,185 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+	"github.com/hotkey/hotkey/ring"
 )
 
-// invalidation is one that has been pushed, and waits for its links.
-type invalidation struct {
-	id       uint64
-	deadline time.Duration
-	waiting  int
-	done     func()
+var errAlone = status.Error(codes.Unavailable, "an invalidation is confirmed by two nodes, and only one is in reach; see `hotkey members`")
+
+// Invalidation is this node's part of one, whose keys fit in a message.
+type Invalidation struct {
+	Keys, Prefixes []string
+	// Partner is the other node that is asked to confirm it, if any.
+	Partner string
+	// First is set for one of the two, which counts it and tells the watchers.
+	First bool
 }
 
-// Invalidate drops keys, which must fit in one message, from the caches of all
-// linked clients but sender, which may be nil. Unless it returns an error, it
-// calls done once each client has applied that or lost its link. done must not block.
+// ReadInvalidation converts one from its wire form.
+func ReadInvalidation(request *pb.Invalidation) Invalidation {
+	return Invalidation{wire.Strings(request.GetKeys()), wire.Strings(request.GetPrefixes()), request.GetPartner(), request.GetFirst()}
+}
+
+// push is an invalidation that has gone to some links, and waits for them.
+type push struct {
+	id      uint64
+	sent    time.Duration
+	waiting int
+	done    func()
+}
+
+// LeavesToPartner reports whether this node can answer at once, with nothing to
+// do, because its partner owns all the keys.
+func (a *App) LeavesToPartner(i Invalidation) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.serving && !i.First && len(i.Prefixes) == 0 && !slices.ContainsFunc(i.Keys, func(key string) bool { return !a.partnerOwns(i, key) })
+}
+
+func (a *App) partnerOwns(i Invalidation, key string) bool {
+	return i.Partner != "" && i.Partner != a.self && a.view.Owner(key) == i.Partner
+}
+
+// Invalidate tells the clients but sender, which may be nil, and calls done once
+// each has applied that or can serve the old values no longer. done must not block.
 //
-// The owner of a key knows whether anyone can have cached it. Any other node of
-// the roster can stand in for the owner, by assuming so.
-func (a *App) Invalidate(keys, prefixes []string, sender *Link, done func()) error {
+// The node goes by its own view. It tells the holders of its own keys, and leaves
+// its partner's keys to that. Of any other key, and of a prefix, it tells everyone.
+func (a *App) Invalidate(i Invalidation, sender *Link, done func(error)) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if !a.serving {
-		return ErrNotServing
+		done(ErrNotServing)
+		return
 	}
-	a.hub.totals.invalidations.Add(uint64(len(keys) + len(prefixes)))
-	now := a.now()
-	var pushed []string
-	for _, key := range keys {
-		if a.detector.IsHot(key) || a.cooled.Has(now, key) || a.foreign(key) {
-			pushed = append(pushed, key)
+	var verdict error
+	if i.Partner == "" && len(a.view.Nodes) > 1 {
+		verdict = errAlone
+	}
+	p := &push{id: a.invalidations.Add(1), sent: a.now(), done: func() { done(verdict) }}
+	var toAll []string
+	toSome := map[*Link][]string{}
+	pushed := len(i.Prefixes)
+	for _, key := range i.Keys {
+		switch {
+		case a.owns(key):
+			if a.address(key, p.id, sender, toSome) {
+				pushed++
+			}
+		case !a.partnerOwns(i, key):
+			toAll, pushed = append(toAll, key), pushed+1
 		}
 	}
-	if len(pushed)+len(prefixes) == 0 {
-		done()
-		return nil
+	if i.First {
+		a.hub.totals.invalidations.Add(uint64(len(i.Keys) + len(i.Prefixes)))
+		a.hub.totals.pushedInvalidations.Add(uint64(pushed))
+		a.publishInvalidated(i.Keys, i.Prefixes)
 	}
-	a.hub.totals.pushedInvalidations.Add(uint64(len(pushed) + len(prefixes)))
-	a.publishInvalidated(pushed, prefixes)
 
-	a.invalidations++
-	pending := &invalidation{id: a.invalidations, deadline: now + lease.AckTimeout, done: done}
-	message := &pb.Down{Body: &pb.Down_Invalidate{Invalidate: &pb.Invalidation{
-		Id: pending.id, Keys: wire.Bytes(pushed), Prefixes: wire.Bytes(prefixes),
-	}}}
-	for l := range a.links {
-		if l != sender {
-			pending.waiting++
-			l.unapplied = append(l.unapplied, pending)
-			l.queue.Push(message)
+	if len(toAll)+len(i.Prefixes) > 0 {
+		for l := range a.links {
+			if _, addressed := toSome[l]; !addressed && l != sender {
+				toSome[l] = nil
+			}
 		}
 	}
-	if pending.waiting == 0 {
-		done()
+	// Links that are told the same share a message, as those of one key all do.
+	var message *pb.Down
+	var told []string
+	for l, keys := range toSome {
+		if message == nil || !slices.Equal(keys, told) {
+			told, message = keys, &pb.Down{Body: &pb.Down_Invalidate{Invalidate: &pb.Invalidation{
+				Id: p.id, Keys: wire.Bytes(slices.Concat(toAll, keys)), Prefixes: wire.Bytes(i.Prefixes),
+			}}}
+		}
+		l.push(p, message)
 	}
-	return nil
+	if p.waiting == 0 {
+		p.done()
+	}
 }
 
-// Applied records that the client has applied the invalidations up to id.
-func (l *Link) Applied(id uint64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+// address adds one of this node's keys to the lists of the links that must hear
+// of it, and reports whether there are any.
+func (a *App) address(key string, count uint64, sender *Link, lists map[*Link][]string) (heard bool) {
+	tell := func(l *Link) {
+		if keys := lists[l]; l != sender && (len(keys) == 0 || keys[len(keys)-1] != key) {
+			lists[l], heard = append(keys, key), true
+		}
+	}
+	a.directory.Invalidate(ring.Hash(key), count, tell)
+	if len(a.watchingLinks) > 0 && a.detector.IsHot(key) {
+		for l := range a.watchingLinks {
+			tell(l)
+		}
+	}
+	return heard
+}
+
+func (l *Link) push(p *push, message *pb.Down) {
+	p.waiting++
+	l.unapplied = append(l.unapplied, p)
+	l.queue.Push(message)
+	if l.term.short() {
+		// By then the client has applied it, or its lease has run out.
+		l.app.hub.clock.After(lease.Outlast(l.term.length), func() {
+			l.app.mu.Lock()
+			defer l.app.mu.Unlock()
+			l.settle(p.id)
+		})
+	}
+}
+
+// applied records that the client has applied the invalidations up to id.
+func (l *Link) applied(id uint64) {
+	if len(l.unapplied) > 0 && l.unapplied[0].id <= id {
+		l.judgeAnswer(l.unapplied[0].sent)
+	}
 	l.settle(id)
 }
 
 func (l *Link) settle(id uint64) {
 	for len(l.unapplied) > 0 && l.unapplied[0].id <= id {
-		pending := l.unapplied[0]
+		p := l.unapplied[0]
 		l.unapplied[0], l.unapplied = nil, l.unapplied[1:]
-		if pending.waiting--; pending.waiting == 0 {
-			pending.done()
+		if p.waiting--; p.waiting == 0 {
+			p.done()
 		}
 	}
 }
 
 func (a *App) closeSilentLinks(now time.Duration) {
 	for l := range a.links {
-		if now-l.heard > maxSilence || len(l.unapplied) > 0 && now >= l.unapplied[0].deadline {
+		if now-l.heard > maxSilence || len(l.unapplied) > 0 && now-l.unapplied[0].sent >= lease.AckTimeout {
 			l.queue.Close(errSilent)
-			l.settle(a.invalidations)
+			l.settle(a.invalidations.Load())
 		}
 	}
 }
 
 // publishInvalidated tells the watchers of every node which hot keys were invalidated.
 func (a *App) publishInvalidated(keys, prefixes []string) {
-	hot := slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
-		_, copied := a.copies[key]
-		return !copied && !a.detector.IsHot(key)
-	})
+	var hot []string
+	for _, key := range keys {
+		if a.watchers.hot[key] != nil {
+			hot = append(hot, key)
+		}
+	}
 	if len(prefixes) > 0 {
-		for key := range a.detector.Hot() {
-			if hasAnyPrefix(key, prefixes) {
+		for key := range a.watchers.hot {
+			if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
 				hot = append(hot, key)
 			}
 		}
+	}
+	if len(hot) == 0 {
+		return
 	}
 	for _, key := range hot {
 		a.publish(pb.EventType_EVENT_TYPE_INVALIDATED, key)
@@ -108,8 +191,4 @@ func (a *App) publishInvalidated(keys, prefixes []string) {
 	for page := range pages(hot) {
 		a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Invalidated{Invalidated: page}})
 	}
-}
-
-func hasAnyPrefix(key string, prefixes []string) bool {
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }

@@ -1,14 +1,16 @@
 package hub
 
 import (
+	"errors"
 	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/outbox"
+	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -18,28 +20,20 @@ const (
 	// Clients' offers count only this soon after a change of view. Any later,
 	// the keys have more likely cooled while the client was away.
 	offersFor = time.Minute
-
-	// Each client lengthens the report interval, which holds a node to 4,000 timed
-	// reports a second up to 2,000 clients, or twice that if its apps differ in size.
-	intervalPerClient = 250 * time.Microsecond
-	minInterval       = 10 * time.Millisecond
-	maxInterval       = 500 * time.Millisecond
-	// All clients together hold back at most this part of a threshold.
-	unsentPart = 0.25
 )
 
 var errSilent = status.Error(codes.DeadlineExceeded, "disconnected: this client did not answer in time")
 
 // Link is one SDK client of an app. The app's lock guards it.
 type Link struct {
-	*App
+	app           *App
 	queue         *outbox.Queue[*pb.Down]
 	name, address string
 	since, heard  time.Duration
 	ping          *pb.Ping
 	pace          *pb.Pace // as the client was last told
-	tiered        []string
-	unapplied     []*invalidation // oldest first
+	term          term
+	unapplied     []*push // oldest first
 	demands       map[string]float64
 }
 
@@ -58,7 +52,7 @@ func (h *Hub) Attach(hello *pb.Hello, address string, queue *outbox.Queue[*pb.Do
 		a.Release()
 		return nil, err
 	}
-	l := &Link{App: a, queue: queue, name: hello.GetClientName(), address: address, since: a.now(), heard: a.now()}
+	l := &Link{app: a, term: term{length: lease.Term}, queue: queue, name: hello.GetClientName(), address: address, since: a.now(), heard: a.now()}
 	a.links[l] = struct{}{}
 	a.downlinks.Add(queue)
 	queue.Push(a.message)
@@ -73,7 +67,12 @@ func (h *Hub) Attach(hello *pb.Hello, address string, queue *outbox.Queue[*pb.Do
 // hotSet returns this node's hot keys as messages, which links that come together share.
 func (a *App) hotSet() []*pb.Down {
 	if a.hotMessages == nil {
-		for page := range hotPages(slices.Collect(a.detector.Hot()), a.detector.IsPinned) {
+		hot := slices.Collect(a.detector.Hot())
+		for page := range hotPages(hot, a.detector.IsPinned) {
+			keys, _ := wire.UnpackKeys(page) // which this node has just packed
+			for _, key := range keys {
+				page.Rates = append(page.Rates, float32(a.detector.Status(a.now(), key).Rate))
+			}
 			a.hotMessages = append(a.hotMessages, &pb.Down{Body: &pb.Down_Hot{Hot: page}})
 		}
 	}
@@ -91,58 +90,67 @@ func (a *App) linkQueues(yield func(*outbox.Queue[*pb.Down]) bool) {
 // Detach unlinks the client. Its queue must have ended, so that it can get no
 // pong after invalidations have stopped waiting for it.
 func (l *Link) Detach() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	delete(l.links, l)
-	l.downlinks.Remove(l.queue)
-	l.settle(l.invalidations)
+	a := l.app
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.links, l)
+	delete(a.watchingLinks, l)
+	delete(a.shortLinks, l)
+	a.downlinks.Remove(l.queue)
+	a.directory.Forget(l)
+	l.settle(a.invalidations.Load())
 	l.setDemands(nil)
-	l.hub.links.Return(l.App.name, 1)
-	l.Release()
+	a.hub.links.Return(a.name, 1)
+	a.Release()
 }
 
-// Ping answers a ping, behind everything that has been queued.
-func (l *Link) Ping(ping *pb.Ping) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.ping, l.heard = ping, l.now()
+// App returns the link's app.
+func (l *Link) App() *App { return l.app }
+
+// Handle takes in a message that concerns the hub alone, and passes over any other.
+func (l *Link) Handle(message *pb.Up) error {
+	a := l.app
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch body := message.GetBody().(type) {
+	case *pb.Up_Ping:
+		l.pong(body.Ping)
+	case *pb.Up_Holds:
+		return l.hold(body.Holds)
+	case *pb.Up_Applied:
+		l.applied(body.Applied)
+	case *pb.Up_Term:
+		l.termAcknowledged(time.Duration(body.Term))
+	case *pb.Up_Watching:
+		if delete(a.watchingLinks, l); body.Watching {
+			a.watchingLinks[l] = struct{}{}
+		}
+	case *pb.Up_Offer:
+		return a.takeOffer(body.Offer)
+	case *pb.Up_Demand:
+		rates, err := wire.DecodeAmounts(body.Demand)
+		if err == nil {
+			l.demand(rates)
+		}
+		return err
+	}
+	return nil
+}
+
+// pong answers a ping, behind everything that has been queued.
+func (l *Link) pong(ping *pb.Ping) {
+	lastPing := l.heard
+	if l.ping, l.heard = ping, l.app.now(); l.term.short() {
+		l.reviewTerm(lastPing)
+	}
 	l.queue.Push(&pb.Down{Body: &pb.Down_Pong{Pong: ping.GetSent()}})
 }
 
-// Offer adopts hot keys that a client has kept from a node that is gone.
-func (l *Link) Offer(keys []string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.now()-l.moved < offersFor {
-		l.adopt(keys)
+// takeOffer adopts hot keys that a client has kept from a node that is gone.
+func (a *App) takeOffer(offer *pb.Keys) error {
+	keys, err := wire.UnpackKeys(offer)
+	if err = errors.Join(err, wire.CheckKeys(keys)); err == nil && a.now()-a.moved < offersFor {
+		a.adopt(keys)
 	}
-}
-
-func (a *App) idealPace() *pb.Pace {
-	// A small app keeps an even part of the node's reports, however large the others are.
-	links, apps := a.hub.links.Used()
-	interval := time.Duration(min(links, apps*len(a.links))) * intervalPerClient
-	return &pb.Pace{
-		Clients:    uint32(len(a.links)),
-		Interval:   durationpb.New(min(max(interval, minInterval), maxInterval)),
-		EarlyShare: unsentPart / float64(max(1, len(a.links))),
-	}
-}
-
-// repace tells the clients about a new pace. It ignores small changes, or a
-// large fleet would hear of every client that comes or goes.
-func (a *App) repace() {
-	differs := func(x, y int64) bool { return max(x-y, y-x) > x/32 }
-	ideal := a.idealPace()
-	for l := range a.links {
-		if differs(int64(ideal.GetClients()), int64(l.pace.GetClients())) ||
-			differs(int64(ideal.GetInterval().AsDuration()), int64(l.pace.GetInterval().AsDuration())) {
-			l.setPace(ideal)
-		}
-	}
-}
-
-func (l *Link) setPace(pace *pb.Pace) {
-	l.pace = pace
-	l.queue.Push(&pb.Down{Body: &pb.Down_Pace{Pace: pace}})
+	return err
 }

@@ -17,10 +17,10 @@ func TestAClientThatReplacesAnotherBetweenTwoTicksLearnsThatItIsAlone(t *testing
 		return l
 	}
 	old := attach()
-	old.tick(false)
+	old.app.tick(false)
 	l := attach()
 	old.Detach()
-	l.tick(false)
+	l.app.tick(false)
 
 	var clients uint32
 	l.queue.Drain(func(frame []*pb.Down) error {

@@ -25,13 +25,12 @@ func (d *demand) share(rate, limit float64) float64 {
 	return rate/max(limit, d.total/(1-reserved)) + (1-asked)/float64(d.clients)
 }
 
-// Demand replaces what a client asks of this node's limited keys, and answers
+// demand replaces what a client asks of this node's limited keys, and answers
 // with its share of each one's limit.
-func (l *Link) Demand(rates map[string]float64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+func (l *Link) demand(rates map[string]float64) {
+	a := l.app
 	for key := range rates {
-		if !l.detector.IsHot(key) || l.detector.Rules().Match(key).Limit.Count == 0 {
+		if !a.detector.IsHot(key) || a.detector.Rules().Match(key).Limit.Count == 0 {
 			delete(rates, key)
 		}
 	}
@@ -39,9 +38,9 @@ func (l *Link) Demand(rates map[string]float64) {
 	shares := &pb.Amounts{}
 	for key, rate := range rates {
 		// Before all clients have spoken, the first would get the whole limit.
-		if d := l.demand[key]; l.now()-d.since > wire.DemandInterval*3/2 {
+		if d := a.demand[key]; a.now()-d.since > wire.DemandInterval*3/2 {
 			shares.Keys = append(shares.Keys, []byte(key))
-			shares.Amounts = append(shares.Amounts, d.share(rate, l.detector.Rules().Match(key).Limit.PerSecond()))
+			shares.Amounts = append(shares.Amounts, d.share(rate, a.detector.Rules().Match(key).Limit.PerSecond()))
 		}
 	}
 	if len(shares.Keys) > 0 {
@@ -50,18 +49,19 @@ func (l *Link) Demand(rates map[string]float64) {
 }
 
 func (l *Link) setDemands(rates map[string]float64) {
+	a := l.app
 	for key, rate := range rates {
-		if l.demand[key] == nil {
-			l.demand[key] = &demand{since: l.now()}
+		if a.demand[key] == nil {
+			a.demand[key] = &demand{since: a.now()}
 		}
-		l.demand[key].total += rate
-		l.demand[key].clients++
+		a.demand[key].total += rate
+		a.demand[key].clients++
 	}
 	for key, rate := range l.demands {
-		d := l.demand[key]
+		d := a.demand[key]
 		d.total -= rate
 		if d.clients--; d.clients == 0 {
-			delete(l.demand, key)
+			delete(a.demand, key)
 		}
 	}
 	l.demands = rates

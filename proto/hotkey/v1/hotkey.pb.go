@@ -1215,13 +1215,17 @@ func (x *ListClientsRequest) GetApp() string {
 }
 
 type ClientInfo struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
-	LinkedFor     *durationpb.Duration   `protobuf:"bytes,3,opt,name=linked_for,json=linkedFor,proto3" json:"linked_for,omitempty"`
-	Hits          uint64                 `protobuf:"varint,4,opt,name=hits,proto3" json:"hits,omitempty"`
-	Misses        uint64                 `protobuf:"varint,5,opt,name=misses,proto3" json:"misses,omitempty"`
-	Leased        bool                   `protobuf:"varint,6,opt,name=leased,proto3" json:"leased,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Name      string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Address   string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	LinkedFor *durationpb.Duration   `protobuf:"bytes,3,opt,name=linked_for,json=linkedFor,proto3" json:"linked_for,omitempty"`
+	Hits      uint64                 `protobuf:"varint,4,opt,name=hits,proto3" json:"hits,omitempty"`
+	Misses    uint64                 `protobuf:"varint,5,opt,name=misses,proto3" json:"misses,omitempty"`
+	Leased    bool                   `protobuf:"varint,6,opt,name=leased,proto3" json:"leased,omitempty"`
+	// Set for a client that keeps answering late. Writers wait no longer than this for it.
+	ShortLease *durationpb.Duration `protobuf:"bytes,7,opt,name=short_lease,json=shortLease,proto3" json:"short_lease,omitempty"`
+	// How many of the answering node's keys the client holds.
+	Holds         uint32 `protobuf:"varint,8,opt,name=holds,proto3" json:"holds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1296,6 +1300,20 @@ func (x *ClientInfo) GetLeased() bool {
 		return x.Leased
 	}
 	return false
+}
+
+func (x *ClientInfo) GetShortLease() *durationpb.Duration {
+	if x != nil {
+		return x.ShortLease
+	}
+	return nil
+}
+
+func (x *ClientInfo) GetHolds() uint32 {
+	if x != nil {
+		return x.Holds
+	}
+	return 0
 }
 
 type ListClientsResponse struct {
@@ -2134,7 +2152,7 @@ const file_hotkey_v1_hotkey_proto_rawDesc = "" +
 	"\x10ListAppsResponse\x12\x12\n" +
 	"\x04apps\x18\x01 \x03(\tR\x04apps\"&\n" +
 	"\x12ListClientsRequest\x12\x10\n" +
-	"\x03app\x18\x01 \x01(\tR\x03app\"\xb8\x01\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\"\x8a\x02\n" +
 	"\n" +
 	"ClientInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
@@ -2143,7 +2161,10 @@ const file_hotkey_v1_hotkey_proto_rawDesc = "" +
 	"linked_for\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\tlinkedFor\x12\x12\n" +
 	"\x04hits\x18\x04 \x01(\x04R\x04hits\x12\x16\n" +
 	"\x06misses\x18\x05 \x01(\x04R\x06misses\x12\x16\n" +
-	"\x06leased\x18\x06 \x01(\bR\x06leased\"F\n" +
+	"\x06leased\x18\x06 \x01(\bR\x06leased\x12:\n" +
+	"\vshort_lease\x18\a \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"shortLease\x12\x14\n" +
+	"\x05holds\x18\b \x01(\rR\x05holds\"F\n" +
 	"\x13ListClientsResponse\x12/\n" +
 	"\aclients\x18\x01 \x03(\v2\x15.hotkey.v1.ClientInfoR\aclients\"%\n" +
 	"\x11ListEventsRequest\x12\x10\n" +
@@ -2301,50 +2322,51 @@ var file_hotkey_v1_hotkey_proto_depIdxs = []int32{
 	13, // 13: hotkey.v1.ListMembersResponse.members:type_name -> hotkey.v1.Member
 	13, // 14: hotkey.v1.ListMembersResponse.missing:type_name -> hotkey.v1.Member
 	37, // 15: hotkey.v1.ClientInfo.linked_for:type_name -> google.protobuf.Duration
-	20, // 16: hotkey.v1.ListClientsResponse.clients:type_name -> hotkey.v1.ClientInfo
-	6,  // 17: hotkey.v1.ListEventsResponse.events:type_name -> hotkey.v1.WatchResponse
-	38, // 18: hotkey.v1.GetRulesResponse.rules:type_name -> hotkey.v1.Rule
-	39, // 19: hotkey.v1.GetRulesResponse.pins:type_name -> hotkey.v1.KeyPin
-	38, // 20: hotkey.v1.ApplyRulesRequest.rules:type_name -> hotkey.v1.Rule
-	38, // 21: hotkey.v1.RuleChange.before:type_name -> hotkey.v1.Rule
-	38, // 22: hotkey.v1.RuleChange.after:type_name -> hotkey.v1.Rule
-	29, // 23: hotkey.v1.ApplyRulesResponse.changes:type_name -> hotkey.v1.RuleChange
-	35, // 24: hotkey.v1.PinRequest.start:type_name -> google.protobuf.Timestamp
-	37, // 25: hotkey.v1.PinRequest.duration:type_name -> google.protobuf.Duration
-	39, // 26: hotkey.v1.PinResponse.pins:type_name -> hotkey.v1.KeyPin
-	3,  // 27: hotkey.v1.HotKeyService.Report:input_type -> hotkey.v1.ReportRequest
-	5,  // 28: hotkey.v1.HotKeyService.Watch:input_type -> hotkey.v1.WatchRequest
-	7,  // 29: hotkey.v1.HotKeyService.ListHotKeys:input_type -> hotkey.v1.ListHotKeysRequest
-	10, // 30: hotkey.v1.HotKeyService.Explain:input_type -> hotkey.v1.ExplainRequest
-	12, // 31: hotkey.v1.HotKeyService.ListMembers:input_type -> hotkey.v1.ListMembersRequest
-	15, // 32: hotkey.v1.HotKeyService.ForgetMember:input_type -> hotkey.v1.ForgetMemberRequest
-	17, // 33: hotkey.v1.HotKeyService.ListApps:input_type -> hotkey.v1.ListAppsRequest
-	19, // 34: hotkey.v1.HotKeyService.ListClients:input_type -> hotkey.v1.ListClientsRequest
-	22, // 35: hotkey.v1.HotKeyService.ListEvents:input_type -> hotkey.v1.ListEventsRequest
-	24, // 36: hotkey.v1.HotKeyService.Invalidate:input_type -> hotkey.v1.InvalidateRequest
-	26, // 37: hotkey.v1.HotKeyService.GetRules:input_type -> hotkey.v1.GetRulesRequest
-	28, // 38: hotkey.v1.HotKeyService.ApplyRules:input_type -> hotkey.v1.ApplyRulesRequest
-	31, // 39: hotkey.v1.HotKeyService.Pin:input_type -> hotkey.v1.PinRequest
-	33, // 40: hotkey.v1.HotKeyService.Unpin:input_type -> hotkey.v1.UnpinRequest
-	4,  // 41: hotkey.v1.HotKeyService.Report:output_type -> hotkey.v1.ReportResponse
-	6,  // 42: hotkey.v1.HotKeyService.Watch:output_type -> hotkey.v1.WatchResponse
-	9,  // 43: hotkey.v1.HotKeyService.ListHotKeys:output_type -> hotkey.v1.ListHotKeysResponse
-	11, // 44: hotkey.v1.HotKeyService.Explain:output_type -> hotkey.v1.ExplainResponse
-	14, // 45: hotkey.v1.HotKeyService.ListMembers:output_type -> hotkey.v1.ListMembersResponse
-	16, // 46: hotkey.v1.HotKeyService.ForgetMember:output_type -> hotkey.v1.ForgetMemberResponse
-	18, // 47: hotkey.v1.HotKeyService.ListApps:output_type -> hotkey.v1.ListAppsResponse
-	21, // 48: hotkey.v1.HotKeyService.ListClients:output_type -> hotkey.v1.ListClientsResponse
-	23, // 49: hotkey.v1.HotKeyService.ListEvents:output_type -> hotkey.v1.ListEventsResponse
-	25, // 50: hotkey.v1.HotKeyService.Invalidate:output_type -> hotkey.v1.InvalidateResponse
-	27, // 51: hotkey.v1.HotKeyService.GetRules:output_type -> hotkey.v1.GetRulesResponse
-	30, // 52: hotkey.v1.HotKeyService.ApplyRules:output_type -> hotkey.v1.ApplyRulesResponse
-	32, // 53: hotkey.v1.HotKeyService.Pin:output_type -> hotkey.v1.PinResponse
-	34, // 54: hotkey.v1.HotKeyService.Unpin:output_type -> hotkey.v1.UnpinResponse
-	41, // [41:55] is the sub-list for method output_type
-	27, // [27:41] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	37, // 16: hotkey.v1.ClientInfo.short_lease:type_name -> google.protobuf.Duration
+	20, // 17: hotkey.v1.ListClientsResponse.clients:type_name -> hotkey.v1.ClientInfo
+	6,  // 18: hotkey.v1.ListEventsResponse.events:type_name -> hotkey.v1.WatchResponse
+	38, // 19: hotkey.v1.GetRulesResponse.rules:type_name -> hotkey.v1.Rule
+	39, // 20: hotkey.v1.GetRulesResponse.pins:type_name -> hotkey.v1.KeyPin
+	38, // 21: hotkey.v1.ApplyRulesRequest.rules:type_name -> hotkey.v1.Rule
+	38, // 22: hotkey.v1.RuleChange.before:type_name -> hotkey.v1.Rule
+	38, // 23: hotkey.v1.RuleChange.after:type_name -> hotkey.v1.Rule
+	29, // 24: hotkey.v1.ApplyRulesResponse.changes:type_name -> hotkey.v1.RuleChange
+	35, // 25: hotkey.v1.PinRequest.start:type_name -> google.protobuf.Timestamp
+	37, // 26: hotkey.v1.PinRequest.duration:type_name -> google.protobuf.Duration
+	39, // 27: hotkey.v1.PinResponse.pins:type_name -> hotkey.v1.KeyPin
+	3,  // 28: hotkey.v1.HotKeyService.Report:input_type -> hotkey.v1.ReportRequest
+	5,  // 29: hotkey.v1.HotKeyService.Watch:input_type -> hotkey.v1.WatchRequest
+	7,  // 30: hotkey.v1.HotKeyService.ListHotKeys:input_type -> hotkey.v1.ListHotKeysRequest
+	10, // 31: hotkey.v1.HotKeyService.Explain:input_type -> hotkey.v1.ExplainRequest
+	12, // 32: hotkey.v1.HotKeyService.ListMembers:input_type -> hotkey.v1.ListMembersRequest
+	15, // 33: hotkey.v1.HotKeyService.ForgetMember:input_type -> hotkey.v1.ForgetMemberRequest
+	17, // 34: hotkey.v1.HotKeyService.ListApps:input_type -> hotkey.v1.ListAppsRequest
+	19, // 35: hotkey.v1.HotKeyService.ListClients:input_type -> hotkey.v1.ListClientsRequest
+	22, // 36: hotkey.v1.HotKeyService.ListEvents:input_type -> hotkey.v1.ListEventsRequest
+	24, // 37: hotkey.v1.HotKeyService.Invalidate:input_type -> hotkey.v1.InvalidateRequest
+	26, // 38: hotkey.v1.HotKeyService.GetRules:input_type -> hotkey.v1.GetRulesRequest
+	28, // 39: hotkey.v1.HotKeyService.ApplyRules:input_type -> hotkey.v1.ApplyRulesRequest
+	31, // 40: hotkey.v1.HotKeyService.Pin:input_type -> hotkey.v1.PinRequest
+	33, // 41: hotkey.v1.HotKeyService.Unpin:input_type -> hotkey.v1.UnpinRequest
+	4,  // 42: hotkey.v1.HotKeyService.Report:output_type -> hotkey.v1.ReportResponse
+	6,  // 43: hotkey.v1.HotKeyService.Watch:output_type -> hotkey.v1.WatchResponse
+	9,  // 44: hotkey.v1.HotKeyService.ListHotKeys:output_type -> hotkey.v1.ListHotKeysResponse
+	11, // 45: hotkey.v1.HotKeyService.Explain:output_type -> hotkey.v1.ExplainResponse
+	14, // 46: hotkey.v1.HotKeyService.ListMembers:output_type -> hotkey.v1.ListMembersResponse
+	16, // 47: hotkey.v1.HotKeyService.ForgetMember:output_type -> hotkey.v1.ForgetMemberResponse
+	18, // 48: hotkey.v1.HotKeyService.ListApps:output_type -> hotkey.v1.ListAppsResponse
+	21, // 49: hotkey.v1.HotKeyService.ListClients:output_type -> hotkey.v1.ListClientsResponse
+	23, // 50: hotkey.v1.HotKeyService.ListEvents:output_type -> hotkey.v1.ListEventsResponse
+	25, // 51: hotkey.v1.HotKeyService.Invalidate:output_type -> hotkey.v1.InvalidateResponse
+	27, // 52: hotkey.v1.HotKeyService.GetRules:output_type -> hotkey.v1.GetRulesResponse
+	30, // 53: hotkey.v1.HotKeyService.ApplyRules:output_type -> hotkey.v1.ApplyRulesResponse
+	32, // 54: hotkey.v1.HotKeyService.Pin:output_type -> hotkey.v1.PinResponse
+	34, // 55: hotkey.v1.HotKeyService.Unpin:output_type -> hotkey.v1.UnpinResponse
+	42, // [42:56] is the sub-list for method output_type
+	28, // [28:42] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_hotkey_v1_hotkey_proto_init() }

@@ -26,7 +26,9 @@ type DiscoverRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	App   string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
 	// The cluster that the client first met, if any. Another cluster refuses it.
-	Cluster       string `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Cluster string `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// The version of the link protocol. Each side refuses any but its own.
+	Protocol      uint32 `protobuf:"varint,3,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -75,10 +77,18 @@ func (x *DiscoverRequest) GetCluster() string {
 	return ""
 }
 
+func (x *DiscoverRequest) GetProtocol() uint32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
+}
+
 type DiscoverResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Nodes         []*RosterEntry         `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Protocol      uint32                 `protobuf:"varint,3,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -125,6 +135,13 @@ func (x *DiscoverResponse) GetNodes() []*RosterEntry {
 		return x.Nodes
 	}
 	return nil
+}
+
+func (x *DiscoverResponse) GetProtocol() uint32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
 }
 
 // RosterEntry is what is known of the node that owns one data directory.
@@ -258,8 +275,10 @@ func (x *LinkRequest) GetMessages() []*Up {
 }
 
 type LinkResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Messages      []*Down                `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Messages []*Down                `protobuf:"bytes,1,rep,name=messages,proto3" json:"messages,omitempty"`
+	// How many invalidations the node has seen for the app. Holds refer to it.
+	Invalidations uint64 `protobuf:"varint,2,opt,name=invalidations,proto3" json:"invalidations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -301,6 +320,13 @@ func (x *LinkResponse) GetMessages() []*Down {
 	return nil
 }
 
+func (x *LinkResponse) GetInvalidations() uint64 {
+	if x != nil {
+		return x.Invalidations
+	}
+	return 0
+}
+
 // Up is one message from a client to a node.
 type Up struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -312,10 +338,12 @@ type Up struct {
 	//	*Up_Invalidate
 	//	*Up_Applied
 	//	*Up_Offer
-	//	*Up_Tiered
 	//	*Up_Demand
 	//	*Up_Tiers
 	//	*Up_Deleted
+	//	*Up_Holds
+	//	*Up_Watching
+	//	*Up_Term
 	Body          isUp_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -412,15 +440,6 @@ func (x *Up) GetOffer() *Keys {
 	return nil
 }
 
-func (x *Up) GetTiered() *Keys {
-	if x != nil {
-		if x, ok := x.Body.(*Up_Tiered); ok {
-			return x.Tiered
-		}
-	}
-	return nil
-}
-
 func (x *Up) GetDemand() *Amounts {
 	if x != nil {
 		if x, ok := x.Body.(*Up_Demand); ok {
@@ -446,6 +465,33 @@ func (x *Up) GetDeleted() *Outcome {
 		}
 	}
 	return nil
+}
+
+func (x *Up) GetHolds() *Holds {
+	if x != nil {
+		if x, ok := x.Body.(*Up_Holds); ok {
+			return x.Holds
+		}
+	}
+	return nil
+}
+
+func (x *Up) GetWatching() bool {
+	if x != nil {
+		if x, ok := x.Body.(*Up_Watching); ok {
+			return x.Watching
+		}
+	}
+	return false
+}
+
+func (x *Up) GetTerm() int64 {
+	if x != nil {
+		if x, ok := x.Body.(*Up_Term); ok {
+			return x.Term
+		}
+	}
+	return 0
 }
 
 type isUp_Body interface {
@@ -478,11 +524,6 @@ type Up_Offer struct {
 	Offer *Keys `protobuf:"bytes,6,opt,name=offer,proto3,oneof"`
 }
 
-type Up_Tiered struct {
-	// Prefixes that the client serves through a tier. Replaces the last list.
-	Tiered *Keys `protobuf:"bytes,7,opt,name=tiered,proto3,oneof"`
-}
-
 type Up_Demand struct {
 	// Recent calls of Allow a second, for hot keys that have a limit.
 	Demand *Amounts `protobuf:"bytes,8,opt,name=demand,proto3,oneof"`
@@ -498,6 +539,20 @@ type Up_Deleted struct {
 	Deleted *Outcome `protobuf:"bytes,10,opt,name=deleted,proto3,oneof"`
 }
 
+type Up_Holds struct {
+	Holds *Holds `protobuf:"bytes,11,opt,name=holds,proto3,oneof"`
+}
+
+type Up_Watching struct {
+	// Whether the client wants every invalidation of a hot key, held or not.
+	Watching bool `protobuf:"varint,12,opt,name=watching,proto3,oneof"`
+}
+
+type Up_Term struct {
+	// Acknowledges Down.term.
+	Term int64 `protobuf:"varint,13,opt,name=term,proto3,oneof"`
+}
+
 func (*Up_Hello) isUp_Body() {}
 
 func (*Up_Report) isUp_Body() {}
@@ -510,13 +565,17 @@ func (*Up_Applied) isUp_Body() {}
 
 func (*Up_Offer) isUp_Body() {}
 
-func (*Up_Tiered) isUp_Body() {}
-
 func (*Up_Demand) isUp_Body() {}
 
 func (*Up_Tiers) isUp_Body() {}
 
 func (*Up_Deleted) isUp_Body() {}
+
+func (*Up_Holds) isUp_Body() {}
+
+func (*Up_Watching) isUp_Body() {}
+
+func (*Up_Term) isUp_Body() {}
 
 // Down is one message from a node to a client. Their order is what makes a pong
 // a proof that the client has missed nothing.
@@ -534,6 +593,8 @@ type Down struct {
 	//	*Down_Pong
 	//	*Down_Shares
 	//	*Down_Delete
+	//	*Down_Holds
+	//	*Down_Term
 	Body          isDown_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -666,6 +727,24 @@ func (x *Down) GetDelete() *Deletion {
 	return nil
 }
 
+func (x *Down) GetHolds() *HoldsAnswer {
+	if x != nil {
+		if x, ok := x.Body.(*Down_Holds); ok {
+			return x.Holds
+		}
+	}
+	return nil
+}
+
+func (x *Down) GetTerm() int64 {
+	if x != nil {
+		if x, ok := x.Body.(*Down_Term); ok {
+			return x.Term
+		}
+	}
+	return 0
+}
+
 type isDown_Body interface {
 	isDown_Body()
 }
@@ -712,6 +791,15 @@ type Down_Delete struct {
 	Delete *Deletion `protobuf:"bytes,10,opt,name=delete,proto3,oneof"`
 }
 
+type Down_Holds struct {
+	Holds *HoldsAnswer `protobuf:"bytes,11,opt,name=holds,proto3,oneof"`
+}
+
+type Down_Term struct {
+	// The length of the client's lease on this link, in nanoseconds.
+	Term int64 `protobuf:"varint,12,opt,name=term,proto3,oneof"`
+}
+
 func (*Down_View) isDown_Body() {}
 
 func (*Down_Rules) isDown_Body() {}
@@ -732,6 +820,10 @@ func (*Down_Shares) isDown_Body() {}
 
 func (*Down_Delete) isDown_Body() {}
 
+func (*Down_Holds) isDown_Body() {}
+
+func (*Down_Term) isDown_Body() {}
+
 type Hello struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	App     string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
@@ -739,6 +831,7 @@ type Hello struct {
 	// The node that the client means to reach; its address may have a new user.
 	NodeId        string `protobuf:"bytes,3,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
 	ClientName    string `protobuf:"bytes,4,opt,name=client_name,json=clientName,proto3" json:"client_name,omitempty"`
+	Protocol      uint32 `protobuf:"varint,5,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -799,6 +892,13 @@ func (x *Hello) GetClientName() string {
 		return x.ClientName
 	}
 	return ""
+}
+
+func (x *Hello) GetProtocol() uint32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
 }
 
 // Batch is a packed report: the keys end to end, and each one's length and count.
@@ -865,10 +965,14 @@ func (x *Batch) GetCounts() []uint32 {
 type Ping struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Nanoseconds on the client's own monotonic clock.
-	Sent          int64  `protobuf:"varint,1,opt,name=sent,proto3" json:"sent,omitempty"`
-	Hits          uint64 `protobuf:"varint,2,opt,name=hits,proto3" json:"hits,omitempty"`
-	Misses        uint64 `protobuf:"varint,3,opt,name=misses,proto3" json:"misses,omitempty"`
-	Leased        bool   `protobuf:"varint,4,opt,name=leased,proto3" json:"leased,omitempty"`
+	Sent   int64  `protobuf:"varint,1,opt,name=sent,proto3" json:"sent,omitempty"`
+	Hits   uint64 `protobuf:"varint,2,opt,name=hits,proto3" json:"hits,omitempty"`
+	Misses uint64 `protobuf:"varint,3,opt,name=misses,proto3" json:"misses,omitempty"`
+	Leased bool   `protobuf:"varint,4,opt,name=leased,proto3" json:"leased,omitempty"`
+	// The usual time from a ping to its pong, in nanoseconds.
+	RoundTrip int64 `protobuf:"varint,5,opt,name=round_trip,json=roundTrip,proto3" json:"round_trip,omitempty"`
+	// The shortest lease that any node has given the client, unless none is short.
+	ShortLease    *durationpb.Duration `protobuf:"bytes,6,opt,name=short_lease,json=shortLease,proto3" json:"short_lease,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -931,6 +1035,129 @@ func (x *Ping) GetLeased() bool {
 	return false
 }
 
+func (x *Ping) GetRoundTrip() int64 {
+	if x != nil {
+		return x.RoundTrip
+	}
+	return 0
+}
+
+func (x *Ping) GetShortLease() *durationpb.Duration {
+	if x != nil {
+		return x.ShortLease
+	}
+	return nil
+}
+
+// Holds asks to be told when keys are invalidated, and gives up earlier holds.
+// A key is named by its hash. Each hold that is granted is released once.
+type Holds struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Asked []uint64               `protobuf:"fixed64,1,rep,packed,name=asked,proto3" json:"asked,omitempty"`
+	// For each of those, LinkResponse.invalidations as last heard before its load began.
+	Since         []uint64 `protobuf:"varint,2,rep,packed,name=since,proto3" json:"since,omitempty"`
+	Released      []uint64 `protobuf:"fixed64,3,rep,packed,name=released,proto3" json:"released,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Holds) Reset() {
+	*x = Holds{}
+	mi := &file_hotkey_v1_link_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Holds) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Holds) ProtoMessage() {}
+
+func (x *Holds) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_link_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Holds.ProtoReflect.Descriptor instead.
+func (*Holds) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Holds) GetAsked() []uint64 {
+	if x != nil {
+		return x.Asked
+	}
+	return nil
+}
+
+func (x *Holds) GetSince() []uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *Holds) GetReleased() []uint64 {
+	if x != nil {
+		return x.Released
+	}
+	return nil
+}
+
+// HoldsAnswer answers the oldest Holds that asked for any.
+type HoldsAnswer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Indexes into Holds.asked, ascending. The others are granted.
+	Refused       []uint32 `protobuf:"varint,1,rep,packed,name=refused,proto3" json:"refused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldsAnswer) Reset() {
+	*x = HoldsAnswer{}
+	mi := &file_hotkey_v1_link_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldsAnswer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldsAnswer) ProtoMessage() {}
+
+func (x *HoldsAnswer) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_link_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldsAnswer.ProtoReflect.Descriptor instead.
+func (*HoldsAnswer) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *HoldsAnswer) GetRefused() []uint32 {
+	if x != nil {
+		return x.Refused
+	}
+	return nil
+}
+
 // Keys is a packed list: the keys end to end, and each one's length.
 type Keys struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -938,14 +1165,16 @@ type Keys struct {
 	Lengths []uint32               `protobuf:"varint,3,rep,packed,name=lengths,proto3" json:"lengths,omitempty"`
 	// For hot keys: a pin makes them so. No node adopts such a key, because its
 	// new owner has the pins too, and may know that this one is gone.
-	Pinned        bool `protobuf:"varint,2,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	Pinned bool `protobuf:"varint,2,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	// For hot keys in a snapshot: each one's reads a second.
+	Rates         []float32 `protobuf:"fixed32,4,rep,packed,name=rates,proto3" json:"rates,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Keys) Reset() {
 	*x = Keys{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[10]
+	mi := &file_hotkey_v1_link_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -957,7 +1186,7 @@ func (x *Keys) String() string {
 func (*Keys) ProtoMessage() {}
 
 func (x *Keys) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[10]
+	mi := &file_hotkey_v1_link_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -970,7 +1199,7 @@ func (x *Keys) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keys.ProtoReflect.Descriptor instead.
 func (*Keys) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{10}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Keys) GetKeys() []byte {
@@ -994,6 +1223,13 @@ func (x *Keys) GetPinned() bool {
 	return false
 }
 
+func (x *Keys) GetRates() []float32 {
+	if x != nil {
+		return x.Rates
+	}
+	return nil
+}
+
 // Amounts gives one number for each key.
 type Amounts struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1005,7 +1241,7 @@ type Amounts struct {
 
 func (x *Amounts) Reset() {
 	*x = Amounts{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[11]
+	mi := &file_hotkey_v1_link_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1017,7 +1253,7 @@ func (x *Amounts) String() string {
 func (*Amounts) ProtoMessage() {}
 
 func (x *Amounts) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[11]
+	mi := &file_hotkey_v1_link_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1030,7 +1266,7 @@ func (x *Amounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Amounts.ProtoReflect.Descriptor instead.
 func (*Amounts) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{11}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Amounts) GetKeys() [][]byte {
@@ -1056,14 +1292,18 @@ type Invalidation struct {
 	AddsRows bool `protobuf:"varint,4,opt,name=adds_rows,json=addsRows,proto3" json:"adds_rows,omitempty"`
 	// Clients have dropped these once, and only a tier had failed. If one fails
 	// again they are not told again, which would only keep them from caching.
-	Dropped       bool `protobuf:"varint,5,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	Dropped bool `protobuf:"varint,5,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	// The id of the other node that is asked to confirm this, if any.
+	Partner string `protobuf:"bytes,6,opt,name=partner,proto3" json:"partner,omitempty"`
+	// Set for one of the two nodes, which counts it and tells those who watch.
+	First         bool `protobuf:"varint,7,opt,name=first,proto3" json:"first,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Invalidation) Reset() {
 	*x = Invalidation{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[12]
+	mi := &file_hotkey_v1_link_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1315,7 @@ func (x *Invalidation) String() string {
 func (*Invalidation) ProtoMessage() {}
 
 func (x *Invalidation) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[12]
+	mi := &file_hotkey_v1_link_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1328,7 @@ func (x *Invalidation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invalidation.ProtoReflect.Descriptor instead.
 func (*Invalidation) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{12}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Invalidation) GetId() uint64 {
@@ -1126,6 +1366,20 @@ func (x *Invalidation) GetDropped() bool {
 	return false
 }
 
+func (x *Invalidation) GetPartner() string {
+	if x != nil {
+		return x.Partner
+	}
+	return ""
+}
+
+func (x *Invalidation) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
 // Outcome answers an Invalidation or a Deletion.
 type Outcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1140,7 +1394,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[13]
+	mi := &file_hotkey_v1_link_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1152,7 +1406,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[13]
+	mi := &file_hotkey_v1_link_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1165,7 +1419,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{13}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Outcome) GetId() uint64 {
@@ -1198,7 +1452,7 @@ type Tiers struct {
 
 func (x *Tiers) Reset() {
 	*x = Tiers{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[14]
+	mi := &file_hotkey_v1_link_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1210,7 +1464,7 @@ func (x *Tiers) String() string {
 func (*Tiers) ProtoMessage() {}
 
 func (x *Tiers) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[14]
+	mi := &file_hotkey_v1_link_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1223,7 +1477,7 @@ func (x *Tiers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tiers.ProtoReflect.Descriptor instead.
 func (*Tiers) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{14}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Tiers) GetTiers() []*Tier {
@@ -1251,7 +1505,7 @@ type Tier struct {
 
 func (x *Tier) Reset() {
 	*x = Tier{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[15]
+	mi := &file_hotkey_v1_link_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1263,7 +1517,7 @@ func (x *Tier) String() string {
 func (*Tier) ProtoMessage() {}
 
 func (x *Tier) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[15]
+	mi := &file_hotkey_v1_link_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1276,7 +1530,7 @@ func (x *Tier) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tier.ProtoReflect.Descriptor instead.
 func (*Tier) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{15}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Tier) GetPrefix() []byte {
@@ -1325,7 +1579,7 @@ type Deletion struct {
 
 func (x *Deletion) Reset() {
 	*x = Deletion{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[16]
+	mi := &file_hotkey_v1_link_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1337,7 +1591,7 @@ func (x *Deletion) String() string {
 func (*Deletion) ProtoMessage() {}
 
 func (x *Deletion) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[16]
+	mi := &file_hotkey_v1_link_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1350,7 +1604,7 @@ func (x *Deletion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deletion.ProtoReflect.Descriptor instead.
 func (*Deletion) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{16}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Deletion) GetId() uint64 {
@@ -1403,13 +1657,14 @@ type View struct {
 	Owners []string `protobuf:"bytes,2,rep,name=owners,proto3" json:"owners,omitempty"`
 	// For each partition, an index into owners.
 	Partitions    []uint32 `protobuf:"varint,3,rep,packed,name=partitions,proto3" json:"partitions,omitempty"`
+	Protocol      uint32   `protobuf:"varint,4,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *View) Reset() {
 	*x = View{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[17]
+	mi := &file_hotkey_v1_link_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1421,7 +1676,7 @@ func (x *View) String() string {
 func (*View) ProtoMessage() {}
 
 func (x *View) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[17]
+	mi := &file_hotkey_v1_link_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1434,7 +1689,7 @@ func (x *View) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use View.ProtoReflect.Descriptor instead.
 func (*View) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{17}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *View) GetNodes() []*RosterEntry {
@@ -1458,6 +1713,13 @@ func (x *View) GetPartitions() []uint32 {
 	return nil
 }
 
+func (x *View) GetProtocol() uint32 {
+	if x != nil {
+		return x.Protocol
+	}
+	return 0
+}
+
 // Pace bounds the rate of reports that a node receives from an app's clients.
 type Pace struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -1472,7 +1734,7 @@ type Pace struct {
 
 func (x *Pace) Reset() {
 	*x = Pace{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[18]
+	mi := &file_hotkey_v1_link_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1746,7 @@ func (x *Pace) String() string {
 func (*Pace) ProtoMessage() {}
 
 func (x *Pace) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[18]
+	mi := &file_hotkey_v1_link_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1759,7 @@ func (x *Pace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pace.ProtoReflect.Descriptor instead.
 func (*Pace) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{18}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Pace) GetClients() uint32 {
@@ -1525,13 +1787,15 @@ var File_hotkey_v1_link_proto protoreflect.FileDescriptor
 
 const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\n" +
-	"\x14hotkey/v1/link.proto\x12\thotkey.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15hotkey/v1/rules.proto\"=\n" +
+	"\x14hotkey/v1/link.proto\x12\thotkey.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x15hotkey/v1/rules.proto\"Y\n" +
 	"\x0fDiscoverRequest\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x18\n" +
-	"\acluster\x18\x02 \x01(\tR\acluster\"Z\n" +
+	"\acluster\x18\x02 \x01(\tR\acluster\x12\x1a\n" +
+	"\bprotocol\x18\x03 \x01(\rR\bprotocol\"v\n" +
 	"\x10DiscoverResponse\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12,\n" +
-	"\x05nodes\x18\x02 \x03(\v2\x16.hotkey.v1.RosterEntryR\x05nodes\"\xac\x01\n" +
+	"\x05nodes\x18\x02 \x03(\v2\x16.hotkey.v1.RosterEntryR\x05nodes\x12\x1a\n" +
+	"\bprotocol\x18\x03 \x01(\rR\bprotocol\"\xac\x01\n" +
 	"\vRosterEntry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1e\n" +
@@ -1542,9 +1806,10 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\aaddress\x18\x05 \x01(\tR\aaddress\x12%\n" +
 	"\x0egossip_address\x18\x06 \x01(\tR\rgossipAddress\"8\n" +
 	"\vLinkRequest\x12)\n" +
-	"\bmessages\x18\x01 \x03(\v2\r.hotkey.v1.UpR\bmessages\";\n" +
+	"\bmessages\x18\x01 \x03(\v2\r.hotkey.v1.UpR\bmessages\"a\n" +
 	"\fLinkResponse\x12+\n" +
-	"\bmessages\x18\x01 \x03(\v2\x0f.hotkey.v1.DownR\bmessages\"\xbc\x03\n" +
+	"\bmessages\x18\x01 \x03(\v2\x0f.hotkey.v1.DownR\bmessages\x12$\n" +
+	"\rinvalidations\x18\x02 \x01(\x04R\rinvalidations\"\xef\x03\n" +
 	"\x02Up\x12(\n" +
 	"\x05hello\x18\x01 \x01(\v2\x10.hotkey.v1.HelloH\x00R\x05hello\x12*\n" +
 	"\x06report\x18\x02 \x01(\v2\x10.hotkey.v1.BatchH\x00R\x06report\x12%\n" +
@@ -1553,13 +1818,15 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"invalidate\x18\x04 \x01(\v2\x17.hotkey.v1.InvalidationH\x00R\n" +
 	"invalidate\x12\x1a\n" +
 	"\aapplied\x18\x05 \x01(\x04H\x00R\aapplied\x12'\n" +
-	"\x05offer\x18\x06 \x01(\v2\x0f.hotkey.v1.KeysH\x00R\x05offer\x12)\n" +
-	"\x06tiered\x18\a \x01(\v2\x0f.hotkey.v1.KeysH\x00R\x06tiered\x12,\n" +
+	"\x05offer\x18\x06 \x01(\v2\x0f.hotkey.v1.KeysH\x00R\x05offer\x12,\n" +
 	"\x06demand\x18\b \x01(\v2\x12.hotkey.v1.AmountsH\x00R\x06demand\x12(\n" +
 	"\x05tiers\x18\t \x01(\v2\x10.hotkey.v1.TiersH\x00R\x05tiers\x12.\n" +
 	"\adeleted\x18\n" +
-	" \x01(\v2\x12.hotkey.v1.OutcomeH\x00R\adeletedB\x06\n" +
-	"\x04body\"\xb6\x03\n" +
+	" \x01(\v2\x12.hotkey.v1.OutcomeH\x00R\adeleted\x12(\n" +
+	"\x05holds\x18\v \x01(\v2\x10.hotkey.v1.HoldsH\x00R\x05holds\x12\x1c\n" +
+	"\bwatching\x18\f \x01(\bH\x00R\bwatching\x12\x14\n" +
+	"\x04term\x18\r \x01(\x03H\x00R\x04termB\x06\n" +
+	"\x04body\"\xfc\x03\n" +
 	"\x04Down\x12%\n" +
 	"\x04view\x18\x01 \x01(\v2\x0f.hotkey.v1.ViewH\x00R\x04view\x12*\n" +
 	"\x05rules\x18\x02 \x01(\v2\x12.hotkey.v1.RuleSetH\x00R\x05rules\x12%\n" +
@@ -1573,36 +1840,52 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\x04pong\x18\b \x01(\x03H\x00R\x04pong\x12,\n" +
 	"\x06shares\x18\t \x01(\v2\x12.hotkey.v1.AmountsH\x00R\x06shares\x12-\n" +
 	"\x06delete\x18\n" +
-	" \x01(\v2\x13.hotkey.v1.DeletionH\x00R\x06deleteB\x06\n" +
-	"\x04body\"m\n" +
+	" \x01(\v2\x13.hotkey.v1.DeletionH\x00R\x06delete\x12.\n" +
+	"\x05holds\x18\v \x01(\v2\x16.hotkey.v1.HoldsAnswerH\x00R\x05holds\x12\x14\n" +
+	"\x04term\x18\f \x01(\x03H\x00R\x04termB\x06\n" +
+	"\x04body\"\x89\x01\n" +
 	"\x05Hello\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12\x17\n" +
 	"\anode_id\x18\x03 \x01(\tR\x06nodeId\x12\x1f\n" +
 	"\vclient_name\x18\x04 \x01(\tR\n" +
-	"clientName\"M\n" +
+	"clientName\x12\x1a\n" +
+	"\bprotocol\x18\x05 \x01(\rR\bprotocol\"M\n" +
 	"\x05Batch\x12\x12\n" +
 	"\x04keys\x18\x01 \x01(\fR\x04keys\x12\x18\n" +
 	"\alengths\x18\x02 \x03(\rR\alengths\x12\x16\n" +
-	"\x06counts\x18\x03 \x03(\rR\x06counts\"^\n" +
+	"\x06counts\x18\x03 \x03(\rR\x06counts\"\xb9\x01\n" +
 	"\x04Ping\x12\x12\n" +
 	"\x04sent\x18\x01 \x01(\x03R\x04sent\x12\x12\n" +
 	"\x04hits\x18\x02 \x01(\x04R\x04hits\x12\x16\n" +
 	"\x06misses\x18\x03 \x01(\x04R\x06misses\x12\x16\n" +
-	"\x06leased\x18\x04 \x01(\bR\x06leased\"L\n" +
+	"\x06leased\x18\x04 \x01(\bR\x06leased\x12\x1d\n" +
+	"\n" +
+	"round_trip\x18\x05 \x01(\x03R\troundTrip\x12:\n" +
+	"\vshort_lease\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\n" +
+	"shortLease\"O\n" +
+	"\x05Holds\x12\x14\n" +
+	"\x05asked\x18\x01 \x03(\x06R\x05asked\x12\x14\n" +
+	"\x05since\x18\x02 \x03(\x04R\x05since\x12\x1a\n" +
+	"\breleased\x18\x03 \x03(\x06R\breleased\"'\n" +
+	"\vHoldsAnswer\x12\x18\n" +
+	"\arefused\x18\x01 \x03(\rR\arefused\"b\n" +
 	"\x04Keys\x12\x12\n" +
 	"\x04keys\x18\x01 \x01(\fR\x04keys\x12\x18\n" +
 	"\alengths\x18\x03 \x03(\rR\alengths\x12\x16\n" +
-	"\x06pinned\x18\x02 \x01(\bR\x06pinned\"7\n" +
+	"\x06pinned\x18\x02 \x01(\bR\x06pinned\x12\x14\n" +
+	"\x05rates\x18\x04 \x03(\x02R\x05rates\"7\n" +
 	"\aAmounts\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\fR\x04keys\x12\x18\n" +
-	"\aamounts\x18\x02 \x03(\x01R\aamounts\"\x85\x01\n" +
+	"\aamounts\x18\x02 \x03(\x01R\aamounts\"\xb5\x01\n" +
 	"\fInvalidation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\fR\x04keys\x12\x1a\n" +
 	"\bprefixes\x18\x03 \x03(\fR\bprefixes\x12\x1b\n" +
 	"\tadds_rows\x18\x04 \x01(\bR\baddsRows\x12\x18\n" +
-	"\adropped\x18\x05 \x01(\bR\adropped\"I\n" +
+	"\adropped\x18\x05 \x01(\bR\adropped\x12\x18\n" +
+	"\apartner\x18\x06 \x01(\tR\apartner\x12\x14\n" +
+	"\x05first\x18\a \x01(\bR\x05first\"I\n" +
 	"\aOutcome\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x18\n" +
@@ -1620,13 +1903,14 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\bprefixes\x18\x03 \x03(\fR\bprefixes\x12\x1b\n" +
 	"\tadds_rows\x18\x04 \x01(\bR\baddsRows\x12\x16\n" +
 	"\x06stores\x18\x05 \x03(\tR\x06stores\x123\n" +
-	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"l\n" +
+	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"\x88\x01\n" +
 	"\x04View\x12,\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x16.hotkey.v1.RosterEntryR\x05nodes\x12\x16\n" +
 	"\x06owners\x18\x02 \x03(\tR\x06owners\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x03 \x03(\rR\n" +
-	"partitions\"x\n" +
+	"partitions\x12\x1a\n" +
+	"\bprotocol\x18\x04 \x01(\rR\bprotocol\"x\n" +
 	"\x04Pace\x12\x18\n" +
 	"\aclients\x18\x01 \x01(\rR\aclients\x125\n" +
 	"\binterval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\binterval\x12\x1f\n" +
@@ -1648,7 +1932,7 @@ func file_hotkey_v1_link_proto_rawDescGZIP() []byte {
 	return file_hotkey_v1_link_proto_rawDescData
 }
 
-var file_hotkey_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_hotkey_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_hotkey_v1_link_proto_goTypes = []any{
 	(*DiscoverRequest)(nil),     // 0: hotkey.v1.DiscoverRequest
 	(*DiscoverResponse)(nil),    // 1: hotkey.v1.DiscoverResponse
@@ -1660,17 +1944,19 @@ var file_hotkey_v1_link_proto_goTypes = []any{
 	(*Hello)(nil),               // 7: hotkey.v1.Hello
 	(*Batch)(nil),               // 8: hotkey.v1.Batch
 	(*Ping)(nil),                // 9: hotkey.v1.Ping
-	(*Keys)(nil),                // 10: hotkey.v1.Keys
-	(*Amounts)(nil),             // 11: hotkey.v1.Amounts
-	(*Invalidation)(nil),        // 12: hotkey.v1.Invalidation
-	(*Outcome)(nil),             // 13: hotkey.v1.Outcome
-	(*Tiers)(nil),               // 14: hotkey.v1.Tiers
-	(*Tier)(nil),                // 15: hotkey.v1.Tier
-	(*Deletion)(nil),            // 16: hotkey.v1.Deletion
-	(*View)(nil),                // 17: hotkey.v1.View
-	(*Pace)(nil),                // 18: hotkey.v1.Pace
-	(*RuleSet)(nil),             // 19: hotkey.v1.RuleSet
-	(*durationpb.Duration)(nil), // 20: google.protobuf.Duration
+	(*Holds)(nil),               // 10: hotkey.v1.Holds
+	(*HoldsAnswer)(nil),         // 11: hotkey.v1.HoldsAnswer
+	(*Keys)(nil),                // 12: hotkey.v1.Keys
+	(*Amounts)(nil),             // 13: hotkey.v1.Amounts
+	(*Invalidation)(nil),        // 14: hotkey.v1.Invalidation
+	(*Outcome)(nil),             // 15: hotkey.v1.Outcome
+	(*Tiers)(nil),               // 16: hotkey.v1.Tiers
+	(*Tier)(nil),                // 17: hotkey.v1.Tier
+	(*Deletion)(nil),            // 18: hotkey.v1.Deletion
+	(*View)(nil),                // 19: hotkey.v1.View
+	(*Pace)(nil),                // 20: hotkey.v1.Pace
+	(*RuleSet)(nil),             // 21: hotkey.v1.RuleSet
+	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
 }
 var file_hotkey_v1_link_proto_depIdxs = []int32{
 	2,  // 0: hotkey.v1.DiscoverResponse.nodes:type_name -> hotkey.v1.RosterEntry
@@ -1679,35 +1965,37 @@ var file_hotkey_v1_link_proto_depIdxs = []int32{
 	7,  // 3: hotkey.v1.Up.hello:type_name -> hotkey.v1.Hello
 	8,  // 4: hotkey.v1.Up.report:type_name -> hotkey.v1.Batch
 	9,  // 5: hotkey.v1.Up.ping:type_name -> hotkey.v1.Ping
-	12, // 6: hotkey.v1.Up.invalidate:type_name -> hotkey.v1.Invalidation
-	10, // 7: hotkey.v1.Up.offer:type_name -> hotkey.v1.Keys
-	10, // 8: hotkey.v1.Up.tiered:type_name -> hotkey.v1.Keys
-	11, // 9: hotkey.v1.Up.demand:type_name -> hotkey.v1.Amounts
-	14, // 10: hotkey.v1.Up.tiers:type_name -> hotkey.v1.Tiers
-	13, // 11: hotkey.v1.Up.deleted:type_name -> hotkey.v1.Outcome
-	17, // 12: hotkey.v1.Down.view:type_name -> hotkey.v1.View
-	19, // 13: hotkey.v1.Down.rules:type_name -> hotkey.v1.RuleSet
-	18, // 14: hotkey.v1.Down.pace:type_name -> hotkey.v1.Pace
-	10, // 15: hotkey.v1.Down.hot:type_name -> hotkey.v1.Keys
-	10, // 16: hotkey.v1.Down.cooled:type_name -> hotkey.v1.Keys
-	12, // 17: hotkey.v1.Down.invalidate:type_name -> hotkey.v1.Invalidation
-	13, // 18: hotkey.v1.Down.outcome:type_name -> hotkey.v1.Outcome
-	11, // 19: hotkey.v1.Down.shares:type_name -> hotkey.v1.Amounts
-	16, // 20: hotkey.v1.Down.delete:type_name -> hotkey.v1.Deletion
-	15, // 21: hotkey.v1.Tiers.tiers:type_name -> hotkey.v1.Tier
-	20, // 22: hotkey.v1.Tier.ttl:type_name -> google.protobuf.Duration
-	20, // 23: hotkey.v1.Deletion.timeout:type_name -> google.protobuf.Duration
-	2,  // 24: hotkey.v1.View.nodes:type_name -> hotkey.v1.RosterEntry
-	20, // 25: hotkey.v1.Pace.interval:type_name -> google.protobuf.Duration
-	0,  // 26: hotkey.v1.LinkService.Discover:input_type -> hotkey.v1.DiscoverRequest
-	3,  // 27: hotkey.v1.LinkService.Link:input_type -> hotkey.v1.LinkRequest
-	1,  // 28: hotkey.v1.LinkService.Discover:output_type -> hotkey.v1.DiscoverResponse
-	4,  // 29: hotkey.v1.LinkService.Link:output_type -> hotkey.v1.LinkResponse
-	28, // [28:30] is the sub-list for method output_type
-	26, // [26:28] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	14, // 6: hotkey.v1.Up.invalidate:type_name -> hotkey.v1.Invalidation
+	12, // 7: hotkey.v1.Up.offer:type_name -> hotkey.v1.Keys
+	13, // 8: hotkey.v1.Up.demand:type_name -> hotkey.v1.Amounts
+	16, // 9: hotkey.v1.Up.tiers:type_name -> hotkey.v1.Tiers
+	15, // 10: hotkey.v1.Up.deleted:type_name -> hotkey.v1.Outcome
+	10, // 11: hotkey.v1.Up.holds:type_name -> hotkey.v1.Holds
+	19, // 12: hotkey.v1.Down.view:type_name -> hotkey.v1.View
+	21, // 13: hotkey.v1.Down.rules:type_name -> hotkey.v1.RuleSet
+	20, // 14: hotkey.v1.Down.pace:type_name -> hotkey.v1.Pace
+	12, // 15: hotkey.v1.Down.hot:type_name -> hotkey.v1.Keys
+	12, // 16: hotkey.v1.Down.cooled:type_name -> hotkey.v1.Keys
+	14, // 17: hotkey.v1.Down.invalidate:type_name -> hotkey.v1.Invalidation
+	15, // 18: hotkey.v1.Down.outcome:type_name -> hotkey.v1.Outcome
+	13, // 19: hotkey.v1.Down.shares:type_name -> hotkey.v1.Amounts
+	18, // 20: hotkey.v1.Down.delete:type_name -> hotkey.v1.Deletion
+	11, // 21: hotkey.v1.Down.holds:type_name -> hotkey.v1.HoldsAnswer
+	22, // 22: hotkey.v1.Ping.short_lease:type_name -> google.protobuf.Duration
+	17, // 23: hotkey.v1.Tiers.tiers:type_name -> hotkey.v1.Tier
+	22, // 24: hotkey.v1.Tier.ttl:type_name -> google.protobuf.Duration
+	22, // 25: hotkey.v1.Deletion.timeout:type_name -> google.protobuf.Duration
+	2,  // 26: hotkey.v1.View.nodes:type_name -> hotkey.v1.RosterEntry
+	22, // 27: hotkey.v1.Pace.interval:type_name -> google.protobuf.Duration
+	0,  // 28: hotkey.v1.LinkService.Discover:input_type -> hotkey.v1.DiscoverRequest
+	3,  // 29: hotkey.v1.LinkService.Link:input_type -> hotkey.v1.LinkRequest
+	1,  // 30: hotkey.v1.LinkService.Discover:output_type -> hotkey.v1.DiscoverResponse
+	4,  // 31: hotkey.v1.LinkService.Link:output_type -> hotkey.v1.LinkResponse
+	30, // [30:32] is the sub-list for method output_type
+	28, // [28:30] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_hotkey_v1_link_proto_init() }
@@ -1723,10 +2011,12 @@ func file_hotkey_v1_link_proto_init() {
 		(*Up_Invalidate)(nil),
 		(*Up_Applied)(nil),
 		(*Up_Offer)(nil),
-		(*Up_Tiered)(nil),
 		(*Up_Demand)(nil),
 		(*Up_Tiers)(nil),
 		(*Up_Deleted)(nil),
+		(*Up_Holds)(nil),
+		(*Up_Watching)(nil),
+		(*Up_Term)(nil),
 	}
 	file_hotkey_v1_link_proto_msgTypes[6].OneofWrappers = []any{
 		(*Down_View)(nil),
@@ -1739,6 +2029,8 @@ func file_hotkey_v1_link_proto_init() {
 		(*Down_Pong)(nil),
 		(*Down_Shares)(nil),
 		(*Down_Delete)(nil),
+		(*Down_Holds)(nil),
+		(*Down_Term)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1746,7 +2038,7 @@ func file_hotkey_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hotkey_v1_link_proto_rawDesc), len(file_hotkey_v1_link_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -959,6 +959,94 @@ func (x *StoreResponse) GetStored() bool {
 	return false
 }
 
+type ConfirmRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Invalidation  *Invalidation          `protobuf:"bytes,2,opt,name=invalidation,proto3" json:"invalidation,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfirmRequest) Reset() {
+	*x = ConfirmRequest{}
+	mi := &file_hotkey_v1_peer_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfirmRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfirmRequest) ProtoMessage() {}
+
+func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_peer_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfirmRequest.ProtoReflect.Descriptor instead.
+func (*ConfirmRequest) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *ConfirmRequest) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *ConfirmRequest) GetInvalidation() *Invalidation {
+	if x != nil {
+		return x.Invalidation
+	}
+	return nil
+}
+
+type ConfirmResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConfirmResponse) Reset() {
+	*x = ConfirmResponse{}
+	mi := &file_hotkey_v1_peer_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConfirmResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConfirmResponse) ProtoMessage() {}
+
+func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_peer_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConfirmResponse.ProtoReflect.Descriptor instead.
+func (*ConfirmResponse) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{14}
+}
+
 type DescribeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -967,7 +1055,7 @@ type DescribeRequest struct {
 
 func (x *DescribeRequest) Reset() {
 	*x = DescribeRequest{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[13]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -979,7 +1067,7 @@ func (x *DescribeRequest) String() string {
 func (*DescribeRequest) ProtoMessage() {}
 
 func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[13]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -992,7 +1080,7 @@ func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
 func (*DescribeRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{13}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 type DescribeResponse struct {
@@ -1006,7 +1094,7 @@ type DescribeResponse struct {
 
 func (x *DescribeResponse) Reset() {
 	*x = DescribeResponse{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[14]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1018,7 +1106,7 @@ func (x *DescribeResponse) String() string {
 func (*DescribeResponse) ProtoMessage() {}
 
 func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[14]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1031,7 +1119,7 @@ func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeResponse.ProtoReflect.Descriptor instead.
 func (*DescribeResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *DescribeResponse) GetAdmitted() bool {
@@ -1122,12 +1210,16 @@ const file_hotkey_v1_peer_proto_rawDesc = "" +
 	"\fStoreRequest\x12)\n" +
 	"\x06record\x18\x01 \x01(\v2\x11.hotkey.v1.RecordR\x06record\"'\n" +
 	"\rStoreResponse\x12\x16\n" +
-	"\x06stored\x18\x01 \x01(\bR\x06stored\"\x11\n" +
+	"\x06stored\x18\x01 \x01(\bR\x06stored\"_\n" +
+	"\x0eConfirmRequest\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12;\n" +
+	"\finvalidation\x18\x02 \x01(\v2\x17.hotkey.v1.InvalidationR\finvalidation\"\x11\n" +
+	"\x0fConfirmResponse\"\x11\n" +
 	"\x0fDescribeRequest\"\\\n" +
 	"\x10DescribeResponse\x12\x1a\n" +
 	"\badmitted\x18\x01 \x01(\bR\badmitted\x12\x18\n" +
 	"\aclients\x18\x02 \x01(\rR\aclients\x12\x12\n" +
-	"\x04apps\x18\x03 \x03(\tR\x04apps2\xf3\x04\n" +
+	"\x04apps\x18\x03 \x03(\tR\x04apps2\xea\x04\n" +
 	"\vPeerService\x12?\n" +
 	"\x06Follow\x12\x18.hotkey.v1.FollowRequest\x1a\x19.hotkey.v1.FollowResponse0\x01\x12@\n" +
 	"\aReserve\x12\x19.hotkey.v1.ReserveRequest\x1a\x1a.hotkey.v1.ReserveResponse\x12:\n" +
@@ -1135,9 +1227,8 @@ const file_hotkey_v1_peer_proto_rawDesc = "" +
 	"\bDescribe\x12\x1a.hotkey.v1.DescribeRequest\x1a\x1b.hotkey.v1.DescribeResponse\x12=\n" +
 	"\x06Report\x12\x18.hotkey.v1.ReportRequest\x1a\x19.hotkey.v1.ReportResponse\x12L\n" +
 	"\vListHotKeys\x12\x1d.hotkey.v1.ListHotKeysRequest\x1a\x1e.hotkey.v1.ListHotKeysResponse\x12@\n" +
-	"\aExplain\x12\x19.hotkey.v1.ExplainRequest\x1a\x1a.hotkey.v1.ExplainResponse\x12I\n" +
-	"\n" +
-	"Invalidate\x12\x1c.hotkey.v1.InvalidateRequest\x1a\x1d.hotkey.v1.InvalidateResponse\x12F\n" +
+	"\aExplain\x12\x19.hotkey.v1.ExplainRequest\x1a\x1a.hotkey.v1.ExplainResponse\x12@\n" +
+	"\aConfirm\x12\x19.hotkey.v1.ConfirmRequest\x1a\x1a.hotkey.v1.ConfirmResponse\x12F\n" +
 	"\tShareApps\x12\x1b.hotkey.v1.ShareAppsRequest\x1a\x1c.hotkey.v1.ShareAppsResponseB:Z8github.com/hotkey/hotkey/proto/hotkey/v1;hotkeyv1b\x06proto3"
 
 var (
@@ -1152,7 +1243,7 @@ func file_hotkey_v1_peer_proto_rawDescGZIP() []byte {
 	return file_hotkey_v1_peer_proto_rawDescData
 }
 
-var file_hotkey_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_hotkey_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_hotkey_v1_peer_proto_goTypes = []any{
 	(*Record)(nil),              // 0: hotkey.v1.Record
 	(*Epoch)(nil),               // 1: hotkey.v1.Epoch
@@ -1167,72 +1258,74 @@ var file_hotkey_v1_peer_proto_goTypes = []any{
 	(*ReserveResponse)(nil),     // 10: hotkey.v1.ReserveResponse
 	(*StoreRequest)(nil),        // 11: hotkey.v1.StoreRequest
 	(*StoreResponse)(nil),       // 12: hotkey.v1.StoreResponse
-	(*DescribeRequest)(nil),     // 13: hotkey.v1.DescribeRequest
-	(*DescribeResponse)(nil),    // 14: hotkey.v1.DescribeResponse
-	nil,                         // 15: hotkey.v1.StoredState.ReservedEntry
-	(*RuleSet)(nil),             // 16: hotkey.v1.RuleSet
-	(*KeyPin)(nil),              // 17: hotkey.v1.KeyPin
-	(*RosterEntry)(nil),         // 18: hotkey.v1.RosterEntry
-	(*Keys)(nil),                // 19: hotkey.v1.Keys
-	(*ReportRequest)(nil),       // 20: hotkey.v1.ReportRequest
-	(*ListHotKeysRequest)(nil),  // 21: hotkey.v1.ListHotKeysRequest
-	(*ExplainRequest)(nil),      // 22: hotkey.v1.ExplainRequest
-	(*InvalidateRequest)(nil),   // 23: hotkey.v1.InvalidateRequest
-	(*ShareAppsRequest)(nil),    // 24: hotkey.v1.ShareAppsRequest
-	(*ReportResponse)(nil),      // 25: hotkey.v1.ReportResponse
-	(*ListHotKeysResponse)(nil), // 26: hotkey.v1.ListHotKeysResponse
-	(*ExplainResponse)(nil),     // 27: hotkey.v1.ExplainResponse
-	(*InvalidateResponse)(nil),  // 28: hotkey.v1.InvalidateResponse
-	(*ShareAppsResponse)(nil),   // 29: hotkey.v1.ShareAppsResponse
+	(*ConfirmRequest)(nil),      // 13: hotkey.v1.ConfirmRequest
+	(*ConfirmResponse)(nil),     // 14: hotkey.v1.ConfirmResponse
+	(*DescribeRequest)(nil),     // 15: hotkey.v1.DescribeRequest
+	(*DescribeResponse)(nil),    // 16: hotkey.v1.DescribeResponse
+	nil,                         // 17: hotkey.v1.StoredState.ReservedEntry
+	(*RuleSet)(nil),             // 18: hotkey.v1.RuleSet
+	(*KeyPin)(nil),              // 19: hotkey.v1.KeyPin
+	(*RosterEntry)(nil),         // 20: hotkey.v1.RosterEntry
+	(*Keys)(nil),                // 21: hotkey.v1.Keys
+	(*Invalidation)(nil),        // 22: hotkey.v1.Invalidation
+	(*ReportRequest)(nil),       // 23: hotkey.v1.ReportRequest
+	(*ListHotKeysRequest)(nil),  // 24: hotkey.v1.ListHotKeysRequest
+	(*ExplainRequest)(nil),      // 25: hotkey.v1.ExplainRequest
+	(*ShareAppsRequest)(nil),    // 26: hotkey.v1.ShareAppsRequest
+	(*ReportResponse)(nil),      // 27: hotkey.v1.ReportResponse
+	(*ListHotKeysResponse)(nil), // 28: hotkey.v1.ListHotKeysResponse
+	(*ExplainResponse)(nil),     // 29: hotkey.v1.ExplainResponse
+	(*ShareAppsResponse)(nil),   // 30: hotkey.v1.ShareAppsResponse
 }
 var file_hotkey_v1_peer_proto_depIdxs = []int32{
-	16, // 0: hotkey.v1.Record.rules:type_name -> hotkey.v1.RuleSet
-	17, // 1: hotkey.v1.Record.pins:type_name -> hotkey.v1.KeyPin
+	18, // 0: hotkey.v1.Record.rules:type_name -> hotkey.v1.RuleSet
+	19, // 1: hotkey.v1.Record.pins:type_name -> hotkey.v1.KeyPin
 	1,  // 2: hotkey.v1.Record.epoch:type_name -> hotkey.v1.Epoch
 	1,  // 3: hotkey.v1.Election.epoch:type_name -> hotkey.v1.Epoch
 	2,  // 4: hotkey.v1.Election.promised:type_name -> hotkey.v1.Round
 	2,  // 5: hotkey.v1.Election.accepted:type_name -> hotkey.v1.Round
 	1,  // 6: hotkey.v1.Election.next:type_name -> hotkey.v1.Epoch
-	18, // 7: hotkey.v1.StoredState.roster:type_name -> hotkey.v1.RosterEntry
+	20, // 7: hotkey.v1.StoredState.roster:type_name -> hotkey.v1.RosterEntry
 	0,  // 8: hotkey.v1.StoredState.records:type_name -> hotkey.v1.Record
-	15, // 9: hotkey.v1.StoredState.reserved:type_name -> hotkey.v1.StoredState.ReservedEntry
+	17, // 9: hotkey.v1.StoredState.reserved:type_name -> hotkey.v1.StoredState.ReservedEntry
 	3,  // 10: hotkey.v1.StoredState.election:type_name -> hotkey.v1.Election
 	7,  // 11: hotkey.v1.FollowResponse.news:type_name -> hotkey.v1.News
 	8,  // 12: hotkey.v1.News.standing:type_name -> hotkey.v1.Standing
 	0,  // 13: hotkey.v1.News.record:type_name -> hotkey.v1.Record
-	16, // 14: hotkey.v1.News.initial_rules:type_name -> hotkey.v1.RuleSet
-	19, // 15: hotkey.v1.News.hot:type_name -> hotkey.v1.Keys
-	19, // 16: hotkey.v1.News.cooled:type_name -> hotkey.v1.Keys
-	19, // 17: hotkey.v1.News.invalidated:type_name -> hotkey.v1.Keys
-	19, // 18: hotkey.v1.News.orphaned:type_name -> hotkey.v1.Keys
+	18, // 14: hotkey.v1.News.initial_rules:type_name -> hotkey.v1.RuleSet
+	21, // 15: hotkey.v1.News.hot:type_name -> hotkey.v1.Keys
+	21, // 16: hotkey.v1.News.cooled:type_name -> hotkey.v1.Keys
+	21, // 17: hotkey.v1.News.invalidated:type_name -> hotkey.v1.Keys
+	21, // 18: hotkey.v1.News.orphaned:type_name -> hotkey.v1.Keys
 	3,  // 19: hotkey.v1.News.election:type_name -> hotkey.v1.Election
-	18, // 20: hotkey.v1.Standing.roster:type_name -> hotkey.v1.RosterEntry
+	20, // 20: hotkey.v1.Standing.roster:type_name -> hotkey.v1.RosterEntry
 	1,  // 21: hotkey.v1.ReserveRequest.epoch:type_name -> hotkey.v1.Epoch
 	0,  // 22: hotkey.v1.ReserveResponse.record:type_name -> hotkey.v1.Record
 	0,  // 23: hotkey.v1.StoreRequest.record:type_name -> hotkey.v1.Record
-	5,  // 24: hotkey.v1.PeerService.Follow:input_type -> hotkey.v1.FollowRequest
-	9,  // 25: hotkey.v1.PeerService.Reserve:input_type -> hotkey.v1.ReserveRequest
-	11, // 26: hotkey.v1.PeerService.Store:input_type -> hotkey.v1.StoreRequest
-	13, // 27: hotkey.v1.PeerService.Describe:input_type -> hotkey.v1.DescribeRequest
-	20, // 28: hotkey.v1.PeerService.Report:input_type -> hotkey.v1.ReportRequest
-	21, // 29: hotkey.v1.PeerService.ListHotKeys:input_type -> hotkey.v1.ListHotKeysRequest
-	22, // 30: hotkey.v1.PeerService.Explain:input_type -> hotkey.v1.ExplainRequest
-	23, // 31: hotkey.v1.PeerService.Invalidate:input_type -> hotkey.v1.InvalidateRequest
-	24, // 32: hotkey.v1.PeerService.ShareApps:input_type -> hotkey.v1.ShareAppsRequest
-	6,  // 33: hotkey.v1.PeerService.Follow:output_type -> hotkey.v1.FollowResponse
-	10, // 34: hotkey.v1.PeerService.Reserve:output_type -> hotkey.v1.ReserveResponse
-	12, // 35: hotkey.v1.PeerService.Store:output_type -> hotkey.v1.StoreResponse
-	14, // 36: hotkey.v1.PeerService.Describe:output_type -> hotkey.v1.DescribeResponse
-	25, // 37: hotkey.v1.PeerService.Report:output_type -> hotkey.v1.ReportResponse
-	26, // 38: hotkey.v1.PeerService.ListHotKeys:output_type -> hotkey.v1.ListHotKeysResponse
-	27, // 39: hotkey.v1.PeerService.Explain:output_type -> hotkey.v1.ExplainResponse
-	28, // 40: hotkey.v1.PeerService.Invalidate:output_type -> hotkey.v1.InvalidateResponse
-	29, // 41: hotkey.v1.PeerService.ShareApps:output_type -> hotkey.v1.ShareAppsResponse
-	33, // [33:42] is the sub-list for method output_type
-	24, // [24:33] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	22, // 24: hotkey.v1.ConfirmRequest.invalidation:type_name -> hotkey.v1.Invalidation
+	5,  // 25: hotkey.v1.PeerService.Follow:input_type -> hotkey.v1.FollowRequest
+	9,  // 26: hotkey.v1.PeerService.Reserve:input_type -> hotkey.v1.ReserveRequest
+	11, // 27: hotkey.v1.PeerService.Store:input_type -> hotkey.v1.StoreRequest
+	15, // 28: hotkey.v1.PeerService.Describe:input_type -> hotkey.v1.DescribeRequest
+	23, // 29: hotkey.v1.PeerService.Report:input_type -> hotkey.v1.ReportRequest
+	24, // 30: hotkey.v1.PeerService.ListHotKeys:input_type -> hotkey.v1.ListHotKeysRequest
+	25, // 31: hotkey.v1.PeerService.Explain:input_type -> hotkey.v1.ExplainRequest
+	13, // 32: hotkey.v1.PeerService.Confirm:input_type -> hotkey.v1.ConfirmRequest
+	26, // 33: hotkey.v1.PeerService.ShareApps:input_type -> hotkey.v1.ShareAppsRequest
+	6,  // 34: hotkey.v1.PeerService.Follow:output_type -> hotkey.v1.FollowResponse
+	10, // 35: hotkey.v1.PeerService.Reserve:output_type -> hotkey.v1.ReserveResponse
+	12, // 36: hotkey.v1.PeerService.Store:output_type -> hotkey.v1.StoreResponse
+	16, // 37: hotkey.v1.PeerService.Describe:output_type -> hotkey.v1.DescribeResponse
+	27, // 38: hotkey.v1.PeerService.Report:output_type -> hotkey.v1.ReportResponse
+	28, // 39: hotkey.v1.PeerService.ListHotKeys:output_type -> hotkey.v1.ListHotKeysResponse
+	29, // 40: hotkey.v1.PeerService.Explain:output_type -> hotkey.v1.ExplainResponse
+	14, // 41: hotkey.v1.PeerService.Confirm:output_type -> hotkey.v1.ConfirmResponse
+	30, // 42: hotkey.v1.PeerService.ShareApps:output_type -> hotkey.v1.ShareAppsResponse
+	34, // [34:43] is the sub-list for method output_type
+	25, // [25:34] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_hotkey_v1_peer_proto_init() }
@@ -1260,7 +1353,7 @@ func file_hotkey_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hotkey_v1_peer_proto_rawDesc), len(file_hotkey_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -26,7 +26,7 @@ const (
 	PeerService_Report_FullMethodName      = "/hotkey.v1.PeerService/Report"
 	PeerService_ListHotKeys_FullMethodName = "/hotkey.v1.PeerService/ListHotKeys"
 	PeerService_Explain_FullMethodName     = "/hotkey.v1.PeerService/Explain"
-	PeerService_Invalidate_FullMethodName  = "/hotkey.v1.PeerService/Invalidate"
+	PeerService_Confirm_FullMethodName     = "/hotkey.v1.PeerService/Confirm"
 	PeerService_ShareApps_FullMethodName   = "/hotkey.v1.PeerService/ShareApps"
 )
 
@@ -49,7 +49,8 @@ type PeerServiceClient interface {
 	Report(ctx context.Context, in *ReportRequest, opts ...grpc.CallOption) (*ReportResponse, error)
 	ListHotKeys(ctx context.Context, in *ListHotKeysRequest, opts ...grpc.CallOption) (*ListHotKeysResponse, error)
 	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error)
-	Invalidate(ctx context.Context, in *InvalidateRequest, opts ...grpc.CallOption) (*InvalidateResponse, error)
+	// Confirm has the node do its part of an invalidation, for a node that acts as the writer.
+	Confirm(ctx context.Context, in *ConfirmRequest, opts ...grpc.CallOption) (*ConfirmResponse, error)
 	// ShareApps exchanges what two nodes know of apps and their shared stores.
 	ShareApps(ctx context.Context, in *ShareAppsRequest, opts ...grpc.CallOption) (*ShareAppsResponse, error)
 }
@@ -141,10 +142,10 @@ func (c *peerServiceClient) Explain(ctx context.Context, in *ExplainRequest, opt
 	return out, nil
 }
 
-func (c *peerServiceClient) Invalidate(ctx context.Context, in *InvalidateRequest, opts ...grpc.CallOption) (*InvalidateResponse, error) {
+func (c *peerServiceClient) Confirm(ctx context.Context, in *ConfirmRequest, opts ...grpc.CallOption) (*ConfirmResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(InvalidateResponse)
-	err := c.cc.Invoke(ctx, PeerService_Invalidate_FullMethodName, in, out, cOpts...)
+	out := new(ConfirmResponse)
+	err := c.cc.Invoke(ctx, PeerService_Confirm_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -180,7 +181,8 @@ type PeerServiceServer interface {
 	Report(context.Context, *ReportRequest) (*ReportResponse, error)
 	ListHotKeys(context.Context, *ListHotKeysRequest) (*ListHotKeysResponse, error)
 	Explain(context.Context, *ExplainRequest) (*ExplainResponse, error)
-	Invalidate(context.Context, *InvalidateRequest) (*InvalidateResponse, error)
+	// Confirm has the node do its part of an invalidation, for a node that acts as the writer.
+	Confirm(context.Context, *ConfirmRequest) (*ConfirmResponse, error)
 	// ShareApps exchanges what two nodes know of apps and their shared stores.
 	ShareApps(context.Context, *ShareAppsRequest) (*ShareAppsResponse, error)
 	mustEmbedUnimplementedPeerServiceServer()
@@ -214,8 +216,8 @@ func (UnimplementedPeerServiceServer) ListHotKeys(context.Context, *ListHotKeysR
 func (UnimplementedPeerServiceServer) Explain(context.Context, *ExplainRequest) (*ExplainResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Explain not implemented")
 }
-func (UnimplementedPeerServiceServer) Invalidate(context.Context, *InvalidateRequest) (*InvalidateResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method Invalidate not implemented")
+func (UnimplementedPeerServiceServer) Confirm(context.Context, *ConfirmRequest) (*ConfirmResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Confirm not implemented")
 }
 func (UnimplementedPeerServiceServer) ShareApps(context.Context, *ShareAppsRequest) (*ShareAppsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ShareApps not implemented")
@@ -360,20 +362,20 @@ func _PeerService_Explain_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
-func _PeerService_Invalidate_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(InvalidateRequest)
+func _PeerService_Confirm_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ConfirmRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(PeerServiceServer).Invalidate(ctx, in)
+		return srv.(PeerServiceServer).Confirm(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: PeerService_Invalidate_FullMethodName,
+		FullMethod: PeerService_Confirm_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(PeerServiceServer).Invalidate(ctx, req.(*InvalidateRequest))
+		return srv.(PeerServiceServer).Confirm(ctx, req.(*ConfirmRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -428,8 +430,8 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _PeerService_Explain_Handler,
 		},
 		{
-			MethodName: "Invalidate",
-			Handler:    _PeerService_Invalidate_Handler,
+			MethodName: "Confirm",
+			Handler:    _PeerService_Confirm_Handler,
 		},
 		{
 			MethodName: "ShareApps",

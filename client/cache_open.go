@@ -1,0 +1,119 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hotkey/hotkey/client/internal/core"
+	"github.com/hotkey/hotkey/client/internal/loads"
+	"github.com/hotkey/hotkey/client/internal/store"
+	"github.com/hotkey/hotkey/internal/clock"
+)
+
+// backgroundBatch is how many fills and refreshes share one call of LoadMany.
+const backgroundBatch = 100
+
+// NewCache adds a cache to a client, until either is closed. A cache with tiers
+// waits, for up to a second, until the linked nodes know of them.
+func NewCache[V any](client *Client, config CacheConfig[V]) (*Cache[V], error) {
+	if client == nil {
+		return nil, errors.New("hotkey: the client is nil")
+	}
+	if err := config.check(); err != nil {
+		return nil, fmt.Errorf("hotkey: CacheConfig: %w", err)
+	}
+	c := newCache(client, config.withDefaults())
+	if err := client.core.Caches.Add(c.handle); err != nil {
+		return nil, err
+	}
+	client.writer.Open(c.tiers.owed)
+	c.announceTiers()
+	client.core.Hot.Readmit(config.Prefix)
+	return c, nil
+}
+
+func newCache[V any](client *Client, config CacheConfig[V]) *Cache[V] {
+	c := &Cache[V]{client: client, config: config, origin: &origin[V]{load: config.Load, loadMany: config.LoadMany}}
+	c.tiers = newChain(config.Tiers, client.writer.NewLedger(config.target()), c.origin.fetch)
+
+	memory := store.Config{
+		Clock: client.clock, Holds: client.core.Holds,
+		TTL: config.TTL, NotFoundTTL: config.NotFoundTTL, ServeStale: config.ServeStale,
+		MaxEntries: config.MaxEntries, MaxBytes: config.MaxBytes, MaxUnattended: config.MaxBackgroundLoads,
+	}
+	if config.Keep == KeepAll {
+		memory.KeepsCold = client.core.Cacheable
+	}
+	c.store = store.New[V](memory)
+	c.runner = &loads.Runner[V]{
+		Identity: &c.origin.id, Store: c.store, Clock: client.clock, Timeout: config.LoadTimeout, Fetch: c.fetch, Overloaded: ErrOverloaded,
+	}
+
+	pool := loads.BackgroundConfig{
+		Workers: config.MaxBackgroundLoads, BatchSize: 1, FillRate: float64(config.FillRate), Started: client.core.Holds.Started(),
+		Clients: func() uint32 { return client.core.Router.Routes().Pace.Clients },
+	}
+	if config.LoadMany != nil {
+		pool.BatchSize = backgroundBatch
+	}
+	c.background = loads.NewBackground(c.runner, pool)
+	c.store.OnRefresh = c.background.Refresh
+
+	c.handle = &core.Cache{Prefix: config.Prefix, Store: c.store, Figures: c.figures, Close: c.empty}
+	if !config.FillOnRead {
+		c.handle.Fill = c.background.Fill
+	}
+	return c
+}
+
+// Close drops the cache's values, and frees its prefix for another cache.
+// Afterwards it loads on every read. Closing the client does as much.
+func (c *Cache[V]) Close() {
+	c.empty()
+	c.client.reads.Gather() // its last hits
+	c.client.core.Caches.Remove(c.handle)
+	c.client.writer.Close(c.tiers.owed)
+	c.announceTiers()
+}
+
+func (c *Cache[V]) empty() {
+	c.store.Close()
+	c.background.Close()
+}
+
+func (c *Cache[V]) announceTiers() {
+	if len(c.config.Tiers) > 0 || c.config.InvalidateAgainAfter > 0 {
+		c.client.core.AnnounceTiers(c.client.ctx)
+	}
+}
+
+// fetch runs a batch of loads through the tiers and the loader.
+func (c *Cache[V]) fetch(ctx, caller context.Context, batch []*store.Load[V]) []store.Result[V] {
+	requests, nested := make([]Request, len(batch)), loads.NestingOf(ctx) != nil
+	for i, load := range batch {
+		requests[i] = Request{Key: load.Key, Hot: load.Hot, Refresh: load.Refresh, Nested: nested}
+	}
+	if c.config.LoadContext != nil {
+		ctx = c.config.LoadContext(ctx, caller)
+	}
+	results := make([]store.Result[V], len(batch))
+	for i, result := range c.tiers.fetch(ctx, requests) {
+		results[i] = store.Result[V]{
+			Value: result.Value, Err: result.Err, NotFound: errors.Is(result.Err, ErrNotFound),
+			Expires: c.onClock(result.Expires), Refresh: c.onClock(result.Refresh),
+		}
+		if batch[i].Kept && result.Err == nil {
+			results[i].Weight = max(0, c.config.Weigh(batch[i].Key, result.Value))
+		}
+	}
+	return results
+}
+
+func (c *Cache[V]) onClock(t time.Time) time.Duration {
+	if t.IsZero() {
+		return clock.Forever
+	}
+	return c.client.clock.At(t)
+}

@@ -1,0 +1,120 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"net"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/hotkey/hotkey/internal/credentials"
+	"github.com/hotkey/hotkey/internal/wire"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+const (
+	// MaxSilence ends a link, or a dial that nobody answers. Together with the
+	// pause between attempts, it brings a client back within 5 s of a fault's end.
+	MaxSilence = 2500 * time.Millisecond
+	// A node that has accepted the connection gets far longer. It may be greeting
+	// a whole fleet, and clients that gave up and dialled again would keep it from
+	// ever catching up.
+	greetingTimeout = 20 * time.Second
+	discoverTimeout = 5 * time.Second
+)
+
+var errSilent = errors.New("the node does not answer")
+
+// dial gives each attempt a connection of its own, so it resolves names afresh
+// and is not held up by gRPC's own backoff.
+func dial(caller credentials.Caller, address string) (*grpc.ClientConn, error) {
+	security, err := caller.DialOptions(address)
+	if err != nil {
+		return nil, err
+	}
+	return grpc.NewClient("dns:///"+address, append([]grpc.DialOption{
+		grpc.WithNoProxy(),
+		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
+			return (&net.Dialer{Timeout: MaxSilence}).DialContext(ctx, "tcp", address)
+		}),
+		grpc.WithDisableServiceConfig(),
+		// A seed's name may cover nodes that do not serve yet.
+		grpc.WithDefaultServiceConfig(`{"loadBalancingConfig":[{"pick_first":{"shuffleAddressList":true}}]}`),
+		grpc.WithDisableRetry(),
+		grpc.WithStaticStreamWindowSize(1 << 20),
+		grpc.WithStaticConnWindowSize(1 << 20),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(16 << 20)),
+	}, security...)...)
+}
+
+// ask asks a seed for its cluster's nodes.
+func ask(ctx context.Context, caller credentials.Caller, seed string, request *pb.DiscoverRequest) (*pb.DiscoverResponse, error) {
+	conn, err := dial(caller, seed)
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	ctx, cancel := context.WithTimeout(ctx, discoverTimeout)
+	defer cancel()
+	response, err := pb.NewLinkServiceClient(conn).Discover(ctx, request)
+	if err == nil {
+		err = wire.CheckProtocol("node", response.GetProtocol())
+	}
+	return response, err
+}
+
+// run connects a link, passes each frame from the node to apply, and returns why it ended.
+func (l *Link) run(caller credentials.Caller, address string, apply func(*pb.LinkResponse) error) error {
+	var workers sync.WaitGroup
+	l.queue.Close(l.stream(&workers, caller, address, apply))
+	workers.Wait()
+	return context.Cause(l.queue.Context())
+}
+
+func (l *Link) stream(workers *sync.WaitGroup, caller credentials.Caller, address string, apply func(*pb.LinkResponse) error) error {
+	ctx := l.queue.Context()
+	watchdog := time.AfterFunc(greetingTimeout, func() { l.queue.Close(errSilent) })
+	defer watchdog.Stop()
+	conn, err := dial(caller, address)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	stream, err := pb.NewLinkServiceClient(conn).Link(ctx)
+	if err != nil {
+		return err
+	}
+	workers.Go(func() {
+		l.queue.Drain(func(messages []*pb.Up) error {
+			_ = stream.Send(l.frame(messages)) // Recv fails too, and has the reason
+			return nil
+		})
+	})
+	workers.Go(l.keepPinging)
+	for {
+		frame, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		watchdog.Reset(MaxSilence)
+		if err := apply(frame); err != nil {
+			return err
+		}
+	}
+}
+
+func (l *Link) keepPinging() {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	for {
+		select {
+		case <-timer.C:
+		case <-l.termChanged:
+		case <-l.queue.Context().Done():
+			return
+		}
+		timer.Reset(l.Ping())
+	}
+}

@@ -1,0 +1,215 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hotkey/hotkey/client/internal/hold"
+	"github.com/hotkey/hotkey/internal/clock"
+	"github.com/hotkey/hotkey/internal/confirm"
+	"github.com/hotkey/hotkey/internal/lease"
+	"github.com/hotkey/hotkey/internal/outbox"
+	"github.com/hotkey/hotkey/internal/signal"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+const (
+	// Past these, a report would arrive too late to count in the right bucket.
+	maxReportBacklog = 16 << 20
+	maxReportStall   = time.Second
+	// A short lease is renewed this many times in its term.
+	pingsPerTerm = 3
+)
+
+// Link is one stream to one node, from its opening to its first failure.
+// Its methods are safe for concurrent use.
+type Link struct {
+	// ID is the node's.
+	ID    string
+	Holds *hold.Link
+
+	clock       clock.Clock
+	queue       *outbox.Queue[*pb.Up]
+	describe    func(*pb.Ping)
+	term        atomic.Int64
+	termChanged chan struct{}
+	roundTrip   atomic.Int64
+	// awaitedSince is when the node last answered, or was asked while it owed no answer.
+	awaitedSince atomic.Int64
+
+	mu       sync.Mutex
+	lastID   uint64
+	outcomes map[uint64]chan error
+	barriers map[chan error]int64 // by the ping that each waits for
+}
+
+// NewLink returns a link that opens with hello. describe adds the client's figures to each ping.
+func NewLink(ctx context.Context, at clock.Clock, holds *hold.Table, hello *pb.Hello, describe func(*pb.Ping)) *Link {
+	l := &Link{
+		ID: hello.GetNodeId(), clock: at, queue: outbox.New[*pb.Up](ctx), describe: describe, termChanged: make(chan struct{}, 1),
+		outcomes: map[uint64]chan error{}, barriers: map[chan error]int64{},
+	}
+	l.Holds = holds.NewLink(l.ID, func() { l.Send(&pb.Up{}) }) // any frame carries the holds
+	l.term.Store(int64(lease.Term))
+	l.Send(&pb.Up{Body: &pb.Up_Hello{Hello: hello}})
+	return l
+}
+
+// Send queues a message.
+func (l *Link) Send(message *pb.Up) { l.queue.Push(message) }
+
+// Next returns the next frame, or nil, for a caller that carries frames by itself.
+func (l *Link) Next() *pb.LinkRequest {
+	if messages := l.queue.Next(); len(messages) > 0 {
+		return l.frame(messages)
+	}
+	return nil
+}
+
+// frame puts the holds first, so that a pong also says that they have been answered.
+func (l *Link) frame(messages []*pb.Up) *pb.LinkRequest {
+	if holds := l.Holds.Requests(); holds != nil {
+		messages = append([]*pb.Up{{Body: &pb.Up_Holds{Holds: holds}}}, messages...)
+	}
+	return &pb.LinkRequest{Messages: messages}
+}
+
+// Ping sends a ping, and returns how long until the next is due.
+func (l *Link) Ping() time.Duration {
+	l.sendPing(l.clock.Now())
+	every := min(time.Duration(l.term.Load())/pingsPerTerm, lease.PingInterval)
+	return l.clock.Between(every*9/10, every)
+}
+
+func (l *Link) sendPing(now time.Duration) {
+	ping := &pb.Ping{Sent: int64(now), RoundTrip: l.roundTrip.Load()}
+	l.describe(ping)
+	l.Send(&pb.Up{Body: &pb.Up_Ping{Ping: ping}})
+}
+
+// SetTerm takes the length of lease that the node has set, and acknowledges it.
+func (l *Link) SetTerm(term time.Duration) {
+	l.Holds.SetTerm(term)
+	l.term.Store(int64(max(term, time.Millisecond)))
+	l.Send(&pb.Up{Body: &pb.Up_Term{Term: int64(term)}})
+	signal.Send(l.termChanged)
+}
+
+// Applied wakes those who wait for a frame's messages, and acknowledges its
+// invalidations. Call it once the frame has taken effect.
+func (l *Link) Applied(messages []*pb.Down) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var applied uint64
+	for _, message := range messages {
+		switch body := message.GetBody().(type) {
+		case *pb.Down_Invalidate:
+			applied = body.Invalidate.GetId()
+		case *pb.Down_Outcome:
+			l.answered(body.Outcome)
+		case *pb.Down_Pong:
+			l.ponged(body.Pong)
+		}
+	}
+	if applied > 0 {
+		l.Send(&pb.Up{Body: &pb.Up_Applied{Applied: applied}})
+	}
+}
+
+func (l *Link) answered(outcome *pb.Outcome) {
+	answer := l.outcomes[outcome.GetId()]
+	if answer == nil {
+		return
+	}
+	delete(l.outcomes, outcome.GetId())
+	if l.awaitedSince.Store(0); len(l.outcomes) > 0 {
+		l.awaitedSince.Store(int64(l.clock.Now()))
+	}
+	switch problem := outcome.GetError(); {
+	case problem == "":
+	case outcome.GetDropped():
+		answer <- confirm.TierError(problem)
+	default:
+		answer <- errors.New(problem)
+	}
+	close(answer)
+}
+
+func (l *Link) ponged(sent int64) {
+	// It falls at once and rises slowly, since a pause of this process is no round trip.
+	usual, sample := l.roundTrip.Load(), int64(l.clock.Now())-sent
+	if usual > 0 && sample > usual {
+		sample = usual + (min(sample, 2*usual+int64(time.Millisecond))-usual)/4
+	}
+	l.roundTrip.Store(max(sample, 1))
+	if len(l.outcomes) == 0 {
+		l.awaitedSince.Store(0)
+	}
+	for barrier, awaited := range l.barriers {
+		if awaited <= sent {
+			delete(l.barriers, barrier)
+			close(barrier)
+		}
+	}
+}
+
+// Congested reports whether a report would not be sent promptly.
+func (l *Link) Congested() bool {
+	return l.queue.Context().Err() != nil || l.queue.Behind(maxReportBacklog, maxReportStall)
+}
+
+// overdue reports whether the node has kept writers waiting, so that another is a better choice.
+func (l *Link) overdue(now time.Duration) bool {
+	since := time.Duration(l.awaitedSince.Load())
+	return since != 0 && now-since > lease.AckTimeout/10
+}
+
+// Invalidate queues an invalidation that fits in one message. The caller must
+// call wait, which returns the node's answer.
+func (l *Link) Invalidate(request *pb.Invalidation) (wait func(context.Context) error) {
+	answer := make(chan error, 1)
+	l.awaitedSince.CompareAndSwap(0, int64(l.clock.Now()))
+	l.mu.Lock()
+	l.lastID++
+	id := l.lastID
+	request.Id, l.outcomes[id] = id, answer
+	l.mu.Unlock()
+	l.Send(&pb.Up{Body: &pb.Up_Invalidate{Invalidate: request}})
+	return func(ctx context.Context) error {
+		return l.await(ctx, answer, func() { delete(l.outcomes, id) })
+	}
+}
+
+// sync queues a ping. wait returns nil once the node has taken in all that was queued before it.
+func (l *Link) sync() (wait func(context.Context) error) {
+	barrier, now := make(chan error), l.clock.Now()
+	l.mu.Lock()
+	l.barriers[barrier] = int64(now)
+	l.mu.Unlock()
+	l.sendPing(now)
+	return func(ctx context.Context) error {
+		return l.await(ctx, barrier, func() { delete(l.barriers, barrier) })
+	}
+}
+
+func (l *Link) await(ctx context.Context, answer <-chan error, abandon func()) error {
+	select {
+	case err := <-answer:
+		return err
+	case <-l.queue.Context().Done():
+		ctx = l.queue.Context()
+	case <-ctx.Done():
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	select {
+	case err := <-answer:
+		return err
+	default:
+		abandon()
+		return context.Cause(ctx)
+	}
+}

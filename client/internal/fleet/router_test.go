@@ -1,0 +1,31 @@
+package fleet
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/clock"
+	"github.com/hotkey/hotkey/internal/lease"
+)
+
+func TestANodeThatFewClientsHaveReachedDoesNotShrinkTheFleet(t *testing.T) {
+	r := NewRouter(clock.New(), detector.BuiltIn())
+	steady, restarted := &Link{ID: "steady"}, &Link{ID: "restarted"}
+	tell := func(link *Link, clients uint32) uint32 {
+		r.Show(link, &lease.View{})
+		r.SetPace(link, Pace{Clients: clients})
+		return r.Routes().Pace.Clients
+	}
+	lose := func(link *Link) uint32 {
+		r.Remove(link)
+		return r.Routes().Pace.Clients
+	}
+	require.EqualValues(t, 100, tell(steady, 100))
+	require.EqualValues(t, 100, tell(restarted, 1))
+	require.EqualValues(t, 100, tell(restarted, 50))
+	require.EqualValues(t, 60, tell(steady, 60))
+	require.EqualValues(t, 50, lose(steady))
+	require.EqualValues(t, 50, lose(restarted), "the last word stands")
+}

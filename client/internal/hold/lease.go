@@ -1,0 +1,73 @@
+// Package hold is a client's side of freshness. A hold is an owner's promise to
+// tell this client when a key is invalidated. A lease is the proof that the
+// client has not missed such a word. docs/guarantees.md has the argument.
+//
+// The package is passive: it takes each link's messages, in order, and the time.
+package hold
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/hotkey/hotkey/internal/clock"
+	"github.com/hotkey/hotkey/internal/lease"
+)
+
+// Lease is one unbroken period in which a client listened to the owner of one
+// partition, and to every other node but one, all naming that owner.
+type Lease struct {
+	// Once the lease has ended, it keeps a proof that nobody advances.
+	proof atomic.Pointer[proof]
+	ended atomic.Bool
+}
+
+// proof is shared by the leases of all partitions with one standing.
+type proof struct {
+	standing
+	// until is the oldest of the answered pings, plus its link's term.
+	until atomic.Int64
+	// term is the shortest of those links' terms.
+	term atomic.Int64
+}
+
+// standing is who a lease listens to.
+type standing struct {
+	owner *Link
+	// excused is the name of the one node that is not listened to, if any.
+	// It has agreed with the others, or been retired, since agreedAt.
+	excused  string
+	agreedAt time.Duration
+}
+
+const never = clock.Forever
+
+func endless() *Lease {
+	l, p := &Lease{}, &proof{}
+	p.until.Store(int64(never))
+	p.term.Store(int64(lease.Term))
+	l.proof.Store(p)
+	return l
+}
+
+// Stamp says how long the result of a load can be trusted.
+type Stamp struct {
+	start time.Duration
+	lease *Lease // nil for a load during a fault
+}
+
+// Until returns when the result stops being fresh, unless the lease advances.
+func (s Stamp) Until() time.Duration {
+	if s.lease == nil {
+		return s.start + lease.Term
+	}
+	p := s.lease.proof.Load()
+	return max(s.start+time.Duration(p.term.Load()), time.Duration(p.until.Load()))
+}
+
+// Leased reports whether the load began under a lease.
+func (s Stamp) Leased() bool { return s.lease != nil }
+
+// Short reports whether the lease is a slow client's, which is always about to end.
+func (s Stamp) Short() bool {
+	return s.lease != nil && time.Duration(s.lease.proof.Load().term.Load()) < lease.Term
+}

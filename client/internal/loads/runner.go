@@ -1,0 +1,135 @@
+// Package loads runs the loads that a store asks for: on goroutines of their own,
+// within a timeout, and for no longer than someone wants them.
+package loads
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hotkey/hotkey/client/internal/store"
+	"github.com/hotkey/hotkey/internal/clock"
+	"github.com/hotkey/hotkey/internal/signal"
+)
+
+// errStopped ends a fill or a refresh when its cache closes. Its readers load for themselves.
+var errStopped = errors.New("hotkey: the cache was closed")
+
+// Runner runs one cache's loads.
+type Runner[V any] struct {
+	Identity *Identity
+	Store    *store.Store[V]
+	Clock    clock.Clock
+	Timeout  time.Duration
+	// Fetch returns a result for each load. caller is that of the reader that began them, if any.
+	Fetch func(ctx, caller context.Context, loads []*store.Load[V]) []store.Result[V]
+	// Overloaded is the error of a read that too many loads are ahead of.
+	Overloaded error
+}
+
+// Read sets the Result of each of some reads, whose keys differ.
+func (r *Runner[V]) Read(ctx context.Context, reads []store.Read[V]) {
+	nesting := NestingOf(ctx)
+	for i := range reads {
+		if err := nesting.Check(r.Identity, reads[i].Key); err != nil {
+			reads[i].Result = &store.Result[V]{Err: err}
+		}
+	}
+	for ctx.Err() == nil {
+		if begun := r.Store.Plan(reads, nesting.Depth()); len(begun) > 0 {
+			r.start(ctx, nesting, begun)
+		}
+		if !r.awaitTurns(ctx, reads) {
+			break
+		}
+	}
+	for i := range reads {
+		if r.await(ctx, &reads[i]); errors.Is(reads[i].Result.Err, errStopped) {
+			reads[i] = store.Read[V]{Key: reads[i].Key}
+			r.Read(ctx, reads[i:i+1])
+		}
+	}
+}
+
+// awaitTurns reports whether any read had a turn to wait for.
+func (r *Runner[V]) awaitTurns(ctx context.Context, reads []store.Read[V]) (waited bool) {
+	for i := range reads {
+		if read := &reads[i]; read.Waiting() {
+			waited = true
+			timer := time.NewTimer(read.Turn.Due - r.Clock.Now())
+			select {
+			case <-read.Turn.Ready:
+			case <-timer.C:
+			case <-ctx.Done():
+			}
+			timer.Stop()
+		}
+	}
+	return waited
+}
+
+func (r *Runner[V]) await(ctx context.Context, read *store.Read[V]) {
+	switch {
+	case read.Result != nil:
+	case read.Overloaded:
+		read.Result = &store.Result[V]{Err: r.Overloaded}
+	case read.Load == nil:
+		read.Result = &store.Result[V]{Err: ctx.Err()}
+	default:
+		select {
+		case <-read.Load.Done:
+		case <-ctx.Done():
+		}
+		if signal.Closed(read.Load.Done) {
+			read.Result = &read.Load.Result
+		} else {
+			r.Store.Leave(read.Load)
+			read.Result = &store.Result[V]{Err: ctx.Err()}
+		}
+	}
+}
+
+// start runs some loads as one batch, which is cancelled once all are abandoned.
+func (r *Runner[V]) start(caller context.Context, nesting *Nesting, batch []*store.Load[V]) {
+	ctx, cancel := context.WithTimeout(nesting.Carry(context.Background()), r.Timeout)
+	var left atomic.Int64
+	abandon := func() {
+		if left.Add(1) == int64(len(batch)) {
+			cancel()
+		}
+	}
+	for _, load := range batch {
+		load.OnAbandon = abandon
+	}
+	go func() {
+		defer cancel()
+		r.run(ctx, caller, batch)
+	}()
+}
+
+// run finishes a batch at the timeout at the latest, even if the loader ignores its context.
+func (r *Runner[V]) run(ctx, caller context.Context, batch []*store.Load[V]) {
+	var once sync.Once
+	fail := func(err error) {
+		once.Do(func() { r.Store.Finish(batch, slices.Repeat([]store.Result[V]{{Err: err}}, len(batch))) })
+	}
+	timedOut := func() {
+		fail(fmt.Errorf("hotkey: the load took more than %v: %w", r.Timeout, context.DeadlineExceeded))
+	}
+	defer time.AfterFunc(r.Timeout, timedOut).Stop()
+	Guard(fail, func() {
+		results := r.Fetch(ctx, caller, batch)
+		switch err := context.Cause(ctx); {
+		case errors.Is(err, context.DeadlineExceeded):
+			timedOut()
+		case err != nil:
+			fail(err)
+		default:
+			once.Do(func() { r.Store.Finish(batch, results) })
+		}
+	})
+}

@@ -1,0 +1,139 @@
+// Package report sums a client's reads, and sends them to their keys' owners at
+// the pace that the nodes ask for.
+package report
+
+import (
+	"context"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hotkey/hotkey/client/internal/fleet"
+	"github.com/hotkey/hotkey/client/internal/tally"
+	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/signal"
+	"github.com/hotkey/hotkey/ring"
+)
+
+const (
+	// StartGrace is how long the first counts wait for the first links. Any
+	// later, a report that cannot be sent is dropped: it would count at the wrong time.
+	StartGrace = time.Second
+	// Early reports are at most this many times as frequent as timed ones.
+	earlyFactor = 4
+)
+
+// Reporter holds the counts that wait for the next report. It is safe for concurrent use.
+type Reporter struct {
+	router *fleet.Router
+	unsent func([]detector.Access)
+	tally  *tally.Tally
+	// Reasons to report, from the least pressing to the most.
+	pending, early, crowded chan struct{}
+	dropped                 atomic.Uint64
+
+	sending sync.Mutex
+	batches []batch
+}
+
+// New returns a reporter that passes to unsent the counts which have no link to take.
+func New(router *fleet.Router, unsent func([]detector.Access)) *Reporter {
+	return &Reporter{
+		router: router, unsent: unsent, tally: tally.New(),
+		pending: make(chan struct{}, 1), early: make(chan struct{}, 1), crowded: make(chan struct{}, 1),
+	}
+}
+
+// Dropped returns how many reads could not be reported promptly.
+func (r *Reporter) Dropped() uint64 { return r.dropped.Load() }
+
+// Count counts one read of the cold key with that ring.Hash.
+func (r *Reporter) Count(hash uint64, key string) {
+	count, load := r.tally.Add(hash, key, 1)
+	if load != tally.Unchanged {
+		r.heed(load, 1)
+	}
+	// Only at powers of two, so that few reads pay for matching a rule.
+	if count >= 4 && count&(count-1) == 0 {
+		if routes := r.router.Routes(); 2*float64(count) > routes.Pace.EarlyShare*float64(routes.Rules.Match(key).Threshold) {
+			signal.Send(r.early)
+		}
+	}
+}
+
+// Add counts reads of hot keys, which are in no hurry.
+func (r *Reporter) Add(report []detector.Access) {
+	for _, access := range report {
+		_, load := r.tally.Add(ring.Hash(access.Key), access.Key, access.Count)
+		r.heed(load, access.Count)
+	}
+}
+
+func (r *Reporter) heed(load tally.Load, reads uint32) {
+	switch load {
+	case tally.First:
+		signal.Send(r.pending)
+	case tally.Full:
+		r.dropped.Add(uint64(reads))
+		fallthrough
+	case tally.Crowded:
+		signal.Send(r.crowded)
+	}
+}
+
+// Run reports until ctx ends.
+func (r *Reporter) Run(ctx context.Context) {
+	timer := time.NewTimer(StartGrace)
+	defer timer.Stop()
+	pause := func(d time.Duration, orUntil <-chan struct{}) (full bool) {
+		timer.Reset(d)
+		select {
+		case <-timer.C:
+		case <-orUntil:
+		case <-r.crowded:
+			return false
+		case <-ctx.Done():
+		}
+		return true
+	}
+	pause(StartGrace, r.router.EverReady())
+	for {
+		sent := time.Now()
+		r.Send()
+		if !signal.Wait(ctx, r.pending) { // an idle client runs no timer
+			return
+		}
+		if interval := r.router.Routes().Pace.Interval; pause(interval/earlyFactor-time.Since(sent), nil) {
+			pause(interval-time.Since(sent), r.early)
+		}
+	}
+}
+
+// Send sends the counts to their owners now.
+func (r *Reporter) Send() {
+	r.sending.Lock()
+	defer r.sending.Unlock()
+	routes := r.router.Routes()
+	batches := r.batchesFor(routes)
+	var kept []detector.Access
+	r.tally.Drain(func(hash uint64, key string, count uint32) {
+		if routes.Rules.Match(key).Mode == detector.ModeIgnore {
+			return
+		}
+		if len(batches) > 0 {
+			if b := &batches[routes.View.Table.Owner(hash)]; b.to != nil {
+				b.add(key, count)
+				return
+			}
+		}
+		r.dropped.Add(uint64(count))
+		kept = append(kept, detector.Access{Key: strings.Clone(key), Count: count})
+	})
+	for i := range batches {
+		batches[i].send()
+	}
+	if len(kept) > 0 {
+		r.unsent(kept)
+	}
+}

@@ -1,0 +1,184 @@
+// Package store is one cache's local memory: its values, its loads in flight and
+// their holds. It is the one place that says whether a value may be served.
+//
+// The package is passive. It says which loads to run, and is told their results.
+package store
+
+import (
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hotkey/hotkey/client/internal/hold"
+	"github.com/hotkey/hotkey/client/internal/keymap"
+	"github.com/hotkey/hotkey/client/internal/tally"
+	"github.com/hotkey/hotkey/internal/clock"
+)
+
+// Config configures a Store.
+type Config struct {
+	Clock clock.Clock
+	Holds *hold.Table
+	// KeepsCold says whether to keep a key that is not hot. Nil keeps none.
+	KeepsCold func(key string) bool
+
+	TTL, NotFoundTTL, ServeStale time.Duration
+	MaxEntries                   int
+	MaxBytes                     int64
+	// MaxUnattended caps the loads of hot keys that go on after their readers have left.
+	MaxUnattended int
+}
+
+// Store is safe for concurrent use. Its lock comes before the hold table's.
+type Store[V any] struct {
+	config Config
+	// OnRefresh hears of a value that should be loaded again. Set it before the first read.
+	OnRefresh func(Job[V])
+	// entries has the hot keys, and the cold ones that are kept or being loaded to
+	// be kept. It changes under mu.
+	entries *keymap.Map[entry[V]]
+	figures figures
+
+	mu                   sync.Mutex
+	closed               bool
+	loading              map[string]*keyLoads[V]
+	inFlight, unattended int
+	cold                 fifos[V]               // the cold entries that have a value
+	hot                  map[*entry[V]]struct{} // and the hot ones
+	bytes                int64
+}
+
+// entry is the place of one key that may be cached.
+type entry[V any] struct {
+	// served is value once its hold has been granted. Reads take no lock for it.
+	served atomic.Pointer[value[V]]
+	meter  atomic.Pointer[tally.Meter] // nil unless the key is hot
+	reads  atomic.Uint32               // of a cold key, up to maxReads
+
+	store *Store[V]
+	key   string
+	hash  uint64
+	// The store's lock guards the rest.
+	value *value[V]
+	// hold is the latest. A hot key keeps it from load to load.
+	hold    *hold.Hold
+	urgedAt time.Duration // when a reader first waited for that hold
+	place   place[V]
+}
+
+type figures struct {
+	coldHits            tally.Counter
+	hotHits, loadErrors atomic.Uint64
+	cached, bytes       atomic.Int64
+}
+
+// Figures describes a store. Hits of hot keys count once their meters have been taken.
+type Figures struct {
+	Hits, LoadErrors uint64
+	Cached           int
+	Bytes            int64
+}
+
+// New returns an empty store.
+func New[V any](config Config) *Store[V] {
+	return &Store[V]{config: config, entries: keymap.New[entry[V]](), loading: map[string]*keyLoads[V]{}, hot: map[*entry[V]]struct{}{}}
+}
+
+// Figures takes no lock.
+func (s *Store[V]) Figures() Figures {
+	f := &s.figures
+	return Figures{f.coldHits.Total() + f.hotHits.Load(), f.loadErrors.Load(), int(f.cached.Load()), f.bytes.Load()}
+}
+
+// Admit marks a key as hot, so that it is kept, and outranks those that are not.
+func (s *Store[V]) Admit(key string, meter *tally.Meter) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return
+	}
+	meter.HitTotal.Store(&s.figures.hotHits)
+	e := s.entries.Get(key)
+	if e == nil {
+		e = s.newEntry(key)
+	}
+	s.setMeter(e, meter)
+}
+
+// Expel undoes Admit. The value stays if cold keys are kept.
+func (s *Store[V]) Expel(key string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if e := s.entries.Get(key); e != nil {
+		if s.setMeter(e, nil); s.keepsCold(key) {
+			s.tidy(e)
+		} else {
+			s.drop(key)
+		}
+	}
+}
+
+// Discard drops values, and the loads in flight. Those loads' readers still get
+// the results, because they began before this: a key that is always being written
+// starves nobody.
+func (s *Store[V]) Discard(keys, prefixes []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, key := range keys {
+		s.drop(key)
+	}
+	for _, prefix := range prefixes {
+		s.dropWhere(func(key string) bool { return strings.HasPrefix(key, prefix) })
+	}
+}
+
+// Review drops the cold keys that KeepsCold has come to refuse.
+func (s *Store[V]) Review() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for e := range s.entries.All() {
+		if e.meter.Load() == nil && !s.keepsCold(e.key) {
+			s.drop(e.key)
+		}
+	}
+}
+
+// Close drops everything, and keeps nothing from then on.
+func (s *Store[V]) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	for e := range s.entries.All() {
+		s.setMeter(e, nil)
+	}
+	s.dropWhere(func(string) bool { return true })
+}
+
+func (s *Store[V]) keepsCold(key string) bool {
+	return !s.closed && s.config.KeepsCold != nil && s.config.KeepsCold(key)
+}
+
+func (s *Store[V]) dropWhere(match func(key string) bool) {
+	for key := range s.loading {
+		if match(key) {
+			s.drop(key)
+		}
+	}
+	for e := range s.entries.All() {
+		if match(e.key) {
+			s.drop(e.key)
+		}
+	}
+}
+
+func (s *Store[V]) drop(key string) {
+	if loads := s.loading[key]; loads != nil {
+		loads.latest = nil
+	}
+	if e := s.entries.Get(key); e != nil {
+		s.cold.remember(e) // a write says nothing against the key's worth
+		s.setValue(e, nil)
+		s.tidy(e)
+	}
+}

@@ -1,0 +1,137 @@
+// Package weigh estimates the memory that a value takes.
+package weigh
+
+import (
+	"reflect"
+	"sync"
+	"time"
+)
+
+const (
+	maxDepth = 64
+	// mapOverhead is about what a map spends beyond its keys and values.
+	mapOverhead = 48
+)
+
+// Func returns a function that estimates the bytes of a V and of all that it
+// refers to. It does not look into what may be changing meanwhile: a struct with
+// a mutex, or what another package's types keep behind private pointers.
+func Func[V any]() func(V) int64 {
+	t := reflect.TypeFor[V]()
+	size := int64(t.Size())
+	if flat(t) {
+		return func(V) int64 { return size }
+	}
+	return func(value V) int64 {
+		var w walk
+		return size + w.behind(reflect.ValueOf(&value).Elem(), 0)
+	}
+}
+
+// walk is the weighing of one value.
+type walk struct {
+	home string // the package of the first named struct
+	seen map[reference]bool
+}
+
+type reference struct {
+	address uintptr
+	kind    reflect.Type
+}
+
+// behind returns the bytes that a value refers to, without its own.
+func (w *walk) behind(v reflect.Value, depth int) (bytes int64) {
+	if depth == maxDepth {
+		return 0
+	}
+	switch t := v.Type(); v.Kind() {
+	case reflect.String:
+		return int64(v.Len())
+	case reflect.Interface:
+		if !v.IsNil() {
+			return int64(v.Elem().Type().Size()) + w.behind(v.Elem(), depth+1)
+		}
+	case reflect.Pointer:
+		if w.isNew(v) {
+			return int64(t.Elem().Size()) + w.behind(v.Elem(), depth+1)
+		}
+	case reflect.Slice:
+		if bytes = int64(v.Cap()) * int64(t.Elem().Size()); !flat(t.Elem()) && w.isNew(v) {
+			bytes += w.elements(v, depth)
+		}
+	case reflect.Array:
+		if !flat(t.Elem()) {
+			return w.elements(v, depth)
+		}
+	case reflect.Map:
+		if w.isNew(v) {
+			bytes = mapOverhead + int64(v.Len())*int64(t.Key().Size()+t.Elem().Size())*3/2
+			for key, value := range v.Seq2() {
+				bytes += w.behind(key, depth+1) + w.behind(value, depth+1)
+			}
+		}
+	case reflect.Struct:
+		return w.fields(v, depth)
+	}
+	return bytes
+}
+
+func (w *walk) elements(v reflect.Value, depth int) (bytes int64) {
+	for i := range v.Len() {
+		bytes += w.behind(v.Index(i), depth+1)
+	}
+	return bytes
+}
+
+func (w *walk) fields(v reflect.Value, depth int) (bytes int64) {
+	t := v.Type()
+	if t == reflect.TypeFor[time.Time]() {
+		return 0
+	}
+	for i := range v.NumField() {
+		if field := v.Field(i).Type(); field == reflect.TypeFor[sync.Mutex]() || field == reflect.TypeFor[sync.RWMutex]() {
+			return 0
+		}
+	}
+	if w.home == "" {
+		w.home = t.PkgPath()
+	}
+	own := t.PkgPath() == "" || t.PkgPath() == w.home
+	for i := range v.NumField() {
+		field := v.Field(i)
+		if kind := field.Kind(); own || t.Field(i).IsExported() || kind != reflect.Pointer && kind != reflect.Map && kind != reflect.Interface {
+			bytes += w.behind(field, depth+1)
+		}
+	}
+	return bytes
+}
+
+// isNew reports whether a pointer, slice or map refers to something not yet weighed.
+func (w *walk) isNew(v reflect.Value) bool {
+	to := reference{v.Pointer(), v.Type()}
+	if v.IsNil() || w.seen[to] {
+		return false
+	}
+	if w.seen == nil {
+		w.seen = map[reference]bool{}
+	}
+	w.seen[to] = true
+	return true
+}
+
+// flat reports whether a type refers to no other memory that counts.
+func flat(t reflect.Type) bool {
+	switch t.Kind() {
+	case reflect.String, reflect.Interface, reflect.Pointer, reflect.Slice, reflect.Map:
+		return false
+	case reflect.Array:
+		return flat(t.Elem())
+	case reflect.Struct:
+		for field := range t.Fields() {
+			if !flat(field.Type) {
+				return false
+			}
+		}
+	}
+	return true
+}

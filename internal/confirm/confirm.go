@@ -1,0 +1,99 @@
+package confirm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/hotkey/hotkey/internal/clock"
+	"github.com/hotkey/hotkey/internal/lease"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+const (
+	// A node answers within lease.AckTimeout. After that a spare one stands in.
+	nodeTimeout = lease.AckTimeout + 300*time.Millisecond
+	pause       = 5 * time.Millisecond
+)
+
+var errNoLink = errors.New("no node is linked")
+
+// Nodes is a writer's way to the cluster.
+type Nodes interface {
+	// Reach returns the view, and the nodes that can be asked, best first.
+	// hopeful says that more are worth waiting for.
+	Reach() (view *lease.View, ids []string, hopeful bool)
+	// Send starts a request. The caller calls wait, which returns the answer if
+	// it has come, even with a context that has ended.
+	Send(ctx context.Context, id string, request *pb.Invalidation) (wait func(context.Context) error)
+}
+
+// Run tries other nodes until all keys and prefixes are confirmed, too few nodes
+// are left, or ctx ends.
+func Run(ctx context.Context, nodes Nodes, keys, prefixes []string) error {
+	r := run{nodes: nodes, clock: clock.New(), keys: keys, prefixes: prefixes}
+	for len(r.keys)+len(r.prefixes) > 0 {
+		view, reach, hopeful := nodes.Reach()
+		reach = slices.DeleteFunc(reach, func(id string) bool { return slices.Contains(r.failed, id) })
+		switch spare := len(reach) - Needed(view); {
+		case spare >= 0:
+			if r.round(ctx, view, reach, spare > 0); r.err != nil && ctx.Err() != nil {
+				return r.err
+			}
+		case hopeful:
+			if r.failed = nil; !clock.Sleep(ctx, pause) {
+				return fmt.Errorf("%w: %w", cmp.Or(r.err, errNoLink), context.Cause(ctx))
+			}
+		default:
+			if len(reach) > 0 { // one node confirms nothing, but it can still tell its clients
+				if r.round(ctx, view, reach, false); r.err == nil {
+					return r.tierErr
+				}
+			}
+			return cmp.Or(r.err, errNoLink)
+		}
+	}
+	return r.tierErr
+}
+
+// run is the progress of one invalidation.
+type run struct {
+	nodes          Nodes
+	clock          clock.Clock
+	keys, prefixes []string // still to confirm
+	failed         []string // nodes not to ask again
+	err, tierErr   error
+}
+
+func (r *run) round(ctx context.Context, view *lease.View, reach []string, spare bool) {
+	timeout := lease.ConfirmWithin
+	if spare {
+		timeout = nodeTimeout
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, ErrTooSlow)
+	defer cancel()
+	attempts := Plan(r.clock.Now(), view, reach, r.keys, r.prefixes)
+	var waits []func(context.Context) error
+	for _, attempt := range attempts {
+		for nth, id := range attempt.Nodes {
+			waits = append(waits, r.nodes.Send(ctx, id, attempt.Request(nth)))
+		}
+	}
+	r.keys, r.prefixes, r.err = nil, nil, nil
+	for _, attempt := range attempts {
+		answers := make([]error, len(attempt.Nodes))
+		for nth, id := range attempt.Nodes {
+			if answers[nth], waits = waits[0](ctx), waits[1:]; failed(answers[nth]) {
+				r.failed = append(r.failed, id)
+			}
+		}
+		if err := attempt.Judge(r.clock.Now(), answers); failed(err) {
+			r.err, r.keys, r.prefixes = err, append(r.keys, attempt.Keys...), append(r.prefixes, attempt.Prefixes...)
+		} else if err != nil {
+			r.tierErr = err
+		}
+	}
+}

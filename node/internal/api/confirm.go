@@ -1,0 +1,73 @@
+package api
+
+import (
+	"context"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/hotkey/hotkey/internal/confirm"
+	"github.com/hotkey/hotkey/internal/lease"
+	"github.com/hotkey/hotkey/internal/signal"
+	"github.com/hotkey/hotkey/node/internal/cluster"
+	"github.com/hotkey/hotkey/node/internal/hub"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+// confirm has local copies dropped, with this node acting as the writer.
+func (p *Public) confirm(ctx context.Context, app string, keys, prefixes []string) error {
+	ctx, cancel := context.WithTimeout(ctx, lease.ConfirmWithin)
+	defer cancel()
+	if err := confirm.Run(ctx, confirmers{p, app}, keys, prefixes); err != nil {
+		return status.Error(codes.Unavailable, "not confirmed: "+status.Convert(err).Message())
+	}
+	return nil
+}
+
+// confirmers is the serving nodes, for one app's invalidation.
+type confirmers struct {
+	*Public
+	app string
+}
+
+func (c confirmers) Reach() (*lease.View, []string, bool) {
+	view := c.cluster.State().View
+	ids := slices.Clone(view.Owners)
+	if self := slices.Index(ids, c.cluster.ID()); self > 0 { // it needs no network
+		ids[0], ids[self] = ids[self], ids[0]
+	}
+	return view, ids, false
+}
+
+func (c confirmers) Send(ctx context.Context, id string, request *pb.Invalidation) func(context.Context) error {
+	var err error
+	answered := make(chan struct{})
+	go func() {
+		defer close(answered)
+		call := cluster.Call[*pb.ConfirmRequest, *pb.ConfirmResponse]{Local: c.local.Confirm, Remote: pb.PeerServiceClient.Confirm}
+		_, err = call.One(ctx, c.cluster, id, &pb.ConfirmRequest{App: c.app, Invalidation: request})
+	}()
+	return func(ctx context.Context) error {
+		if signal.Wait(ctx, answered); !signal.Closed(answered) {
+			return context.Cause(ctx)
+		}
+		return err
+	}
+}
+
+func (s *share) Confirm(ctx context.Context, request *pb.ConfirmRequest) (*pb.ConfirmResponse, error) {
+	app, err := s.hub.Open(request.GetApp())
+	if err != nil {
+		return nil, err
+	}
+	defer app.Release()
+	verdict := make(chan error, 1)
+	app.Invalidate(hub.ReadInvalidation(request.GetInvalidation()), nil, func(err error) { verdict <- err })
+	select {
+	case err := <-verdict:
+		return &pb.ConfirmResponse{}, err
+	case <-ctx.Done():
+		return nil, status.FromContextError(ctx.Err()).Err()
+	}
+}
