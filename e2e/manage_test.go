@@ -10,6 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hotkey/hotkey/client"
+	"github.com/hotkey/hotkey/client/redistier"
+	"github.com/hotkey/hotkey/internal/testkit/redistest"
 	"github.com/hotkey/hotkey/node/nodetest"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
@@ -64,24 +66,17 @@ func TestEditingRules(t *testing.T) {
 	p.await("#rules-text", `rules: \[\]`)
 }
 
-// passThrough is a tier that holds nothing. That a cache has one is enough for nodes to ask before they invalidate.
-type passThrough struct{}
-
-func (passThrough) Fetch(ctx context.Context, requests []client.Request, next client.Fetch[int64]) []client.Result[int64] {
-	return next(ctx, requests)
-}
-func (passThrough) Delete(context.Context, []string) error { return nil }
-func (passThrough) Clear(context.Context, string) error    { return nil }
-
 func TestPinningAndInvalidating(t *testing.T) {
 	p := newPage(t)
 	cluster := nodetest.Start(t, 1)
 	c, err := client.New(client.Config{App: "shop", Nodes: cluster.Addrs()})
 	require.NoError(t, err)
 	defer c.Close()
+	tier, err := redistier.New[int64](redistest.Start(t).Client(), redistier.Config{Namespace: "shop", Timeout: patience})
+	require.NoError(t, err)
 	var price atomic.Int64
 	cache, err := client.NewCache(c, client.CacheConfig[int64]{
-		TTL: time.Hour, Tiers: []client.Tier[int64]{passThrough{}},
+		TTL: time.Hour, Tiers: []client.Tier[int64]{tier},
 		Load: func(context.Context, string) (int64, error) { return price.Load(), nil },
 	})
 	require.NoError(t, err)
@@ -96,14 +91,17 @@ func TestPinningAndInvalidating(t *testing.T) {
 	price.Store(99)
 	p.fill("#invalidate [name=target]", "product:7")
 	p.click("#invalidate button")
-	p.await("#invalidate-outcome", "through a tier")
-	p.look("pins")
-	p.click("#invalidate-outcome button")
 	p.await("#invalidate-outcome", "Invalidated")
+	p.look("pins")
 	got, err := cache.Get(t.Context(), "product:7")
 	require.NoError(t, err)
 	require.EqualValues(t, 99, got)
 
 	p.click("#pins button.quiet")
 	p.await("#pins", "No pins")
+
+	p.open(dashboard(cluster) + "?#app=shpo&page=rules")
+	p.fill("#invalidate [name=target]", "product:7")
+	p.click("#invalidate button")
+	p.await("#invalidate-outcome", "App shpo has never had .* knows shop")
 }

@@ -7,6 +7,8 @@ import { asList } from "./keys.js";
 import { attempt, button, outcome } from "./parts.js";
 import { currentApp } from "./route.js";
 
+const scanTimeout = 35_000; // a prefix may scan Redis for the 30 s that a node gives a call
+
 const pinDurations = { "600s": "10 minutes", "3600s": "1 hour", "86400s": "1 day", "": "until unpinned" };
 
 export const durationOptions = () =>
@@ -34,13 +36,7 @@ export function unpin(element, key) {
 /** targets has the keys or prefixes of an Invalidate request. */
 export function invalidate(element, targets) {
   return attempt(element, async () => {
-    try {
-      await call("Invalidate", { app: currentApp(), ...targets });
-      return outcome("good", "Invalidated on every client.");
-    } catch (error) {
-      if (error.code !== "FailedPrecondition" || targets.tierDeleted) throw error;
-      return outcome("warning", "Clients read this through a tier such as Redis, and would only load the old value again. Delete it there first.",
-        button("It is deleted there: invalidate", () => invalidate(element, { ...targets, tierDeleted: true })));
-    }
+    await call("Invalidate", { app: currentApp(), ...targets }, scanTimeout);
+    return outcome("good", "Invalidated on every client.");
   });
 }

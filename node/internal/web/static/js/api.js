@@ -1,8 +1,6 @@
 // Calls the node. The token lives in sessionStorage: a cookie would ride along
 // with other sites' requests, and a URL would end up in history and logs.
 
-const timeout = 15_000;
-
 export const token = {
   get: () => sessionStorage.getItem("token"),
   set: (value) => sessionStorage.setItem("token", value),
@@ -17,7 +15,7 @@ class ApiError extends Error {
   }
 }
 
-export async function call(method, request = {}) {
+export async function call(method, request = {}, timeout = 15_000) {
   let response, body;
   try {
     response = await fetch(`api/${method}`, {
