@@ -154,3 +154,18 @@ func TestMembersAndForget(t *testing.T) {
 	succeeds(t, "forget", "node-2")
 	require.Eventually(t, func() bool { return !strings.Contains(succeeds(t, "members"), "node-2") }, patience, poll)
 }
+
+func TestAMistypedAppIsPointedOut(t *testing.T) {
+	useCluster(t, 1)
+	succeeds(t, "pin", "--app", "shop", "a")
+	for _, command := range []string{"unpin", "invalidate"} {
+		require.Regexp(t, "app shpo has n.*; the cluster knows shop\n", fails(t, command, "--app", "shpo", "a"))
+	}
+	for _, args := range [][]string{
+		{"top"}, {"pin"}, {"rules", "get"}, {"rules", "apply", "--dry-run", saved(t, "app: shpo\nrules: []")}, {"pin", "a"},
+	} {
+		p := start(t, append(args, "--app", "shpo")...)
+		require.Zero(t, p.wait())
+		require.Contains(t, p.err.String(), "the cluster knows shop.", args)
+	}
+}

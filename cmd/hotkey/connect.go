@@ -115,6 +115,9 @@ func (f *clusterFlags) connect(ctx context.Context) (chosen *connection, err err
 	if chosen != nil {
 		return chosen, nil
 	}
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil, ctx.Err()
+	}
 	slices.Sort(failures)
 	causes, advice := strings.Join(failures, ""), "Name its gRPC addresses with --nodes, or start one with 'hotkey dev'"
 	// This is all that a node with TLS shows of itself to a caller without.
@@ -124,10 +127,13 @@ func (f *clusterFlags) connect(ctx context.Context) (chosen *connection, err err
 	return nil, fmt.Errorf("cannot reach the cluster:%s\n%s", causes, advice)
 }
 
-// boundCall gives each call a deadline, and an error that people can read.
+// boundCall gives a call a deadline if it has none, and an error that people can read.
 func boundCall(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
+	if _, bounded := ctx.Deadline(); !bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+	}
 	if err := invoke(ctx, method, request, reply, conn, options...); err != nil {
 		return callError{status.Convert(err)}
 	}
@@ -138,6 +144,10 @@ func boundCall(ctx context.Context, method string, request, reply any, conn *grp
 type callError struct{ status *status.Status }
 
 func (e callError) GRPCStatus() *status.Status { return e.status }
+
+func (e callError) Is(target error) bool {
+	return target == context.Canceled && e.status.Code() == codes.Canceled
+}
 
 func (e callError) Error() string {
 	message := e.status.Message()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,6 +35,12 @@ type devCmd struct {
 }
 
 func (c *devCmd) Run(ctx context.Context, con console) (err error) {
+	if highest := math.MaxUint16 - httpOffset - (devNodes - 1); int(c.BasePort) > highest {
+		return fmt.Errorf("--base-port is at most %d, to leave room for the other ports", highest)
+	}
+	if c.StopAfter < 0 {
+		return errors.New("--stop-after is negative")
+	}
 	rules, err := c.InitialRules.load()
 	if err != nil {
 		return err

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/hotkey/hotkey/internal/show"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -35,6 +38,27 @@ func (f *clusterFlags) chooseApp(ctx context.Context, api pb.HotKeyServiceClient
 		return "", fmt.Errorf("choose an app with --app: the cluster knows %s", strings.Join(apps, ", "))
 	default:
 		return apps[0], nil
+	}
+}
+
+// checkApp fails for an app that the cluster does not list.
+func checkApp(ctx context.Context, api pb.HotKeyServiceClient, app string) error {
+	known, err := api.ListApps(ctx, &pb.ListAppsRequest{})
+	if err != nil || slices.Contains(known.GetApps(), app) {
+		return err
+	}
+	others := cmp.Or(strings.Join(known.GetApps(), ", "), "no app")
+	return unknownAppError(fmt.Sprintf("app %s has no clients, recent reports, rules or pins; the cluster knows %s", show.Key(app), others))
+}
+
+type unknownAppError string
+
+func (e unknownAppError) Error() string { return string(e) }
+
+// noteUnknownApp is for commands that are also right for an app that has yet to start.
+func noteUnknownApp(ctx context.Context, con console, api pb.HotKeyServiceClient, app string) {
+	if unknown, ok := errors.AsType[unknownAppError](checkApp(ctx, api, app)); ok {
+		con.note("Note: so far %v.", unknown)
 	}
 }
 

@@ -4,54 +4,73 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
+// scanTimeout is as long as a node lets clients scan their tiers for a prefix.
+const scanTimeout = 10 * time.Minute
+
+// No variable says what is invalidated, or what may be skipped: it could be meant for another command.
 type invalidateCmd struct {
 	clusterFlags
 	redisFlags
 	Keys        []string `arg:"" optional:"" name:"key" help:"The keys."`
-	Prefix      []string `sep:"none" help:"Also every key that begins so; '' is all keys. Repeat it for more."`
-	TierDeleted bool     `help:"Say that you have already deleted the entries from Redis."`
+	Prefix      []string `env:"-" sep:"none" help:"Also every key that begins so; an empty prefix is all keys. Repeat it for more."`
+	TierDeleted bool     `env:"-" help:"Say that you have already deleted the entries from Redis."`
 }
 
-func (c *invalidateCmd) Run(ctx context.Context, con console) error {
+func (c *invalidateCmd) Run(ctx context.Context, con console) (err error) {
 	if len(c.Keys)+len(c.Prefix) == 0 {
 		return errors.New("name the keys to invalidate, or a --prefix")
 	}
+	if err := wire.CheckKeys(c.Keys); err != nil {
+		return err
+	}
+	result := invalidated{Keys: len(c.Keys), Prefixes: len(c.Prefix)}
 	// Redis goes first, or the clients would copy the old values back.
-	var inRedis uint64
-	if c.Redis != "" {
-		var err error
-		if inRedis, err = c.deleteFromRedis(ctx, c.Keys, c.Prefix); err != nil {
+	if c.RedisNamespace != "" {
+		if result.InRedis, err = c.deleteFromRedis(ctx, c.Keys, c.Prefix); err != nil {
 			return fmt.Errorf("--redis: %w", err)
 		}
-		if inRedis == 0 {
+		if result.InRedis == 0 {
 			con.note("Redis held none of these under the namespace %q.", c.RedisNamespace)
 		}
 	}
+	if result.App, err = c.tellCluster(ctx); err != nil {
+		return err
+	}
+	return con.print(c.JSON, result)
+}
+
+func (c *invalidateCmd) tellCluster(ctx context.Context) (app string, err error) {
 	api, app, err := c.connectToApp(ctx)
 	if err != nil {
-		return err
+		return "", err
 	}
 	defer api.Close()
-	request := &pb.InvalidateRequest{App: app, TierDeleted: c.TierDeleted || c.Redis != ""}
+	if len(c.Prefix) > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, scanTimeout+callTimeout)
+		defer cancel()
+	}
+	request := &pb.InvalidateRequest{App: app, TierDeleted: c.TierDeleted}
 	request.Keys, request.KeysBytes = wire.Twins(c.Keys)
 	request.Prefixes, request.PrefixesBytes = wire.Twins(c.Prefix)
-	_, err = api.Invalidate(ctx, request)
-	if status.Code(err) == codes.FailedPrecondition {
-		return fmt.Errorf("%w (--redis or --tier-deleted)", err)
+	// --redis may name the wrong server or namespace, so it counts only where no client can delete.
+	if _, err = api.Invalidate(ctx, request); c.makesUpFor(err) {
+		request.TierDeleted = true
+		_, err = api.Invalidate(ctx, request)
 	}
-	if err != nil {
-		return err
+	if err != nil && strings.Contains(err.Error(), "tier_deleted") {
+		err = fmt.Errorf("%w (--tier-deleted; --redis with --redis-namespace does both)", err)
 	}
-	return con.print(c.JSON, invalidated{App: app, Keys: len(c.Keys), Prefixes: len(c.Prefix), InRedis: inRedis})
+	return app, err
 }
 
 type invalidated struct {

@@ -1,15 +1,25 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
-	"fmt"
+	"log/slog"
+	"maps"
 	"net/url"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc/status"
 
 	"github.com/hotkey/hotkey/client/redistier"
+	"github.com/hotkey/hotkey/internal/credentials"
 )
 
 // go-redis would print each failed dial, besides returning the error.
@@ -17,76 +27,111 @@ func init() { logging.Disable() }
 
 // redisFlags say where the clients' Redis tier keeps its entries.
 type redisFlags struct {
-	Redis          string `and:"redis" placeholder:"URL" help:"Delete the entries from Redis first: redis://HOST:PORT of a server or of any member of a Cluster, or of a sentinel with ?master_name=NAME."`
-	RedisNamespace string `and:"redis" placeholder:"NAME" help:"The Namespace of the clients' Redis tier."`
+	RedisNamespace string `group:"Redis" env:"-" placeholder:"NAME" help:"Delete the entries of this Namespace from Redis first, for when no client runs that could."`
+	Redis          string `group:"Redis" env:"-" placeholder:"URL" help:"redis://HOST:PORT or rediss:// of a server or of any member of a Cluster, or of a sentinel with ?master_name=NAME. Default: $$HOTKEY_REDIS."`
+	RedisTLSCA     string `group:"Redis" name:"redis-tls-ca" placeholder:"FILE" help:"The authorities of Redis's certificates. Default: the system's."`
+	RedisTLSCert   string `group:"Redis" name:"redis-tls-cert" placeholder:"FILE" help:"A client certificate for Redis."`
+	RedisTLSKey    string `group:"Redis" name:"redis-tls-key" placeholder:"FILE" help:"The key of --redis-tls-cert."`
+}
+
+// Validate lets the variable keep a password off the command line, but never ask for a delete by itself.
+func (f *redisFlags) Validate() error {
+	if f.RedisNamespace != "" {
+		f.Redis = cmp.Or(f.Redis, os.Getenv("HOTKEY_REDIS"))
+	}
+	if (f.Redis == "") != (f.RedisNamespace == "") {
+		return errors.New("--redis and --redis-namespace must be used together")
+	}
+	return nil
 }
 
 // deleteFromRedis returns how many entries and copies it found.
 func (f *redisFlags) deleteFromRedis(ctx context.Context, keys, prefixes []string) (found uint64, err error) {
-	rdb, err := openRedis(ctx, f.Redis)
+	rdb, err := f.open()
 	if err != nil {
 		return 0, err
 	}
 	defer rdb.Close()
-	tier, err := redistier.New[struct{}](rdb, redistier.Config{Namespace: f.RedisNamespace, Timeout: callTimeout})
+	tier, err := redistier.New[struct{}](rdb, redistier.Config{Namespace: f.RedisNamespace, Timeout: callTimeout, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		return 0, err
 	}
-	if err := tier.Delete(ctx, keys); err != nil {
-		return 0, err
-	}
+	err = tier.Delete(ctx, keys)
 	for _, prefix := range prefixes {
-		if err := tier.Clear(ctx, prefix); err != nil {
-			return 0, err
+		if err == nil {
+			err = tier.Clear(ctx, prefix)
 		}
 	}
-	return tier.Stats().Deleted, nil
+	if redis.HasErrorPrefix(err, "unknown command") && rdb.Do(ctx, "sentinel", "masters").Err() == nil {
+		return 0, errors.New("this is a sentinel; add ?master_name=NAME")
+	}
+	return tier.Stats().Deleted, err
 }
 
-func openRedis(ctx context.Context, address string) (redis.UniversalClient, error) {
-	parsed, err := url.Parse(address)
-	if err != nil || parsed.Scheme == "" || parsed.Opaque != "" {
-		// The error would repeat the URL, with its password.
-		return nil, errors.New("not a URL such as redis://HOST:PORT; percent-encode a password")
-	}
-	switch query := parsed.Query(); {
+// makesUpFor reports whether an invalidation failed only at stores of this namespace.
+func (f *redisFlags) makesUpFor(err error) bool {
+	ours := regexp.MustCompile("^redis:" + regexp.QuoteMeta(f.RedisNamespace) + "($|[@+])")
+	failures := status.Convert(err).Details()
+	return f.RedisNamespace != "" && len(failures) > 0 && !slices.ContainsFunc(failures, func(detail any) bool {
+		store, _ := detail.(*errdetails.ResourceInfo)
+		return !ours.MatchString(store.GetResourceName())
+	})
+}
+
+// open needs no client for a Cluster with one address, as the tier finds the other members.
+func (f *redisFlags) open() (redis.UniversalClient, error) {
+	query, err := redisQuery(f.Redis)
+	switch {
+	case err != nil:
+		return nil, err
 	case query.Has("master_name"):
-		options, err := redis.ParseFailoverURL(address)
-		if err != nil {
-			return nil, err
+		options, err := redis.ParseFailoverURL(f.Redis)
+		if err == nil {
+			options.TLSConfig, err = f.secure(options.TLSConfig)
 		}
-		return redis.NewFailoverClient(options), nil
-	case !query.Has("addr"):
-		options, err := redis.ParseURL(address)
-		if err != nil {
-			return nil, err
+		return connectRedis(redis.NewFailoverClient, options, err)
+	case query.Has("addr"):
+		options, err := redis.ParseClusterURL(f.Redis)
+		if err == nil {
+			options.TLSConfig, err = f.secure(options.TLSConfig)
 		}
-		switch mode, err := redisMode(ctx, *options); {
-		case err != nil:
-			return nil, err
-		case mode == "sentinel":
-			return nil, fmt.Errorf("%s is a sentinel; add ?master_name=NAME", options.Addr)
-		case mode != "cluster":
-			return redis.NewClient(options), nil
+		return connectRedis(redis.NewClusterClient, options, err)
+	default:
+		options, err := redis.ParseURL(f.Redis)
+		if err == nil {
+			options.TLSConfig, err = f.secure(options.TLSConfig)
 		}
+		return connectRedis(redis.NewClient, options, err)
 	}
-	options, err := redis.ParseClusterURL(address)
+}
+
+func connectRedis[Options any, Client redis.UniversalClient](connect func(Options) Client, options Options, err error) (redis.UniversalClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	return redis.NewClusterClient(options), nil
+	return connect(options), nil
 }
 
-// redisMode asks with HELLO, which no ACL forbids.
-func redisMode(ctx context.Context, options redis.Options) (string, error) {
-	options.ContextTimeoutEnabled = true
-	rdb := redis.NewClient(&options)
-	defer rdb.Close()
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	hello := redis.NewMapStringInterfaceCmd(ctx, "hello", rdb.Options().Protocol)
-	if err := rdb.Process(ctx, hello); err != nil {
-		return "", fmt.Errorf("cannot use %s: %w", options.Addr, err)
+// redisQuery refuses a URL whose password has run into another part, where it
+// would change the server, or be repeated in an error.
+func redisQuery(address string) (url.Values, error) {
+	parsed, err := url.Parse(address)
+	if err == nil && parsed.Scheme != "" && parsed.Opaque == "" && parsed.Fragment == "" {
+		query, err := url.ParseQuery(parsed.RawQuery)
+		if err == nil && !strings.Contains(parsed.Path+strings.Join(slices.Collect(maps.Keys(query)), ""), "@") {
+			return query, nil
+		}
 	}
-	return fmt.Sprint(hello.Val()["mode"]), nil
+	return nil, errors.New("not a URL such as redis://HOST:PORT; percent-encode a password")
+}
+
+func (f *redisFlags) secure(fromURL *tls.Config) (*tls.Config, error) {
+	files := credentials.TLSFiles{CA: f.RedisTLSCA, Cert: f.RedisTLSCert, Key: f.RedisTLSKey}
+	switch {
+	case fromURL != nil:
+		return files.Load(fromURL)
+	case files != credentials.TLSFiles{}:
+		return nil, errors.New("the --redis-tls flags need a URL that begins with rediss://")
+	}
+	return nil, nil
 }

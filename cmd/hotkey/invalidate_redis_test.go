@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"log/slog"
+	"net"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -14,6 +16,8 @@ import (
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/client/redistier"
 	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/credentials/trial"
+	"github.com/hotkey/hotkey/internal/testkit/freeport"
 	"github.com/hotkey/hotkey/internal/testkit/redistest"
 	"github.com/hotkey/hotkey/node/nodetest"
 )
@@ -47,35 +51,40 @@ func TestInvalidateThroughRedis(t *testing.T) {
 			rdb, url := start(t)
 			nodes := nodetest.Start(t, 1, nodetest.Rules("shop", detector.Rule{Threshold: 1}))
 			var row atomic.Int64
-			products := newTieredCache(t, nodes.Addrs(), rdb, &row)
-			read := func() int64 {
-				value, err := products.Get(t.Context(), "product:42")
-				require.NoError(t, err)
-				return value
+			products, c := newTieredCache(t, nodes.Addrs(), rdb, &row)
+			invalidate := func(args ...string) (code int, output string) {
+				return runInvalidate(t, append(args, "--nodes", nodes.Addrs()[0], "--app", "shop")...)
 			}
-			cluster := []string{"--nodes", nodes.Addrs()[0], "--app", "shop"}
+
+			for _, args := range [][]string{
+				{"product:42"}, {"--prefix=product:"}, {"product:42", "--redis", url, "--redis-namespace", "shpo"},
+			} {
+				awaitCached(t, products)
+				want := row.Add(1)
+				code, output := invalidate(args...)
+				require.Zero(t, code, output)
+				require.Equal(t, want, read(t, products, "product:42"), args)
+			}
 
 			for _, what := range []string{"product:42", "--prefix=product:"} {
-				require.Eventually(t, func() bool { read(); return products.Stats().Cached == 1 }, time.Minute, time.Millisecond)
-				want := row.Add(1)
-				code, output := runInvalidate(t, append(cluster, what)...)
+				awaitCached(t, products)
+				require.NoError(t, c.Close())
+				require.NotZero(t, rdb.DBSize(t.Context()).Val())
+				code, output := invalidate(what, "--redis", url, "--redis-namespace", "sho")
 				require.Equal(t, exitFailed, code)
-				require.Contains(t, output, "--redis")
-				require.Equal(t, want-1, read())
+				require.Regexp(t, `(?s)held none of these under the namespace "sho".*no linked client has it.*--redis-namespace`, output)
 
-				code, output = runInvalidate(t, append(cluster, what, "--redis", url, "--redis-namespace", "shop")...)
+				code, output = invalidate(what, "--redis", url, "--redis-namespace", "shop")
 				require.Zero(t, code, output)
-				require.Regexp(t, `^Deleted \d entr(y|ies) from Redis.\nInvalidated 1 `, output)
+				require.Regexp(t, `^Deleted \d+ entr(y|ies) from Redis.\nInvalidated 1 `, output)
 				require.Zero(t, rdb.DBSize(t.Context()).Val())
-				require.Equal(t, want, read())
+				products, c = newTieredCache(t, nodes.Addrs(), rdb, &row)
 			}
-			_, output := runInvalidate(t, append(cluster, "product:42", "--redis", url, "--redis-namespace", "shpo")...)
-			require.Contains(t, output, `Redis held none of these under the namespace "shpo"`)
 		})
 	}
 }
 
-func newTieredCache(t *testing.T, nodes []string, rdb redis.UniversalClient, row *atomic.Int64) *client.Cache[int64] {
+func newTieredCache(t *testing.T, nodes []string, rdb redis.UniversalClient, row *atomic.Int64) (*client.Cache[int64], *client.Client) {
 	c, err := client.New(client.Config{App: "shop", Nodes: nodes, Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = c.Close() })
@@ -87,18 +96,79 @@ func newTieredCache(t *testing.T, nodes []string, rdb redis.UniversalClient, row
 	})
 	require.NoError(t, err)
 	require.NoError(t, c.WaitReady(t.Context()))
-	return cache
+	require.NoError(t, c.Flush(t.Context()))
+	return cache, c
+}
+
+func read(t *testing.T, cache *client.Cache[int64], key string) int64 {
+	value, err := cache.Get(t.Context(), key)
+	require.NoError(t, err)
+	return value
+}
+
+func awaitCached(t *testing.T, cache *client.Cache[int64]) {
+	require.Eventually(t, func() bool { read(t, cache, "product:42"); return cache.Stats().Cached == 1 }, patience, poll)
+}
+
+func TestNoVariableWidensOrWeakensAnInvalidation(t *testing.T) {
+	nodes, server := useCluster(t, 1), redistest.Start(t)
+	var row atomic.Int64
+	products, _ := newTieredCache(t, nodes.Addrs(), server.Client(), &row)
+	read(t, products, "product:1")
+	read(t, products, "product:2")
+	require.NoError(t, server.Client().Set(t.Context(), "blog:hk:product:1", "", 0).Err())
+	t.Setenv("HOTKEY_PREFIX", "product:")
+	t.Setenv("HOTKEY_TIER_DELETED", "true")
+	t.Setenv("HOTKEY_REDIS", "redis://"+server.Addr())
+	t.Setenv("HOTKEY_REDIS_NAMESPACE", "blog")
+
+	row.Store(1)
+	require.Equal(t, "Invalidated 1 key of app shop.\n", succeeds(t, "invalidate", "product:1"))
+	require.EqualValues(t, 1, read(t, products, "product:1"))
+	require.Zero(t, read(t, products, "product:2"))
+	require.Contains(t, fails(t, "invalidate"), "name the keys")
+	require.Contains(t, succeeds(t, "invalidate", "product:1", "--redis-namespace", "blog"), "Deleted 1 entry")
+}
+
+func TestInvalidateReachesASecuredOrOldRedis(t *testing.T) {
+	useCluster(t, 1, nodetest.Rules("shop"))
+	dir, secured := t.TempDir(), freeport.Address(t)
+	require.NoError(t, trial.Write(dir, nil, []string{"shop"}))
+	at := func(name string) string { return filepath.Join(dir, name) }
+	_, port, _ := net.SplitHostPort(secured)
+	server := redistest.Start(t, "--rename-command", "HELLO", "", "--requirepass", "p@ss/word",
+		"--user", "ops", "on", ">secret", "~shop:*", "+@read", "+@write", "+@scripting", "+@connection",
+		"--tls-port", port, "--tls-cert-file", at(trial.NodeCert), "--tls-key-file", at(trial.NodeKey), "--tls-ca-cert-file", at(trial.CA))
+	rdb := redis.NewClient(&redis.Options{Addr: server.Addr(), Password: "p@ss/word"})
+	defer rdb.Close()
+	files := []string{"--redis-tls-ca", at(trial.CA), "--redis-tls-cert", at(trial.ClientCert), "--redis-tls-key", at(trial.ClientKey)}
+	command := func(url string, more ...string) []string {
+		return append([]string{"invalidate", "a", "--prefix", "b", "--redis-namespace", "shop", "--redis", url}, more...)
+	}
+	for _, args := range [][]string{
+		command("redis://:p%40ss%2Fword@" + server.Addr()),
+		command("redis://ops:secret@" + server.Addr()),
+		command("rediss://ops:secret@"+secured, files...),
+	} {
+		require.NoError(t, rdb.MSet(t.Context(), "shop:hk:a", "", "shop:hk:b1", "").Err())
+		require.Contains(t, succeeds(t, args...), "Deleted 2 entries")
+	}
+	require.Contains(t, fails(t, command("rediss://ops:secret@"+secured)...), "unknown authority")
+	require.Contains(t, fails(t, command("redis://ops:secret@"+server.Addr(), files...)...), "rediss://")
 }
 
 func TestInvalidateSaysWhatIsWrongWithRedis(t *testing.T) {
 	server := redistest.Start(t, "--requirepass", "right")
 	for url, message := range map[string]string{
-		server.Addr():                        "not a URL such as redis://",
-		"redis://:secret%@" + server.Addr():  "percent-encode",
-		"redis://:secret@" + server.Addr():   "WRONGPASS",
-		"redis://" + server.Addr():           "NOAUTH",
-		"http://:secret@" + server.Addr():    "scheme",
-		"redis://" + server.Addr() + "?to=1": "unexpected option",
+		server.Addr():                       "not a URL such as redis://",
+		"redis://:secret%@" + server.Addr(): "percent-encode",
+		"redis://" + server.Addr() + "/secret@" + server.Addr(): "percent-encode",
+		"redis://" + server.Addr() + "?secret@" + server.Addr(): "percent-encode",
+		"redis://" + server.Addr() + "#secret@" + server.Addr(): "percent-encode",
+		"redis://:secret@" + server.Addr():                      "WRONGPASS",
+		"redis://" + server.Addr():                              "NOAUTH",
+		"http://:secret@" + server.Addr():                       "scheme",
+		"redis://" + server.Addr() + "?to=1":                    "unexpected option",
 	} {
 		code, output := runInvalidate(t, "k", "--redis", url, "--redis-namespace", "shop")
 		require.Equal(t, exitFailed, code)

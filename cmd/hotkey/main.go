@@ -29,7 +29,7 @@ type commands struct {
 	Explain explainCmd `cmd:"" group:"Look" help:"Say why a key is or is not hot."`
 	Members membersCmd `cmd:"" group:"Look" help:"List the nodes."`
 
-	Invalidate invalidateCmd `cmd:"" group:"Change" help:"Drop keys from every client's local cache."`
+	Invalidate invalidateCmd `cmd:"" group:"Change" help:"Drop keys from every client's local cache and tiers."`
 	Pin        pinCmd        `cmd:"" group:"Change" help:"Keep keys hot whatever their counts, or list the pins."`
 	Unpin      unpinCmd      `cmd:"" group:"Change" help:"Remove pins."`
 	Rules      rulesCmd      `cmd:"" group:"Change" help:"Get or apply an app's rules."`

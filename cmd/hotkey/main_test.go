@@ -1,21 +1,48 @@
 package main
 
 import (
+	"fmt"
 	"io"
+	"os"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/alecthomas/kong"
 	"github.com/stretchr/testify/require"
 )
 
-func TestEveryFlagHasAVariable(t *testing.T) {
-	require.NoError(t, kong.Visit(newParser(io.Discard, io.Discard).Model, func(visited kong.Visitable, next kong.Next) error {
-		if flag, ok := visited.(*kong.Flag); ok && flag.Name != "help" {
-			require.Equal(t, []string{"HOTKEY_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))}, flag.Envs)
+func TestEveryFlagHasAVariableUnlessItSaysWhatToChange(t *testing.T) {
+	var without []string
+	for _, command := range newParser(io.Discard, io.Discard).Model.Leaves(false) {
+		for _, flag := range slices.Concat(command.AllFlags(false)...) {
+			if len(flag.Envs) > 0 {
+				require.Equal(t, []string{"HOTKEY_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))}, flag.Envs)
+			} else if flag.Name != "help" {
+				without = append(without, command.Name+" --"+flag.Name)
+			}
 		}
-		return next(nil)
-	}))
+	}
+	require.ElementsMatch(t, []string{
+		"invalidate --prefix", "invalidate --tier-deleted", "invalidate --redis", "invalidate --redis-namespace", "pin --start", "pin --for",
+	}, without)
+}
+
+func TestAnInterruptEndsACommandThatWaits(t *testing.T) {
+	reader, writer, err := os.Pipe()
+	require.NoError(t, err)
+	defer reader.Close()
+	defer writer.Close()
+	for _, args := range [][]string{{"members", "--nodes", silentAddress(t)}, {"rules", "apply", fmt.Sprint("/dev/fd/", reader.Fd())}} {
+		p := start(t, args...)
+		p.interrupt()
+		require.Equal(t, exitFailed, p.wait())
+		require.Equal(t, "hotkey: interrupted\n", p.err.String())
+	}
+}
+
+func TestDevRefusesWhatCannotWork(t *testing.T) {
+	require.Contains(t, fails(t, "dev", "--base-port", "65400"), "at most 65333")
+	require.Contains(t, fails(t, "dev", "--base-port", "0", "--stop-after=-1s"), "negative")
 }
 
 func TestAFlagReplacesItsVariable(t *testing.T) {

@@ -17,8 +17,8 @@ import (
 type pinCmd struct {
 	clusterFlags
 	Keys  []string       `arg:"" optional:"" name:"key" help:"The keys. With none, list the pins."`
-	Start *moment        `placeholder:"WHEN" help:"A time such as 2030-11-29T08:55:00Z, or an offset from now such as 10m. Default: now."`
-	For   *time.Duration `placeholder:"DURATION" help:"How long the pins last, such as 2h. Default: until unpinned."`
+	Start *moment        `env:"-" placeholder:"WHEN" help:"A time such as 2030-11-29T08:55:00Z, or an offset from now such as 10m. Default: now."`
+	For   *time.Duration `env:"-" placeholder:"DURATION" help:"How long the pins last, such as 2h. Default: until unpinned."`
 }
 
 func (c *pinCmd) Run(ctx context.Context, con console) error {
@@ -30,6 +30,7 @@ func (c *pinCmd) Run(ctx context.Context, con console) error {
 		return err
 	}
 	defer api.Close()
+	noteUnknownApp(ctx, con, api, app)
 	found, err := c.pinOrList(ctx, api, app)
 	if err != nil {
 		return err

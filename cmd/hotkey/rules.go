@@ -24,6 +24,7 @@ func (*rulesGetCmd) Run(ctx context.Context, con console, flags *rulesCmd) error
 		return err
 	}
 	defer api.Close()
+	noteUnknownApp(ctx, con, api, app)
 	current, err := api.GetRules(ctx, &pb.GetRulesRequest{App: app})
 	if err != nil {
 		return err

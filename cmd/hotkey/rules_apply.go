@@ -19,7 +19,7 @@ type rulesApplyCmd struct {
 }
 
 func (c *rulesApplyCmd) Run(ctx context.Context, con console, flags *rulesCmd) error {
-	file, err := c.read()
+	file, err := c.read(ctx)
 	if err != nil {
 		return err
 	}
@@ -31,6 +31,7 @@ func (c *rulesApplyCmd) Run(ctx context.Context, con console, flags *rulesCmd) e
 		return err
 	}
 	defer api.Close()
+	noteUnknownApp(ctx, con, api, file.App)
 	response, err := api.ApplyRules(ctx, &pb.ApplyRulesRequest{
 		App: file.App, Rules: wire.EncodeRules(file.Rules), Version: file.Version, DryRun: c.DryRun,
 	})
@@ -44,11 +45,25 @@ func (c *rulesApplyCmd) Run(ctx context.Context, con console, flags *rulesCmd) e
 	return con.print(flags.JSON, result)
 }
 
-func (c *rulesApplyCmd) read() (rulesfile.File, error) {
-	if c.File == "-" {
-		return rulesfile.Parse("standard input", os.Stdin)
+// read can be interrupted, which a read of a terminal or a pipe cannot.
+func (c *rulesApplyCmd) read(ctx context.Context) (rulesfile.File, error) {
+	var file rulesfile.File
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		if c.File == "-" {
+			file, err = rulesfile.Parse("standard input", os.Stdin)
+		} else {
+			file, err = rulesfile.Load(c.File)
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return file, err
+	case <-ctx.Done():
+		return rulesfile.File{}, ctx.Err()
 	}
-	return rulesfile.Load(c.File)
 }
 
 type applied struct {

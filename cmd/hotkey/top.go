@@ -32,6 +32,12 @@ func (c *topCmd) Run(ctx context.Context, con console) error {
 	if !c.JSON && len(listing.GetKeys()) == 0 {
 		con.note("No key is hot.")
 	}
+	if c.App != "" && len(listing.GetKeys()) == 0 {
+		if api, err := c.connect(ctx); err == nil {
+			defer api.Close()
+			noteUnknownApp(ctx, con, api, app)
+		}
+	}
 	return con.print(c.JSON, keyCounts(listing.GetKeys()))
 }
 
