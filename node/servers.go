@@ -44,7 +44,7 @@ func (n *Node) newGRPCServer() *grpc.Server {
 		grpc.MaxConcurrentStreams(4096),
 		// Fixed windows spare each message the pings that would size them. A stream's
 		// is small, as that much can arrive before anyone asks; a read widens it to its message.
-		grpc.StaticStreamWindowSize(128<<10),
+		grpc.StaticStreamWindowSize(256<<10),
 		grpc.StaticConnWindowSize(4<<20),
 		grpc.WaitForHandlers(true), // none may write to the data directory once it is unlocked
 	)
