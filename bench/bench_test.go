@@ -25,7 +25,7 @@ import (
 	"github.com/hotkey/hotkey/bench/internal/rig"
 )
 
-var quick = options{quick: true, rounds: 1, soak: time.Second}
+var quick = options{quick: true, rounds: 1, soak: time.Second, replay: 200 * time.Millisecond}
 
 func TestMain(m *testing.M) {
 	peer.ServeIfBare()

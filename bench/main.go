@@ -28,7 +28,7 @@ type options struct {
 	binary, only, traces, profileDir string
 	rounds                           int
 	quick                            bool
-	soak                             time.Duration
+	soak, replay                     time.Duration
 }
 
 func main() {
@@ -41,6 +41,7 @@ func main() {
 	flag.StringVar(&o.traces, "traces", "", "the `directory` with "+pagesTrace+" and "+ormTrace)
 	flag.StringVar(&o.profileDir, "cpuprofile", "", "profile our side into this `directory`; read with: go tool pprof DIR/ROW.node.* (or ROW.client.*)")
 	flag.DurationVar(&o.soak, "soak", 10*time.Minute, "the length of the soak")
+	flag.DurationVar(&o.replay, "replay", 30*time.Second, "how long each side takes over a workload")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -59,8 +60,8 @@ func run(ctx context.Context, o options, args []string, out, progress io.Writer)
 		return err
 	case len(args) > 0:
 		return fmt.Errorf("unexpected argument %q; -only chooses rows", args[0])
-	case o.rounds < 1 || o.soak <= 0:
-		return errors.New("-rounds and -soak must be positive")
+	case o.rounds < 1 || o.soak <= 0 || o.replay <= 0:
+		return errors.New("-rounds, -soak and -replay must be positive")
 	case runtime.GOOS != "linux":
 		return errors.New("the figures come from /proc, which needs Linux")
 	}

@@ -64,6 +64,7 @@ func startHotCache(b *bench, names ...string) hotCache {
 	cache := newEchoCache(b, sdk, longTTL)
 	cluster.Heat(names...)
 	b.Await("the cache to fill", func() bool { return cache.Stats().Cached == len(names) })
+	b.Settle(sdk) // by which the holds have been granted
 	ctx := b.Context()
 	return hotCache{cluster, sdk, func(key string) bool {
 		_, err := cache.Get(ctx, key)

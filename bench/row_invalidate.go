@@ -32,6 +32,7 @@ func invalidateRow(b *bench) {
 		for _, cache := range caches {
 			b.Await("the caches to hold the hot keys", func() bool { return cache.Stats().Cached == n })
 		}
+		b.Settle(clients...)
 	}
 	awaitCached(len(hotKeys))
 

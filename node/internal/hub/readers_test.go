@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/outbox"
 	"github.com/hotkey/hotkey/node/internal/fair"
@@ -20,7 +21,7 @@ import (
 )
 
 func servingHub() *Hub {
-	h := New(Config{Memory: 1 << 20, MaxHot: detector.DefaultMaxHot})
+	h := New(Config{Memory: 1 << 20, MaxHot: detector.DefaultMaxHot, Clock: clock.New()})
 	h.SetView("self", &lease.View{Owners: []string{"self"}, Table: ring.Place([]string{"self"})}, true)
 	return h
 }
