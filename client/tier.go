@@ -19,7 +19,8 @@ type Tier[V any] interface {
 	// it fails, the Cache calls it again until it succeeds, and meanwhile reads
 	// those keys past the tier.
 	Delete(ctx context.Context, keys []string) error
-	// Clear is Delete for all keys with a prefix.
+	// Clear is Delete for all keys with a prefix. If it runs out of time it may
+	// fail, and go on from there when it is called again.
 	Clear(ctx context.Context, prefix string) error
 }
 

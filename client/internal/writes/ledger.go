@@ -21,6 +21,9 @@ type todo struct {
 	cluster clusterStep
 	// addsRows is for a prefix: filters must hear of it.
 	addsRows bool
+	// resumed is for a prefix: these tiers may be part way through an earlier Clear,
+	// which has passed keys that were written since. So their next success does not count.
+	resumed tierSet
 }
 
 // clusterStep says what the cluster has yet to do. The greater includes the less.
@@ -35,7 +38,7 @@ const (
 func (t todo) done() bool { return t.tiers == 0 && t.cluster == nothing }
 
 func (t todo) merge(other todo) todo {
-	return todo{t.tiers | other.tiers, max(t.cluster, other.cluster), t.addsRows || other.addsRows}
+	return todo{t.tiers | other.tiers, max(t.cluster, other.cluster), t.addsRows || other.addsRows, t.resumed | other.resumed}
 }
 
 // item is a key or a prefix, with what is left to do for it.
@@ -56,18 +59,6 @@ func batchOf(items []*item) (batch Batch) {
 		}
 	}
 	return batch
-}
-
-func itemsOf(batch Batch, left todo) []*item {
-	left.addsRows = batch.AddsRows
-	items := make([]*item, 0, len(batch.Keys)+len(batch.Prefixes))
-	for _, key := range batch.Keys {
-		items = append(items, &item{name: key, todo: left})
-	}
-	for _, prefix := range batch.Prefixes {
-		items = append(items, &item{name: prefix, prefix: true, todo: left})
-	}
-	return items
 }
 
 // Ledger is what is still owed for the keys of one cache: to which tiers, and
@@ -103,6 +94,22 @@ func (l *Ledger) Distrusts(tier int, key string) bool {
 	return l.target.withCopies(owed).has(tier)
 }
 
+// itemsOf returns the items of a new invalidation.
+func (l *Ledger) itemsOf(batch Batch, left todo) []*item {
+	left.addsRows = batch.AddsRows
+	items := make([]*item, 0, len(batch.Keys)+len(batch.Prefixes))
+	for _, key := range batch.Keys {
+		items = append(items, &item{name: key, todo: left})
+	}
+	for _, prefix := range batch.Prefixes {
+		l.mu.RLock()
+		left.resumed = l.prefixes[prefix].tiers
+		l.mu.RUnlock()
+		items = append(items, &item{name: prefix, prefix: true, todo: left})
+	}
+	return items
+}
+
 // add records what is left of some items.
 func (l *Ledger) add(items []*item) {
 	if !slices.ContainsFunc(items, func(it *item) bool { return !it.done() }) {
@@ -122,6 +129,9 @@ func (l *Ledger) add(items []*item) {
 		old, known := l.table(entry)[entry.name]
 		if !known {
 			l.count(entry, 1)
+		}
+		if entry.prefix {
+			entry.resumed |= old.tiers & entry.tiers
 		}
 		entry.name, entry.todo, entry.serial = strings.Clone(entry.name), entry.merge(old.todo), l.serial
 		l.table(entry)[entry.name] = entry

@@ -45,7 +45,7 @@ func (w *Writer) Delete(ctx context.Context, request *pb.Deletion) (err error) {
 		if own.empty() {
 			continue
 		}
-		items := itemsOf(own, todo{tiers: target.tiersWhere(func(tier Tier) bool { return asked(tier.Store) })})
+		items := ledger.itemsOf(own, todo{tiers: target.tiersWhere(func(tier Tier) bool { return asked(tier.Store) })})
 		err = errors.Join(err, target.deleteFromTiers(ctx, items))
 		w.record(tiersOnly([]share{{ledger, items}}))
 		if asked(target.repeatStore()) {

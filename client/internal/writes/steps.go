@@ -23,7 +23,11 @@ func (t Target) deleteFromTiers(ctx context.Context, items []*item) (err error) 
 			case tier.Filter && !it.addsRows:
 				it.tiers &^= 1 << i
 			default:
-				if clearErr := tier.Clear(ctx, it.name); clearErr != nil {
+				clearErr := tier.Clear(ctx, it.name)
+				if clearErr == nil && it.resumed.has(i) {
+					it.resumed, clearErr = it.resumed&^(1<<i), tier.Clear(ctx, it.name)
+				}
+				if clearErr != nil {
 					err = errors.Join(err, clearErr)
 				} else {
 					deleted(it)

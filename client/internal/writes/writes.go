@@ -125,7 +125,7 @@ func (w *Writer) divide(keys []string, ledgers []*Ledger) (shares []share) {
 }
 
 func wholeShare(ledger *Ledger, batch Batch) share {
-	return share{ledger, itemsOf(batch, todo{tiers: ledger.target.allTiers(), cluster: theirCopies})}
+	return share{ledger, ledger.itemsOf(batch, todo{tiers: ledger.target.allTiers(), cluster: theirCopies})}
 }
 
 func (w *Writer) attempt(ctx context.Context, shares []share) (err error) {
@@ -159,7 +159,8 @@ func tiersOnly(shares []share) (owed []share) {
 		var items []*item
 		for _, it := range s.items {
 			if it.tiers != 0 {
-				items = append(items, &item{name: it.name, prefix: it.prefix, todo: todo{tiers: it.tiers, addsRows: it.addsRows}})
+				left := *it
+				left.cluster, items = nothing, append(items, &left)
 			}
 		}
 		if len(items) > 0 {
