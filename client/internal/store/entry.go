@@ -11,6 +11,7 @@ import (
 func (s *Store[V]) newEntry(key string) *entry[V] {
 	// The caller's key may be a small part of a large string.
 	e := &entry[V]{store: s, key: strings.Clone(key), hash: ring.Hash(key)}
+	e.place.Entry, e.place.Hash = e, e.hash
 	s.entries.Set(e.key, e)
 	return e
 }
@@ -85,7 +86,7 @@ func (s *Store[V]) setValue(e *entry[V], v *value[V]) {
 
 func (s *Store[V]) setMeter(e *entry[V], meter *tally.Meter) {
 	if e.meter.Swap(meter) != nil && meter == nil {
-		e.reads.Store(maxReads) // it has earned a place among the cold keys
+		e.place.Favour() // it has earned a place among the cold keys
 	}
 	s.file(e)
 }
@@ -94,17 +95,17 @@ func (s *Store[V]) setMeter(e *entry[V], meter *tally.Meter) {
 func (s *Store[V]) file(e *entry[V]) {
 	switch {
 	case e.value == nil:
-		s.cold.remove(e)
+		s.cold.Remove(&e.place)
 		delete(s.hot, e)
 	case e.meter.Load() != nil:
-		s.cold.remove(e)
+		s.cold.Remove(&e.place)
 		s.hot[e] = struct{}{}
 	default:
-		s.cold.put(e)
+		s.cold.Put(&e.place, e.value.Weight)
 		delete(s.hot, e)
 	}
 	s.figures.cached.Store(int64(s.len()))
 	s.figures.bytes.Store(s.bytes)
 }
 
-func (s *Store[V]) len() int { return s.cold.len() + len(s.hot) }
+func (s *Store[V]) len() int { return s.cold.Len() + len(s.hot) }

@@ -50,14 +50,14 @@ func (s *Store[V]) Plan(reads []Read[V], depth int) (begun []*Load[V]) {
 		if e != nil {
 			if v := e.servable(now); v != nil {
 				r.Result = &v.Result
-				e.touch()
+				e.place.Touch()
 				continue
 			}
 		}
 		// A loader waits only for loads deeper than its own, so none can wait in a circle.
 		if load := s.joinable(r, now); load != nil && load.depth >= depth {
 			if r.Load, load.readers = load, load.readers+1; e != nil {
-				e.touch()
+				e.place.Touch()
 			}
 			continue
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/hotkey/hotkey/client/internal/keymap"
 	"github.com/hotkey/hotkey/client/internal/tally"
 	"github.com/hotkey/hotkey/internal/clock"
+	"github.com/hotkey/hotkey/internal/s3fifo"
 )
 
 // Config configures a Store.
@@ -44,8 +45,8 @@ type Store[V any] struct {
 	closed               bool
 	loading              map[string]*keyLoads[V]
 	inFlight, unattended int
-	cold                 fifos[V]               // the cold entries that have a value
-	hot                  map[*entry[V]]struct{} // and the hot ones
+	cold                 s3fifo.Policy[*entry[V]] // the cold entries that have a value
+	hot                  map[*entry[V]]struct{}   // and the hot ones
 	bytes                int64
 }
 
@@ -54,7 +55,7 @@ type entry[V any] struct {
 	// served is value once its hold has been granted. Reads take no lock for it.
 	served atomic.Pointer[value[V]]
 	meter  atomic.Pointer[tally.Meter] // nil unless the key is hot
-	reads  atomic.Uint32               // of a cold key, up to maxReads
+	place  s3fifo.Item[*entry[V]]      // among the cold keys
 
 	store *Store[V]
 	key   string
@@ -64,7 +65,6 @@ type entry[V any] struct {
 	// hold is the latest. A hot key keeps it from load to load.
 	hold    *hold.Hold
 	urgedAt time.Duration // when a reader first waited for that hold
-	place   place[V]
 }
 
 type figures struct {
@@ -177,7 +177,7 @@ func (s *Store[V]) drop(key string) {
 		loads.latest = nil
 	}
 	if e := s.entries.Get(key); e != nil {
-		s.cold.remember(e) // a write says nothing against the key's worth
+		s.cold.Remember(&e.place) // a write says nothing against the key's worth
 		s.setValue(e, nil)
 		s.tidy(e)
 	}

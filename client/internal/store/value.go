@@ -59,7 +59,7 @@ func (s *Store[V]) Hit(hash uint64, key string) (result *Result[V], counted bool
 			return &v.Result, true
 		}
 		s.figures.coldHits.Inc()
-		e.touch()
+		e.place.Touch()
 		return &v.Result, false
 	}
 	return nil, false
