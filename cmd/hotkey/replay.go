@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
@@ -24,14 +23,13 @@ const (
 type replayCmd struct {
 	clusterFlags
 	traceFlags
-	Clients int           `default:"8" help:"How many SDK clients share the reads."`
-	Rate    int           `default:"20000" help:"Reads a second, by all clients together. 0 is unlimited."`
-	TTL     time.Duration `default:"30s" help:"The TTL of cached values."`
+	cacheFlags
+	Rate int `default:"20000" help:"Reads a second, by all clients together. 0 is unlimited."`
 }
 
 func (c *replayCmd) Run(ctx context.Context, con console) error {
-	if c.TTL <= 0 { // to the SDK a zero means its default
-		return errors.New("--ttl must be more than zero")
+	if err := c.check(); err != nil {
+		return err
 	}
 	reader, err := c.open()
 	if err != nil {
@@ -54,14 +52,16 @@ func (c *replayCmd) Run(ctx context.Context, con console) error {
 	config.Logger = logFlags{LogLevel: slog.LevelWarn}.logger(con.err)
 
 	stop := c.showProgress(con, reader)
-	result, err := replay.Run(ctx, reader.Records(ctx), replay.Options{Client: config, Clients: c.Clients, Rate: c.Rate, TTL: c.TTL})
+	result, err := replay.Run(ctx, reader.Records(ctx), replay.Options{
+		Client: config, Clients: c.Clients, Rate: c.Rate, TTL: c.TTL, Keep: c.keep(), MaxEntries: c.MaxEntries,
+	})
 	stop()
 	if result.Reads == 0 {
 		return err
 	}
 	// A replay that was cut short has still changed the cluster, so it is reported too.
 	hot, listErr := c.hotKeys(context.WithoutCancel(ctx), con, app)
-	return errors.Join(err, listErr, con.print(c.JSON, replayed{App: app, Result: result, HotKeys: hot}))
+	return errors.Join(err, listErr, con.print(c.JSON, replayed{App: app, Keep: c.Keep, Result: result, HotKeys: hot}))
 }
 
 func (c *replayCmd) hotKeys(ctx context.Context, con console, app string) (keyTable, error) {
@@ -78,7 +78,8 @@ func (c *replayCmd) hotKeys(ctx context.Context, con console, app string) (keyTa
 }
 
 type replayed struct {
-	App string `json:"app"`
+	App  string `json:"app"`
+	Keep string `json:"keep"`
 	replay.Result
 	HotKeys keyTable `json:"hot_keys"`
 }
@@ -88,6 +89,7 @@ func (r replayed) String() string {
 	summary := table(
 		"App\t"+r.App,
 		fmt.Sprintf("Reads\t%s in %.1f s, by %s", count(r.Reads), r.Seconds, english.Plural(r.Clients, "client", "")),
+		"Keys kept\t"+r.Keep,
 		fmt.Sprintf("Hot keys\t%d", len(r.HotKeys)),
 		fmt.Sprintf("Served locally\t%s (%.1f%%)", count(r.LocalReads), 100*r.LocalShare),
 		fmt.Sprintf("Origin loads\t%s, fills and refreshes included", count(r.Loads)),

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/cmd/hotkey/internal/trace"
 	"github.com/hotkey/hotkey/internal/clock"
 )
@@ -24,6 +26,29 @@ type traceFlags struct {
 	CountColumn  string       `group:"Trace" placeholder:"NAME" help:"The column that says how many operations a row stands for, or none."`
 	TimeFormat   string       `group:"Trace" placeholder:"FORMAT" help:"s, ms, us or ns for numbers, dmy or mdy for dates, or a Go layout."`
 	SkipBad      bool         `group:"Trace" help:"Count malformed lines and go on, instead of stopping at the first."`
+}
+
+// cacheFlags describe the caches that a trace is played to.
+type cacheFlags struct {
+	Clients    int           `default:"8" help:"How many clients share the reads, each with a cache."`
+	Keep       string        `enum:"hot,all" default:"hot" help:"Which keys they keep: hot, or all that they read."`
+	MaxEntries int           `default:"10000" help:"How many values each can keep."`
+	TTL        time.Duration `default:"30s" help:"The TTL of those values."`
+}
+
+// check refuses zeros, which to the SDK and the tuner would mean their defaults.
+func (f *cacheFlags) check() error {
+	if f.MaxEntries <= 0 || f.TTL <= 0 {
+		return errors.New("--max-entries and --ttl must be more than zero")
+	}
+	return nil
+}
+
+func (f *cacheFlags) keep() client.Keep {
+	if f.Keep == "all" {
+		return client.KeepAll
+	}
+	return client.KeepHot
 }
 
 func (f *traceFlags) open() (*trace.Reader, error) {

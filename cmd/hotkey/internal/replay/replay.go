@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -30,10 +31,12 @@ const (
 
 // Options configure a replay.
 type Options struct {
-	Client  client.Config
-	Clients int
-	Rate    int           // reads a second, by all clients together; 0 is unlimited
-	TTL     time.Duration // of cached values; default: the SDK's
+	Client     client.Config
+	Clients    int
+	Rate       int           // reads a second, by all clients together; 0 is unlimited
+	TTL        time.Duration // of cached values; default: the SDK's
+	Keep       client.Keep
+	MaxEntries int // of each client; default: the SDK's
 }
 
 // Result is what a replay measured.
@@ -97,8 +100,10 @@ func (f *fleet) start(ctx context.Context, options Options) error {
 		}
 		f.clients = append(f.clients, c)
 		cache, err := client.NewCache(c, client.CacheConfig[struct{}]{
-			TTL:  options.TTL,
-			Load: func(context.Context, string) (struct{}, error) { return struct{}{}, nil },
+			TTL: options.TTL, Keep: options.Keep, MaxEntries: options.MaxEntries,
+			// The values are empty, so their bytes would say nothing of real ones.
+			MaxBytes: math.MaxInt64,
+			Load:     func(context.Context, string) (struct{}, error) { return struct{}{}, nil },
 		})
 		if err != nil {
 			return err
@@ -115,8 +120,16 @@ func (f *fleet) start(ctx context.Context, options Options) error {
 	return nil
 }
 
-// deal gives the reads to the clients in turn, except that the reads of a client
-// that the trace names stay together.
+// Reader says which client makes a read. They take turns, except that the reads
+// of a client that the trace names stay together.
+func Reader(record trace.Record, turn, clients uint64) uint64 {
+	if record.Client != "" {
+		turn = xxhash.Sum64String(record.Client)
+	}
+	return turn % clients
+}
+
+// deal makes the reads, at that rate.
 func (f *fleet) deal(ctx context.Context, records iter.Seq2[trace.Record, error], rate int) error {
 	var turn uint64
 	var gap time.Duration
@@ -134,14 +147,10 @@ func (f *fleet) deal(ctx context.Context, records iter.Seq2[trace.Record, error]
 		case wait < -maxLag:
 			due = time.Now().Add(-maxLag)
 		}
-		due, turn = due.Add(gap), turn+1
-		reader := turn
-		if record.Client != "" {
-			reader = xxhash.Sum64String(record.Client)
-		}
-		if _, err := f.caches[reader%uint64(len(f.caches))].Get(ctx, record.Key); err != nil {
+		if _, err := f.caches[Reader(record, turn, uint64(len(f.caches)))].Get(ctx, record.Key); err != nil {
 			return err
 		}
+		due, turn = due.Add(gap), turn+1
 	}
 	return nil
 }

@@ -12,25 +12,36 @@ import (
 const (
 	worthwhile = 0.01 // the least share of reads that a recommended rule saves
 	nearBest   = 0.9  // how much of the best saving it keeps
+
+	keepHot, keepAll = "hot", "all"
 )
 
 // Report is the outcome of Run. String gives it as text, and it marshals as JSON.
 type Report struct {
-	Reads        int64    `json:"reads"`
-	Writes       int64    `json:"writes,omitempty"`
-	Span         Duration `json:"span"`
-	AssumedRate  int      `json:"assumed_rate,omitempty"`  // set if the trace has no times
-	WholeSeconds bool     `json:"whole_seconds,omitempty"` // its times have no fractions
-	Late         int64    `json:"late,omitempty"`          // reads and writes left out for being far out of order
-	Evicted      uint64   `json:"evicted,omitempty"`       // low counts dropped from full tables
-	Clients      int      `json:"clients"`
-	TTL          Duration `json:"ttl"`
-	Hold         Duration `json:"hold"`
-	Results      []Result `json:"results"`
+	Reads        int64     `json:"reads"`
+	Writes       int64     `json:"writes,omitempty"`
+	Span         Duration  `json:"span"`
+	AssumedRate  int       `json:"assumed_rate,omitempty"`  // set if the trace has no times
+	WholeSeconds bool      `json:"whole_seconds,omitempty"` // its times have no fractions
+	Late         int64     `json:"late,omitempty"`          // reads and writes left out for being far out of order
+	Evicted      uint64    `json:"evicted,omitempty"`       // low counts dropped from full tables
+	Clients      int       `json:"clients"`
+	TTL          Duration  `json:"ttl"`
+	Hold         Duration  `json:"hold"`
+	Keep         string    `json:"keep"`               // what Results assume: "hot" or "all"
+	MaxEntries   int       `json:"max_entries"`        // of a client that keeps all
+	KeepAll      *Baseline `json:"keep_all,omitempty"` // nil if there are too many clients to follow
+	Results      []Result  `json:"results"`
 	// Recommended is nil if no rule is worth its loads. Rules then has no rules,
 	// which leaves the built-in one.
 	Recommended *Result `json:"recommended"`
 	Rules       string  `json:"rules"` // a rules file
+}
+
+// Baseline is what keeping every key would have done, had none been hot.
+type Baseline struct {
+	SavedShare float64 `json:"saved_share"`
+	OneKeyIn   int64   `json:"one_key_in"` // above 1, the share comes from a sample of the keys
 }
 
 // Result is what one rule would have done. Shares are of all reads, with 1 for all.
@@ -41,7 +52,7 @@ type Result struct {
 	MoreHotKeys bool       `json:"more_hot_keys,omitempty"` // too many to keep; HotKeys and Top cover the first
 	CacheSize   int        `json:"cache_size"`              // the most that were hot at once
 	AtCap       bool       `json:"at_cap,omitempty"`        // CacheSize reached Options.MaxKeys
-	LocalReads  int64      `json:"local_reads"`             // reads of keys that were hot
+	LocalReads  int64      `json:"local_reads"`             // reads of keys that were hot, or cold and kept
 	LocalShare  float64    `json:"local_share"`
 	Loads       int64      `json:"loads"`       // fills and reloads, by all clients
 	SavedShare  float64    `json:"saved_share"` // local reads less loads; may be negative
@@ -69,12 +80,17 @@ func (d Duration) String() string { return rulesfile.FormatDuration(time.Duratio
 // MarshalText implements encoding.TextMarshaler.
 func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
 
-// recommend picks the smallest cache that saves nearly as much as the best.
+// recommend picks the smallest cache that saves nearly as much as the best. Where
+// every key is kept, only what a rule adds to that counts.
 func (r *Report) recommend(app string) (err error) {
 	file := rulesfile.File{App: app, Rules: detector.BuiltIn()}
+	var floor float64
+	if r.Keep == keepAll {
+		floor = r.KeepAll.SavedShare
+	}
 	best := slices.MaxFunc(r.Results, func(a, b Result) int { return cmp.Compare(a.SavedShare, b.SavedShare) })
 	good := slices.DeleteFunc(slices.Clone(r.Results), func(result Result) bool {
-		return result.SavedShare < max(worthwhile, nearBest*best.SavedShare)
+		return result.SavedShare-floor < max(worthwhile, nearBest*(best.SavedShare-floor))
 	})
 	if len(good) > 0 {
 		choice := slices.MinFunc(good, func(a, b Result) int {

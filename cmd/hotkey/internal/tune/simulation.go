@@ -3,8 +3,11 @@ package tune
 import (
 	"errors"
 	"math"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/hotkey/hotkey/cmd/hotkey/internal/replay"
 	"github.com/hotkey/hotkey/detector"
 )
 
@@ -13,6 +16,7 @@ const tableBytes = 128 << 20 // for each window
 // simulation plays one trace to a trial of each rule.
 type simulation struct {
 	groups        []group
+	baseline      *coldCaches // keeps every key while none is hot; nil if there are too many clients
 	reads, writes int64
 	first, last   time.Duration // of the reads
 	second        time.Duration // of the last step
@@ -29,6 +33,9 @@ type group struct {
 
 func newSimulation(options Options) (*simulation, error) {
 	s := &simulation{}
+	if options.Clients <= replay.MaxClients {
+		s.baseline = newColdCaches(options)
+	}
 	for _, window := range options.Windows {
 		g := group{table: detector.NewTable(tableBytes)}
 		for _, threshold := range options.Thresholds {
@@ -54,6 +61,9 @@ func (s *simulation) play(now time.Duration, uses []use) {
 	s.report = s.report[:0]
 	for _, u := range uses {
 		s.reads, s.writes = s.reads+u.reads, s.writes+u.writes
+		if s.baseline != nil {
+			s.baseline.serve(now, u)
+		}
 		if u.reads > 0 {
 			s.last = now
 			s.report = append(s.report, detector.Access{Key: u.key, Count: uint32(min(u.reads, math.MaxUint32))})
@@ -67,6 +77,8 @@ func (s *simulation) play(now time.Duration, uses []use) {
 			t.serve(now, uses)
 		}
 		s.sightings = g.trials[0].detector.Count(now, s.report, s.sightings[:0])
+		// They come in the order of a random hash, which would decide ties at the cap.
+		slices.SortFunc(s.sightings, func(a, b detector.Sighting) int { return strings.Compare(a.Key, b.Key) })
 		for _, t := range g.trials {
 			t.apply(now, t.detector.Judge(now, s.sightings))
 		}
@@ -75,6 +87,9 @@ func (s *simulation) play(now time.Duration, uses []use) {
 
 func (s *simulation) describe(report *Report) {
 	report.Reads, report.Writes, report.Span = s.reads, s.writes, Duration(s.last-s.first)
+	if s.baseline != nil {
+		report.KeepAll = &Baseline{SavedShare: float64(s.baseline.hits()) / float64(s.reads), OneKeyIn: s.baseline.oneIn}
+	}
 	for _, g := range s.groups {
 		report.Evicted += g.table.Stats().Evicted
 		for _, t := range g.trials {

@@ -24,6 +24,9 @@ func (r *Report) String() string {
 
 func (r *Report) writeTrace(w io.Writer) {
 	fmt.Fprintf(w, "%d reads over %v; %d clients, TTL %v, hold %v.\n", r.Reads, r.Span, r.Clients, r.TTL, r.Hold)
+	if r.Keep == keepAll {
+		fmt.Fprintf(w, "Each client keeps every key that it reads, up to %d. The cache size is that of the hot keys among them.\n", r.MaxEntries)
+	}
 	if r.AssumedRate > 0 {
 		fmt.Fprintf(w, "The trace has no times, so this assumes %d reads a second. Set the real rate with --rate.\n", r.AssumedRate)
 	}
@@ -61,10 +64,14 @@ func (r *Report) writeResults(w io.Writer) {
 }
 
 func (r *Report) writeAdvice(w io.Writer) {
+	if all := r.KeepAll; all != nil {
+		fmt.Fprintf(w, "\nKeeping every key (KeepAll, %d entries) saves %.1f%% with no key hot%s.%s\n", r.MaxEntries, 100*all.SavedShare,
+			when(all.OneKeyIn > 1, fmt.Sprint(", judged by one key in ", all.OneKeyIn)), when(r.Keep == keepHot, " Try --keep all."))
+	}
 	if r.Recommended == nil {
-		fmt.Fprintf(w, "\nNo rule tried saves %g%% of the reads, so the built-in rule may as well stay.\n", 100*worthwhile)
+		fmt.Fprintf(w, "\nNo rule tried saves %s%g%% of the reads, so the built-in rule may as well stay.\n", when(r.Keep == keepAll, "another "), 100*worthwhile)
 	} else {
-		fmt.Fprintf(w, "\nThe recommended rule needs the smallest cache of those within %.0f%% of the best saving.\n", 100*(1-nearBest))
+		fmt.Fprintf(w, "\nThe recommended rule needs the smallest cache of those within %.0f%% of the best saving%s.\n", 100*(1-nearBest), when(r.Keep == keepAll, " beyond that"))
 		fmt.Fprintln(w, "Its keys with the most local reads:")
 		for _, top := range r.Recommended.Top {
 			fmt.Fprintf(w, "%10d  %s\n", top.LocalReads, show.Key(top.raw()))

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/hotkey/hotkey/cmd/hotkey/internal/replay"
 	"github.com/hotkey/hotkey/cmd/hotkey/internal/trace"
 )
 
@@ -21,29 +21,18 @@ const (
 	rowBytes     = 32        // what a row takes besides its key
 )
 
-type row struct {
-	at    time.Duration // the start of its step
-	key   string
-	count uint32
-	write bool
-}
-
-// use is what happened to one key in one step.
-type use struct {
-	key           string
-	reads, writes int64
-}
-
 // timeline puts rows in order within a memory budget, and plays them step by
 // step. Within a step it orders by key, so the order of rows leaves no mark.
 type timeline struct {
 	maxBytes int
+	clients  uint64
 	play     func(now time.Duration, uses []use)
 	// wholeSeconds is true until a time with a fraction is added.
 	wholeSeconds bool
 
 	waiting   []row
 	bytes     int
+	turn      uint64 // reads so far, which go to the clients in turn
 	played    time.Duration
 	late      int64 // reads and writes that came after their step was played
 	firstLate int   // the line of the first
@@ -52,12 +41,12 @@ type timeline struct {
 
 func (t *timeline) add(ctx context.Context, at time.Duration, record trace.Record) {
 	t.wholeSeconds = t.wholeSeconds && at%time.Second == 0
-	if at = at.Truncate(step); at < t.played {
+	if at < t.played {
 		t.late += int64(record.Count)
 		t.firstLate = cmp.Or(t.firstLate, record.Line)
 		return
 	}
-	t.waiting = append(t.waiting, row{at, record.Key, record.Count, record.Write})
+	t.waiting = append(t.waiting, row{at, record.Key, record.Count, uint16(replay.Reader(record, 0, t.clients)), record.Client != "", record.Write})
 	if t.bytes += rowBytes + len(record.Key); t.bytes > t.maxBytes {
 		t.flush(ctx, len(t.waiting)/4+1)
 	}
@@ -65,13 +54,18 @@ func (t *timeline) add(ctx context.Context, at time.Duration, record trace.Recor
 
 // flush plays whole steps, oldest first, until it has played that many rows.
 func (t *timeline) flush(ctx context.Context, rows int) {
-	slices.SortFunc(t.waiting, func(a, b row) int { return cmp.Compare(a.at, b.at) })
+	slices.SortFunc(t.waiting, func(a, b row) int {
+		if a.at != b.at {
+			return cmp.Compare(a.at, b.at)
+		}
+		return byKey(a, b)
+	})
 	var uses []use
 	done := 0
 	for done < rows && ctx.Err() == nil {
 		start := done
-		for t.played = t.waiting[start].at; done < len(t.waiting) && t.waiting[done].at == t.played; done++ {
-			t.bytes -= rowBytes + len(t.waiting[done].key)
+		for t.played = t.waiting[start].at.Truncate(step); done < len(t.waiting) && t.waiting[done].at < t.played+step; done++ {
+			t.take(&t.waiting[done])
 		}
 		if uses = sum(uses[:0], t.waiting[start:done]); t.wholeSeconds {
 			t.playSecond(uses)
@@ -82,20 +76,12 @@ func (t *timeline) flush(ctx context.Context, rows int) {
 	t.waiting = slices.Delete(t.waiting, 0, done)
 }
 
-// sum appends one use for each key of the rows.
-func sum(uses []use, rows []row) []use {
-	slices.SortFunc(rows, func(a, b row) int { return strings.Compare(a.key, b.key) })
-	for i, r := range rows {
-		if i == 0 || r.key != rows[i-1].key {
-			uses = append(uses, use{key: r.key})
-		}
-		if u := &uses[len(uses)-1]; r.write {
-			u.writes += int64(r.count)
-		} else {
-			u.reads += int64(r.count)
-		}
+// take deals a row that is about to be played, as a replay would.
+func (t *timeline) take(r *row) {
+	t.bytes -= rowBytes + len(r.key)
+	if !r.write && !r.named {
+		r.client, t.turn = uint16(t.turn%t.clients), t.turn+uint64(r.count)
 	}
-	return uses
 }
 
 // playSecond deals each key's uses evenly to the steps of their second, so that a
@@ -106,7 +92,8 @@ func (t *timeline) playSecond(uses []use) {
 		n := min(max(u.reads, u.writes), stepsPerSecond)
 		for i := range n {
 			part := &t.parts[i*stepsPerSecond/n]
-			*part = append(*part, use{u.key, u.reads*(i+1)/n - u.reads*i/n, u.writes*(i+1)/n - u.writes*i/n})
+			before := u.reads * i / n
+			*part = append(*part, use{u.key, u.hash, u.reads*(i+1)/n - before, u.writes*(i+1)/n - u.writes*i/n, u.rows, before})
 		}
 	}
 	for i, part := range t.parts {

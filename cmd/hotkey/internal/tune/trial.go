@@ -8,6 +8,7 @@ import (
 
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/wire"
+	"github.com/hotkey/hotkey/ring"
 )
 
 const (
@@ -22,6 +23,7 @@ type trial struct {
 	detector *detector.Detector
 	options  Options
 	cached   map[string]*value
+	cold     *coldCaches // nil unless every key is kept
 
 	local, loads int64
 	peak         int
@@ -40,19 +42,29 @@ type value struct {
 type tally struct{ reads, writes, loads int64 }
 
 func newTrial(d *detector.Detector, options Options) *trial {
-	d.SetMaxHot(options.MaxKeys)
-	return &trial{detector: d, options: options, cached: map[string]*value{}, history: map[string]*tally{}}
+	t := &trial{detector: d, options: options, cached: map[string]*value{}, history: map[string]*tally{}}
+	if options.KeepAll {
+		t.cold, t.options.MaxKeys = newColdCaches(options), min(options.MaxKeys, options.MaxEntries)
+	}
+	d.SetMaxHot(t.options.MaxKeys)
+	return t
 }
 
-// apply has every client load the keys that turn hot, and drop those that cool.
+// apply has every client load the keys that turn hot, and give up those that cool.
 func (t *trial) apply(now time.Duration, changes []detector.Change) {
 	for _, change := range changes {
 		if !change.Hot {
+			if t.cold != nil {
+				t.cold.cool(ring.Hash(change.Key), t.cached[change.Key].expires)
+			}
 			delete(t.cached, change.Key)
 			continue
 		}
 		v := &value{expires: now + t.options.TTL, tally: t.tally(change.Key)}
 		t.loads += int64(t.options.Clients)
+		if t.cold != nil {
+			t.loads -= t.cold.heat(now, ring.Hash(change.Key))
+		}
 		v.tally.loads += int64(t.options.Clients)
 		t.cached[change.Key] = v
 		t.peak = max(t.peak, len(t.cached))
@@ -77,6 +89,9 @@ func (t *trial) serve(now time.Duration, uses []use) {
 	for _, u := range uses {
 		v := t.cached[u.key]
 		if v == nil {
+			if t.cold != nil {
+				t.cold.serve(now, u)
+			}
 			continue
 		}
 		if now >= v.expires {
@@ -101,6 +116,10 @@ func (t *trial) isWriteHeavy(key string) bool {
 
 func (t *trial) result(reads int64) Result {
 	rule := t.detector.Rules().List()[0]
+	local := t.local
+	if t.cold != nil {
+		local += t.cold.hits()
+	}
 	result := Result{
 		Threshold:   rule.Threshold,
 		Window:      Duration(rule.Window),
@@ -108,10 +127,10 @@ func (t *trial) result(reads int64) Result {
 		MoreHotKeys: t.historyBytes > historyBytes,
 		CacheSize:   t.peak,
 		AtCap:       t.peak >= t.options.MaxKeys,
-		LocalReads:  t.local,
-		LocalShare:  float64(t.local) / float64(reads),
+		LocalReads:  local,
+		LocalShare:  float64(local) / float64(reads),
 		Loads:       t.loads,
-		SavedShare:  float64(t.local-t.loads) / float64(reads),
+		SavedShare:  float64(local-t.loads) / float64(reads),
 		Top:         []KeyReads{},
 		rules:       t.detector.Rules(),
 	}

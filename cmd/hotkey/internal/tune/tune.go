@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hotkey/hotkey/cmd/hotkey/internal/replay"
 	"github.com/hotkey/hotkey/cmd/hotkey/internal/trace"
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/wire"
@@ -18,9 +19,10 @@ import (
 
 // Defaults of Options.
 const (
-	DefaultRate    = 20_000
-	DefaultClients = 8
-	DefaultTTL     = 30 * time.Second
+	DefaultRate       = 20_000
+	DefaultClients    = 8
+	DefaultMaxEntries = 10_000
+	DefaultTTL        = 30 * time.Second
 )
 
 // These caps bound memory, as each window has a table and each trial a hot set.
@@ -40,6 +42,8 @@ type Options struct {
 	Clients    int             // how many processes would each cache the hot keys
 	TTL        time.Duration   // of their cached values
 	MaxKeys    int             // the cap on hot keys; default: a node's
+	KeepAll    bool            // the clients keep cold keys too
+	MaxEntries int             // the values that each then holds
 }
 
 func (o Options) withDefaults() Options {
@@ -56,6 +60,7 @@ func (o Options) withDefaults() Options {
 	o.Clients = cmp.Or(o.Clients, DefaultClients)
 	o.TTL = cmp.Or(o.TTL, DefaultTTL)
 	o.MaxKeys = cmp.Or(o.MaxKeys, detector.DefaultMaxHot)
+	o.MaxEntries = cmp.Or(o.MaxEntries, DefaultMaxEntries)
 	return o
 }
 
@@ -65,8 +70,10 @@ func (o Options) check() error {
 		return fmt.Errorf("try at most %d windows and %d thresholds at once", maxWindows, maxThresholds)
 	case o.Thresholds[0] == 0 || o.Windows[0] <= 0:
 		return errors.New("thresholds and windows must be more than zero")
-	case o.Rate < 0 || o.Clients < 0 || o.TTL < 0 || o.MaxKeys < 0:
-		return errors.New("the rate, the clients, the TTL and the cap on keys must be more than zero")
+	case o.Rate < 0 || o.Clients < 0 || o.TTL < 0 || o.MaxKeys < 0 || o.MaxEntries < 0:
+		return errors.New("the rate, the clients, the TTL and the caps must be more than zero")
+	case o.KeepAll && o.Clients > replay.MaxClients:
+		return fmt.Errorf("--keep all takes at most %d clients", replay.MaxClients)
 	}
 	return wire.CheckName("app", o.App)
 }
@@ -86,8 +93,11 @@ func run(ctx context.Context, records iter.Seq2[trace.Record, error], options Op
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Clients: options.Clients, TTL: Duration(options.TTL), Hold: Duration(options.Hold)}
-	line := timeline{maxBytes: sortBytes, play: sim.play, wholeSeconds: true}
+	report := &Report{Clients: options.Clients, TTL: Duration(options.TTL), Hold: Duration(options.Hold), Keep: keepHot, MaxEntries: options.MaxEntries}
+	if options.KeepAll {
+		report.Keep = keepAll
+	}
+	line := timeline{maxBytes: sortBytes, clients: uint64(options.Clients), play: sim.play, wholeSeconds: true}
 	var untimed int64 // reads so far, which are the clock of a trace without times
 	counted, wholeMinutes := false, true
 	for record, err := range records {
