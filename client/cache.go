@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/hotkey/hotkey/client/internal/core"
 	"github.com/hotkey/hotkey/client/internal/loads"
@@ -33,6 +34,7 @@ type Cache[V any] struct {
 	config CacheConfig[V]
 	handle *core.Cache
 	misses tally.Counter
+	closed atomic.Bool
 
 	store      *store.Store[V]
 	runner     *loads.Runner[V]

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/hotkey/hotkey/client/internal/core"
@@ -36,13 +37,19 @@ func NewCache[V any](client *Client, config CacheConfig[V]) (*Cache[V], error) {
 
 func newCache[V any](client *Client, config CacheConfig[V]) *Cache[V] {
 	c := &Cache[V]{client: client, config: config, origin: &origin[V]{load: config.Load, loadMany: config.LoadMany}}
-	c.tiers = newChain(config.Tiers, client.writer.NewLedger(config.target()), c.origin.fetch)
+	owed := client.writer.NewLedger(config.target())
+	owed.Unheard = func() bool { return c.closed.Load() || client.core.Holds.Starting(client.clock.Now()) }
+	c.tiers = newChain(config.Tiers, owed, c.origin.fetch)
 
 	memory := store.Config{
 		Clock: client.clock, Holds: client.core.Holds,
 		TTL: config.TTL, NotFoundTTL: config.NotFoundTTL, ServeStale: config.ServeStale,
 		MaxEntries: config.MaxEntries, MaxBytes: config.MaxBytes, MaxUnattended: config.MaxBackgroundLoads,
 	}
+	memory.OnCramped = sync.OnceFunc(func() {
+		client.logger.Warn("hotkey: values are so large that few fit in the cache; raise MaxBytes, or set Weigh if they share memory",
+			"prefix", config.Prefix, "MaxBytes", config.MaxBytes)
+	})
 	if config.Keep == KeepAll {
 		memory.KeepsCold = client.core.Cacheable
 	}
@@ -79,6 +86,7 @@ func (c *Cache[V]) Close() {
 }
 
 func (c *Cache[V]) empty() {
+	c.closed.Store(true)
 	c.store.Close()
 	c.background.Close()
 }

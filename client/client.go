@@ -2,14 +2,15 @@
 // which keys are hot across the fleet; a Cache keeps those keys, or all that it
 // reads, fresh in local memory.
 //
-// A read never waits for the cluster, and never fails because of it. Keys are
-// any bytes. Everything here is safe for concurrent use.
+// A read never fails because of the cluster, and waits for it at most 5 ms, to
+// share a load. Keys are any bytes. Everything here is safe for concurrent use.
 package client
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"sync"
 	"time"
 
@@ -31,6 +32,7 @@ const closeTimeout = 3 * time.Second
 // Client is one process's link to the cluster, for one app.
 type Client struct {
 	clock  clock.Clock
+	logger *slog.Logger
 	core   *core.Core
 	reads  *core.Reads
 	writer *writes.Writer
@@ -49,11 +51,12 @@ func New(config Config) (*Client, error) {
 		return nil, fmt.Errorf("hotkey: %w", err)
 	}
 	config = config.withDefaults()
-	c := &Client{clock: clock.New()}
+	c := &Client{clock: clock.New(), logger: config.Logger}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	c.core = core.New(core.Config{
 		App: config.App, Standalone: config.Standalone, Rules: rules, Clock: c.clock,
-		Tiers: func() *pb.Tiers { return c.writer.Tiers() },
+		Tiers:  func() *pb.Tiers { return c.writer.Tiers() },
+		Missed: func() { c.writer.ClearPrivate() },
 		Delete: func(request *pb.Deletion, answer func(error)) {
 			c.workers.Go(func() { answer(c.writer.Delete(c.ctx, request)) })
 		},

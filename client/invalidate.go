@@ -18,8 +18,8 @@ var errEmptyKey = errors.New("hotkey: cannot invalidate the empty key")
 
 // Invalidate drops keys from the local caches of all the app's clients. Call it
 // after the write has committed. Once it has returned nil, no read that starts
-// afterwards returns a value whose load began before the call; around a crash
-// or partition, no read that starts 5 s afterwards.
+// afterwards returns a value whose load began before the call; around a crash,
+// pause, partition or change of membership, no read that starts 5 s afterwards.
 //
 // It also reaches the tiers that other clients read through, whether or not this
 // one has them. It gives up with ErrUnconfirmed within 3 s, and at once if the

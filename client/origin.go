@@ -25,7 +25,7 @@ func (o *origin[V]) fetch(ctx context.Context, requests []Request) []Result[V] {
 	results := make([]Result[V], len(requests))
 	places := make([]int, len(requests))
 	for i := range requests {
-		places[i], results[i].fromOrigin = i, true
+		places[i] = i
 	}
 	if len(requests) > 1 && o.loadMany != nil {
 		places = o.many(ctx, requests, results)
@@ -54,9 +54,9 @@ func (o *origin[V]) one(ctx context.Context, key string, result *Result[V]) {
 		ctx := loads.Enter(ctx, &o.id, key)
 		if o.load == nil {
 			values, err := o.loadMany(ctx, []string{key})
-			result.take(values, key, err)
-		} else if value, err := o.load(ctx, key); err != nil {
-			result.Err = err
+			result.take(values, key, cutShort(ctx, err))
+		} else if value, err := o.load(ctx, key); cutShort(ctx, err) != nil {
+			result.Err = cutShort(ctx, err)
 		} else {
 			result.Value = value
 		}
@@ -78,6 +78,7 @@ func (o *origin[V]) many(ctx context.Context, requests []Request, results []Resu
 	}
 	loads.Guard(fail, func() {
 		values, err := o.loadMany(loads.Enter(ctx, &o.id), keys)
+		err = cutShort(ctx, err)
 		for i, request := range requests {
 			if _, found := values[request.Key]; !found && errors.Is(err, ErrNotFound) {
 				unsure = append(unsure, i)
@@ -87,6 +88,15 @@ func (o *origin[V]) many(ctx context.Context, requests []Request, results []Resu
 		}
 	})
 	return unsure
+}
+
+// cutShort distrusts an answer that came after its context ended. A loader that
+// stopped early may not say so, and the rows that it left out would be kept as absent.
+func cutShort(ctx context.Context, err error) error {
+	if ctx.Err() != nil && (err == nil || errors.Is(err, ErrNotFound)) {
+		return ctx.Err()
+	}
+	return err
 }
 
 // take sets the result of a key from what LoadMany returned.

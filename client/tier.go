@@ -78,10 +78,10 @@ type Result[V any] struct {
 	// be fetched again, with Request.Refresh set.
 	Refresh time.Time
 
-	fromOrigin bool
+	loadedAt time.Time // a row that the origin gives past its end is not asked for again
 }
 
-// PartialError is what a Tier's Delete may return when it failed for only some
+// PartialError is what a Tier's Delete may return, unwrapped, when it failed for only some
 // of its keys. The others then count as deleted.
 type PartialError struct {
 	Keys []string // that it failed for

@@ -2,10 +2,11 @@ package client
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/hotkey/hotkey/client/internal/loads"
 	"github.com/hotkey/hotkey/client/internal/writes"
 	"github.com/hotkey/hotkey/detector"
 )
@@ -19,6 +20,15 @@ type chain[V any] struct {
 
 func newChain[V any](tiers []Tier[V], owed *writes.Ledger, origin Fetch[V]) *chain[V] {
 	c := &chain[V]{tiers: tiers, owed: owed, first: origin}
+	if len(tiers) > 0 {
+		c.first = func(ctx context.Context, requests []Request) []Result[V] {
+			now, results := time.Now(), origin(ctx, requests)
+			for i := range results {
+				results[i].loadedAt = now
+			}
+			return results
+		}
+	}
 	for i := range slices.Backward(tiers) {
 		c.first = c.through(i, c.first)
 	}
@@ -35,11 +45,11 @@ func (c *chain[V]) fetch(ctx context.Context, requests []Request) []Result[V] {
 		requests[i].pastTiers = !detector.Countable(request.Key) // no other writer could invalidate it
 	}
 	asked := time.Now()
-	results := c.first(ctx, requests)[:len(requests)]
+	results := c.first(ctx, requests)
 	var places []int
 	var keys []string
 	for i, result := range results {
-		if !result.fromOrigin && !result.Expires.IsZero() && !result.Expires.After(asked) {
+		if result.loadedAt.Before(asked) && !result.Expires.IsZero() && !result.Expires.After(asked) {
 			places, keys = append(places, i), append(keys, requests[i].Key)
 			requests[i].pastTiers = true
 		}
@@ -59,13 +69,21 @@ func (c *chain[V]) fetch(ctx context.Context, requests []Request) []Result[V] {
 // through asks one tier, but goes past it for the keys that it may hold an old answer for.
 func (c *chain[V]) through(place int, next Fetch[V]) Fetch[V] {
 	tier := c.tiers[place]
-	ask := func(ctx context.Context, requests []Request) []Result[V] { return tier.Fetch(ctx, requests, next) }
-	bypass := next
+	checked := func(fetch func(context.Context, []Request, Fetch[V]) []Result[V]) Fetch[V] {
+		return func(ctx context.Context, requests []Request) []Result[V] {
+			results := fetch(ctx, requests, next)
+			if len(results) != len(requests) {
+				return slices.Repeat([]Result[V]{{Err: fmt.Errorf("hotkey: the tier %T gave %d results for %d requests", tier, len(results), len(requests))}}, len(requests))
+			}
+			return results
+		}
+	}
+	ask, bypass := checked(tier.Fetch), next
 	if b, ok := tier.(TierBypasser[V]); ok {
-		bypass = func(ctx context.Context, requests []Request) []Result[V] { return b.Bypass(ctx, requests, next) }
+		bypass = checked(b.Bypass)
 	}
 	return func(ctx context.Context, requests []Request) []Result[V] {
-		if c.owed.Empty() && !slices.ContainsFunc(requests, func(r Request) bool { return r.pastTiers }) {
+		if c.owed.TrustsAll() && !slices.ContainsFunc(requests, func(r Request) bool { return r.pastTiers }) {
 			return ask(ctx, requests)
 		}
 		var trusted, distrusted []int
@@ -92,7 +110,7 @@ func fetchSome[V any](ctx context.Context, fetch Fetch[V], requests []Request, p
 	for n, i := range places {
 		some[n] = requests[i]
 	}
-	for n, result := range fetch(ctx, some)[:len(places)] {
+	for n, result := range fetch(ctx, some) {
 		results[places[n]] = result
 	}
 }
@@ -110,17 +128,41 @@ func (c CacheConfig[V]) target() writes.Target {
 	for _, tier := range c.Tiers {
 		info := describe(tier)
 		target.Tiers = append(target.Tiers, writes.Tier{
-			Store: info.Store, TTL: info.TTL, Filter: info.Filter, Clear: tier.Clear,
+			Store: info.Store, TTL: info.TTL, Filter: info.Filter,
+			Clear: func(ctx context.Context, prefix string) error {
+				return guarded(func() error { return tier.Clear(ctx, prefix) })
+			},
 			Delete: func(ctx context.Context, keys []string) ([]string, error) {
-				err := tier.Delete(ctx, keys)
-				if partial, ok := errors.AsType[*PartialError](err); ok && len(partial.Keys) > 0 {
-					return partial.Keys, err
-				} else if err != nil {
-					return keys, err
-				}
-				return nil, nil
+				err := guarded(func() error { return tier.Delete(ctx, keys) })
+				return failedKeys(keys, err), err
 			},
 		})
 	}
 	return target
+}
+
+// guarded turns a panic into an error, since retries have goroutines of their own.
+func guarded(run func() error) (err error) {
+	loads.Guard(func(cause error) { err = cause }, func() { err = run() })
+	return err
+}
+
+// failedKeys believes a PartialError only as it stands: one that is wrapped or
+// joined, or that names other keys, may not tell the whole story.
+func failedKeys(keys []string, err error) []string {
+	if err == nil {
+		return nil
+	}
+	partial, ok := err.(*PartialError) //nolint:errorlint // see above
+	if !ok || len(partial.Keys) == 0 {
+		return keys
+	}
+	asked := make(map[string]bool, len(keys))
+	for _, key := range keys {
+		asked[key] = true
+	}
+	if slices.ContainsFunc(partial.Keys, func(key string) bool { return !asked[key] }) {
+		return keys
+	}
+	return partial.Keys
 }

@@ -54,8 +54,8 @@ func Plan(now time.Duration, view *lease.View, reach, keys, prefixes []string) (
 			attempts = append(attempts, Attempt{Nodes: pair(first), Keys: page, sent: now})
 		}
 	}
-	if len(prefixes) > 0 {
-		attempts = append(attempts, Attempt{Nodes: pair(reach[0]), Prefixes: prefixes, sent: now})
+	for page := range slices.Chunk(prefixes, wire.MaxPrefixes) {
+		attempts = append(attempts, Attempt{Nodes: pair(reach[0]), Prefixes: page, sent: now})
 	}
 	return attempts
 }

@@ -8,6 +8,8 @@ package core
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -34,6 +36,8 @@ type Config struct {
 	// Tiers describes the caches' tiers, and Delete starts a delete from them for another writer.
 	Tiers  func() *pb.Tiers
 	Delete func(request *pb.Deletion, answer func(error))
+	// Missed hears that such requests may have passed the client by.
+	Missed func()
 }
 
 // Core is one client's state.
@@ -68,7 +72,9 @@ func (c *Core) Cacheable(key string) bool {
 // Discard drops values, and loads in flight, from this client's caches.
 func (c *Core) Discard(keys, prefixes []string) {
 	for _, cache := range c.Caches.All() {
-		cache.Store.Discard(keys, prefixes)
+		cache.Store.Discard(keys, slices.DeleteFunc(slices.Clone(prefixes), func(prefix string) bool {
+			return !strings.HasPrefix(prefix, cache.Prefix) && !strings.HasPrefix(cache.Prefix, prefix)
+		}))
 	}
 	c.Hot.Invalidated(keys, prefixes)
 }

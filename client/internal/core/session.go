@@ -32,6 +32,9 @@ func (s *session) Apply(frame *pb.LinkResponse) error {
 			return err
 		}
 	}
+	if s.core.Holds.HearsAgain() {
+		s.core.config.Missed()
+	}
 	s.link.Applied(frame.GetMessages())
 	return nil
 }

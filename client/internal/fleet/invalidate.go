@@ -33,7 +33,7 @@ func (f *Fleet) Invalidate(ctx context.Context, batch writes.Batch, droppedBefor
 	}
 	// No client keeps a key that cannot be counted, in memory or in a tier.
 	keys := slices.DeleteFunc(batch.Keys, func(key string) bool { return len(key) > detector.MaxKeyLen })
-	err = confirm.Run(ctx, confirmers{f, batch.AddsRows, droppedBefore}, keys, batch.Prefixes)
+	err = confirm.Run(ctx, confirmers{f, batch.AddsRows, droppedBefore, batch.Repeat}, keys, batch.Prefixes)
 	_, dropped = errors.AsType[confirm.TierError](err)
 	return dropped, err
 }
@@ -41,7 +41,7 @@ func (f *Fleet) Invalidate(ctx context.Context, batch writes.Batch, droppedBefor
 // confirmers is the linked nodes, for one invalidation.
 type confirmers struct {
 	*Fleet
-	addsRows, dropped bool
+	addsRows, dropped, repeat bool
 }
 
 func (c confirmers) Reach() (view *lease.View, ids []string, hopeful bool) {
@@ -73,6 +73,6 @@ func (c confirmers) Send(_ context.Context, id string, request *pb.Invalidation)
 	if link == nil {
 		return func(context.Context) error { return errLinkLost }
 	}
-	request.AddsRows, request.Dropped = c.addsRows, c.dropped
+	request.AddsRows, request.Dropped, request.Repeat = c.addsRows, c.dropped, c.repeat
 	return link.Invalidate(request)
 }

@@ -4,8 +4,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/hotkey/hotkey/internal/lease"
-	"github.com/hotkey/hotkey/internal/signal"
 	"github.com/hotkey/hotkey/ring"
 )
 
@@ -46,8 +44,8 @@ func (t *Table) Ask(hash uint64, holder Holder, now time.Duration) *Hold {
 		if !h.link.ask(h) {
 			return nil
 		}
-	case now < lease.Term && !signal.Closed(t.started):
-		return nil // a client that is only starting is no fault
+	case t.Starting(now):
+		return nil
 	default:
 		h.state.Store(granted)
 	}

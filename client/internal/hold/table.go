@@ -14,12 +14,14 @@ import (
 // Table has a client's lease for each partition. Its lock comes after a store's,
 // and it calls no Holder while it has it.
 type Table struct {
-	alone   *Lease // for a client that has no cluster to fall behind
-	whole   atomic.Bool
-	started chan struct{} // closed once every partition has had a lease
+	alone      *Lease // for a client that has no cluster to fall behind
+	whole      atomic.Bool
+	started    chan struct{} // closed once every partition has had a lease
+	hearsAgain atomic.Bool
 
 	mu     sync.Mutex
 	links  []*Link // that have shown a view
+	hears  bool    // at least one of any two nodes
 	proofs []*proof
 	// For each partition, its place in proofs plus one, or 0 while it has no lease.
 	places [ring.Partitions]uint16
@@ -47,6 +49,15 @@ func (t *Table) Whole() bool { return t.whole.Load() }
 // Started is closed once the table has first been whole. Until then, but for no
 // longer than lease.Term, a key without a lease cannot be kept.
 func (t *Table) Started() <-chan struct{} { return t.started }
+
+// Starting reports whether the client is too new to have its leases. That is no fault.
+func (t *Table) Starting(now time.Duration) bool {
+	return now < lease.Term && !signal.Closed(t.started)
+}
+
+// HearsAgain reports, once, the end of a time in which a write could be confirmed
+// by nodes that the client was not linked to.
+func (t *Table) HearsAgain() bool { return t.hearsAgain.Load() && t.hearsAgain.Swap(false) }
 
 // ShortestTerm returns the length of the shortest lease on any link.
 func (t *Table) ShortestTerm() time.Duration {
@@ -113,7 +124,11 @@ func (l *Link) Break(now time.Duration) {
 // those that it allows.
 func (t *Table) review(now time.Duration) {
 	poll, old := newPoll(t.links), t.proofs
-	t.proofs = nil
+	hears := len(poll.listening) > 0 && len(poll.unheard) <= 1
+	if hears && !t.hears && !t.Starting(now) {
+		t.hearsAgain.Store(true)
+	}
+	t.proofs, t.hears = nil, hears
 	whole := true
 	for partition, place := range &t.places {
 		var next standing

@@ -80,7 +80,7 @@ func Guard(fail func(error), run func()) {
 	returned := false
 	defer func() {
 		if cause := recover(); !returned {
-			fail(fmt.Errorf("hotkey: the load panicked: %v\n%s", cause, debug.Stack()))
+			fail(fmt.Errorf("hotkey: a loader or a tier panicked: %v\n%s", cause, debug.Stack()))
 		}
 	}()
 	run()

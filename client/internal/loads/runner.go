@@ -16,6 +16,9 @@ import (
 	"github.com/hotkey/hotkey/internal/signal"
 )
 
+// timeoutGrace lets a batch that has run out of time hand in the keys that it did load.
+const timeoutGrace = 20 * time.Millisecond
+
 // errStopped ends a fill or a refresh when its cache closes. Its readers load for themselves.
 var errStopped = errors.New("hotkey: the cache was closed")
 
@@ -117,19 +120,23 @@ func (r *Runner[V]) run(ctx, caller context.Context, batch []*store.Load[V]) {
 	fail := func(err error) {
 		once.Do(func() { r.Store.Finish(batch, slices.Repeat([]store.Result[V]{{Err: err}}, len(batch))) })
 	}
-	timedOut := func() {
-		fail(fmt.Errorf("hotkey: the load took more than %v: %w", r.Timeout, context.DeadlineExceeded))
-	}
-	defer time.AfterFunc(r.Timeout, timedOut).Stop()
+	defer time.AfterFunc(r.Timeout+timeoutGrace, func() { fail(r.timedOut()) }).Stop()
 	Guard(fail, func() {
 		results := r.Fetch(ctx, caller, batch)
-		switch err := context.Cause(ctx); {
-		case errors.Is(err, context.DeadlineExceeded):
-			timedOut()
-		case err != nil:
-			fail(err)
-		default:
-			once.Do(func() { r.Store.Finish(batch, results) })
+		if cause := context.Cause(ctx); cause != nil {
+			if errors.Is(cause, context.DeadlineExceeded) {
+				cause = r.timedOut()
+			}
+			for i := range results {
+				if results[i].Err != nil && !results[i].NotFound {
+					results[i].Err = cause
+				}
+			}
 		}
+		once.Do(func() { r.Store.Finish(batch, results) })
 	})
+}
+
+func (r *Runner[V]) timedOut() error {
+	return fmt.Errorf("hotkey: the load took more than %v: %w", r.Timeout, context.DeadlineExceeded)
 }

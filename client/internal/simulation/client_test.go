@@ -39,7 +39,7 @@ type reader struct {
 func (w *world) addClient(keepAll bool, capacity int) *client {
 	c := &client{process: w.newProcess(fmt.Sprint("client-", len(w.clients))), loadTime: 30 * ms}
 	at := clock.From(c.process)
-	c.core = core.New(core.Config{App: app, Rules: detector.BuiltIn(), Clock: at, Tiers: func() *pb.Tiers { return nil }})
+	c.core = core.New(core.Config{App: app, Rules: detector.BuiltIn(), Clock: at, Tiers: func() *pb.Tiers { return nil }, Missed: func() {}})
 	c.reads = core.NewReads(c.core)
 	config := store.Config{
 		Clock: at, Holds: c.core.Holds, TTL: time.Hour, NotFoundTTL: time.Hour, MaxEntries: capacity, MaxBytes: 1, MaxUnattended: 1,

@@ -52,7 +52,7 @@ var safeguards = []struct{ name, file, code, without, script string }{
 	{name: "a value keeps the lease that its load began under", file: sdk + "hold/table.go",
 		code: "\t\t\tt.end(partition)\n", without: "if _, anew := poll.begin(partition); !anew { t.end(partition) }\n"},
 	{name: "an invalidation discards loads in flight", file: sdk + "store/store.go",
-		code: "\t\tloads.latest = nil\n"},
+		code: "\t\tloads.live = nil\n"},
 	{name: "a value without a hold runs out", file: sdk + "hold/lease.go",
 		code: "return s.start + lease.Term", without: "return never"},
 	{name: "a short lease counts once it is acknowledged", file: server + "hub/term.go",

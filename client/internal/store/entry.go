@@ -16,10 +16,10 @@ func (s *Store[V]) newEntry(key string) *entry[V] {
 	return e
 }
 
-// keptLoad returns the load whose result will be the entry's value, or nil.
+// keptLoad returns the latest load whose result is to be the entry's value, or nil.
 func (s *Store[V]) keptLoad(e *entry[V]) *Load[V] {
-	if loads := s.loading[e.key]; loads != nil && loads.latest != nil && loads.latest.entry == e {
-		return loads.latest
+	if load := s.loading[e.key].latest(); load != nil && load.entry == e {
+		return load
 	}
 	return nil
 }
@@ -63,7 +63,7 @@ func (s *Store[V]) abandonHold(e *entry[V]) {
 		s.setValue(e, nil)
 	}
 	if load := s.keptLoad(e); load != nil {
-		s.loading[e.key].latest = nil
+		s.loading[e.key].live = nil
 	}
 	e.hold.Release()
 	e.hold = nil

@@ -5,6 +5,9 @@ const evictionSample = 64
 
 // keep gives an entry a value, and then restores the caps.
 func (s *Store[V]) keep(e *entry[V], v *value[V]) {
+	if s.bytes+v.Weight > s.config.MaxBytes && s.len() < s.config.MaxEntries/100 {
+		s.config.OnCramped()
+	}
 	if v.Weight > s.config.MaxBytes {
 		v = nil // it would push out everything else, and still not fit
 	}

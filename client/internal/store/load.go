@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"time"
 
 	"github.com/hotkey/hotkey/client/internal/hold"
@@ -27,6 +28,8 @@ type Load[V any] struct {
 	readers int
 	// doubted says that a reader has given up on it, so it may be stuck.
 	doubted bool
+	// batched says that it ends only with the loads of other keys.
+	batched bool
 	entry   *entry[V] // nil unless it is kept
 	hold    *hold.Hold
 }
@@ -45,9 +48,16 @@ const (
 type keyLoads[V any] struct {
 	running   int
 	lastStart time.Duration
-	// latest is the last to have begun, unless it has been discarded. No other's result is kept.
-	latest *Load[V]
-	turn   *Turn[V]
+	// live are those that have not been discarded or overtaken, oldest first. No other's result is kept.
+	live []*Load[V]
+	turn *Turn[V]
+}
+
+func (k *keyLoads[V]) latest() *Load[V] {
+	if k == nil || len(k.live) == 0 {
+		return nil
+	}
+	return k.live[len(k.live)-1]
 }
 
 func (s *Store[V]) loadsOf(key string) *keyLoads[V] {
@@ -76,7 +86,7 @@ func (s *Store[V]) begin(key string, e *entry[V], now time.Duration) *Load[V] {
 		}
 	}
 	loads := s.loadsOf(key)
-	loads.running, loads.lastStart, loads.latest = loads.running+1, now, load
+	loads.running, loads.lastStart, loads.live = loads.running+1, now, append(loads.live, load)
 	s.inFlight++
 	if loads.turn != nil {
 		loads.turn.load = load
@@ -98,8 +108,9 @@ func (s *Store[V]) Finish(loads []*Load[V], results []Result[V]) {
 			answered := load.Result.Err == nil || load.Result.NotFound
 			if !answered {
 				s.figures.loadErrors.Add(1)
-			} else if e := load.entry; e != nil && s.keptLoad(e) == load {
-				s.keep(e, s.newValue(load, now))
+			} else if key := s.loading[load.Key]; load.Kept && s.keptLoad(load.entry) != nil && slices.Contains(key.live, load) {
+				key.live = key.live[slices.Index(key.live, load):]
+				s.keep(load.entry, s.newValue(load, now))
 			}
 			s.retire(load, finished)
 		}
@@ -132,9 +143,7 @@ func (s *Store[V]) retire(load *Load[V], state loadState) {
 	}
 	load.state = state
 	loads, e := s.loading[load.Key], s.entries.Get(load.Key)
-	if loads.running--; loads.latest == load {
-		loads.latest = nil
-	}
+	loads.running, loads.live = loads.running-1, slices.DeleteFunc(loads.live, func(other *Load[V]) bool { return other == load })
 	if e != nil {
 		s.tidy(e)
 	}

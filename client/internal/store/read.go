@@ -55,7 +55,8 @@ func (s *Store[V]) Plan(reads []Read[V], depth int) (begun []*Load[V]) {
 			}
 		}
 		// A loader waits only for loads deeper than its own, so none can wait in a circle.
-		if load := s.joinable(r, now); load != nil && load.depth >= depth {
+		// And the read of one cold key does not wait for the slowest of another's batch.
+		if load := s.joinable(r, now); load != nil && load.depth >= depth && (load.Hot || !load.batched || len(reads) > 1) {
 			if r.Load, load.readers = load, load.readers+1; e != nil {
 				e.place.Touch()
 			}
@@ -75,6 +76,9 @@ func (s *Store[V]) Plan(reads []Read[V], depth int) (begun []*Load[V]) {
 			r.Turn.load = r.Load
 		}
 	}
+	for _, load := range begun {
+		load.batched = len(begun) > 1
+	}
 	return begun
 }
 
@@ -83,11 +87,10 @@ func (s *Store[V]) joinable(r *Read[V], now time.Duration) *Load[V] {
 	if r.Turn != nil && r.Turn.load != nil && r.Turn.load.state != abandoned {
 		return r.Turn.load
 	}
-	loads := s.loading[r.Key]
-	if loads == nil || loads.latest == nil || loads.latest.doubted {
+	load := s.loading[r.Key].latest()
+	if load == nil || load.doubted || s.closed {
 		return nil
 	}
-	load := loads.latest
 	if s.config.Holds.IsAlone() || load.Kept && load.hold.Granted() && now < load.hold.Stamp(load.started).Until() {
 		return load
 	}

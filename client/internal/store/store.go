@@ -5,6 +5,7 @@
 package store
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,6 +17,9 @@ import (
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/s3fifo"
 )
+
+// dropsAtOnce bounds how long a large invalidation keeps the lock.
+const dropsAtOnce = 1000
 
 // Config configures a Store.
 type Config struct {
@@ -29,6 +33,8 @@ type Config struct {
 	MaxBytes                     int64
 	// MaxUnattended caps the loads of hot keys that go on after their readers have left.
 	MaxUnattended int
+	// OnCramped hears that MaxBytes leaves room for under a hundredth of MaxEntries.
+	OnCramped func()
 }
 
 // Store is safe for concurrent use. Its lock comes before the hold table's.
@@ -123,35 +129,32 @@ func (s *Store[V]) Expel(key string) {
 // the results, because they began before this: a key that is always being written
 // starves nobody.
 func (s *Store[V]) Discard(keys, prefixes []string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, key := range keys {
-		s.drop(key)
-	}
-	for _, prefix := range prefixes {
-		s.dropWhere(func(key string) bool { return strings.HasPrefix(key, prefix) })
+	s.dropAll(keys)
+	if len(prefixes) > 0 {
+		s.dropWhere(func(key string) bool {
+			return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+		})
 	}
 }
 
 // Review drops the cold keys that KeepsCold has come to refuse.
 func (s *Store[V]) Review() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for e := range s.entries.All() {
-		if e.meter.Load() == nil && !s.keepsCold(e.key) {
-			s.drop(e.key)
-		}
+	if s.config.KeepsCold != nil {
+		s.dropWhere(func(key string) bool {
+			e := s.entries.Get(key)
+			return e != nil && e.meter.Load() == nil && !s.config.KeepsCold(key)
+		})
 	}
 }
 
 // Close drops everything, and keeps nothing from then on.
 func (s *Store[V]) Close() {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	s.closed = true
 	for e := range s.entries.All() {
 		s.setMeter(e, nil)
 	}
+	s.mu.Unlock()
 	s.dropWhere(func(string) bool { return true })
 }
 
@@ -159,22 +162,38 @@ func (s *Store[V]) keepsCold(key string) bool {
 	return !s.closed && s.config.KeepsCold != nil && s.config.KeepsCold(key)
 }
 
+// dropWhere looks through the values without the lock, so that misses go on. Loads
+// go first: any value that is stored after that is from a load that began later.
 func (s *Store[V]) dropWhere(match func(key string) bool) {
+	s.mu.Lock()
 	for key := range s.loading {
 		if match(key) {
 			s.drop(key)
 		}
 	}
+	s.mu.Unlock()
+	var keys []string
 	for e := range s.entries.All() {
 		if match(e.key) {
-			s.drop(e.key)
+			keys = append(keys, e.key)
 		}
+	}
+	s.dropAll(keys)
+}
+
+func (s *Store[V]) dropAll(keys []string) {
+	for some := range slices.Chunk(keys, dropsAtOnce) {
+		s.mu.Lock()
+		for _, key := range some {
+			s.drop(key)
+		}
+		s.mu.Unlock()
 	}
 }
 
 func (s *Store[V]) drop(key string) {
 	if loads := s.loading[key]; loads != nil {
-		loads.latest = nil
+		loads.live = nil
 	}
 	if e := s.entries.Get(key); e != nil {
 		s.cold.Remember(&e.place) // a write says nothing against the key's worth

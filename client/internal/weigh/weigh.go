@@ -9,13 +9,15 @@ import (
 
 const (
 	maxDepth = 64
+	// sample is how many elements of a long slice or a large map stand for all.
+	sample = 256
 	// mapOverhead is about what a map spends beyond its keys and values.
 	mapOverhead = 48
 )
 
 // Func returns a function that estimates the bytes of a V and of all that it
-// refers to. It does not look into what may be changing meanwhile: a struct with
-// a mutex, or what another package's types keep behind private pointers.
+// refers to. It does not look into what may be changing meanwhile: an inner struct
+// with a mutex, or what another package's types keep behind private pointers.
 func Func[V any]() func(V) int64 {
 	t := reflect.TypeFor[V]()
 	size := int64(t.Size())
@@ -30,8 +32,9 @@ func Func[V any]() func(V) int64 {
 
 // walk is the weighing of one value.
 type walk struct {
-	home string // the package of the first named struct
-	seen map[reference]bool
+	home   string // the package of the first named struct
+	within int    // structs
+	seen   map[reference]bool
 }
 
 type reference struct {
@@ -66,9 +69,7 @@ func (w *walk) behind(v reflect.Value, depth int) (bytes int64) {
 	case reflect.Map:
 		if w.isNew(v) {
 			bytes = mapOverhead + int64(v.Len())*int64(t.Key().Size()+t.Elem().Size())*3/2
-			for key, value := range v.Seq2() {
-				bytes += w.behind(key, depth+1) + w.behind(value, depth+1)
-			}
+			bytes += w.pairs(v, depth)
 		}
 	case reflect.Struct:
 		return w.fields(v, depth)
@@ -77,10 +78,19 @@ func (w *walk) behind(v reflect.Value, depth int) (bytes int64) {
 }
 
 func (w *walk) elements(v reflect.Value, depth int) (bytes int64) {
-	for i := range v.Len() {
-		bytes += w.behind(v.Index(i), depth+1)
+	taken := min(v.Len(), sample)
+	for i := range taken {
+		bytes += w.behind(v.Index(int(int64(i)*int64(v.Len())/int64(taken))), depth+1)
 	}
-	return bytes
+	return bytes * int64(v.Len()) / int64(max(1, taken))
+}
+
+func (w *walk) pairs(v reflect.Value, depth int) (bytes int64) {
+	taken := 0
+	for pairs := v.MapRange(); taken < sample && pairs.Next(); taken++ {
+		bytes += w.behind(pairs.Key(), depth+1) + w.behind(pairs.Value(), depth+1)
+	}
+	return bytes * int64(v.Len()) / int64(max(1, taken))
 }
 
 func (w *walk) fields(v reflect.Value, depth int) (bytes int64) {
@@ -88,11 +98,13 @@ func (w *walk) fields(v reflect.Value, depth int) (bytes int64) {
 	if t == reflect.TypeFor[time.Time]() {
 		return 0
 	}
-	for i := range v.NumField() {
+	for i := 0; w.within > 0 && i < v.NumField(); i++ {
 		if field := v.Field(i).Type(); field == reflect.TypeFor[sync.Mutex]() || field == reflect.TypeFor[sync.RWMutex]() {
 			return 0
 		}
 	}
+	w.within++
+	defer func() { w.within-- }()
 	if w.home == "" {
 		w.home = t.PkgPath()
 	}

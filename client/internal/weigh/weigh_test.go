@@ -34,6 +34,7 @@ func TestALargeValueIsSeenWhereverItLies(t *testing.T) {
 	weighs(t, large, []byte(text)[:1])
 	weighs(t, large, [1][]int64{make([]int64, large/8)})
 	weighs(t, large, circle)
+	weighs(t, large, strings.SplitAfter(strings.Repeat(text[:1023]+",", 1024), ","))
 	weighs(t, large, []*page{circle, circle})
 	weighs(t, large, bytes.NewBufferString(text))
 	weighs[any](t, large, &text)
@@ -44,10 +45,11 @@ func TestALargeValueIsSeenWhereverItLies(t *testing.T) {
 	weighs(t, large, message)
 }
 
-func TestWhatIsGuardedByAMutexIsLeftAlone(t *testing.T) {
+func TestAnInnerStructWithAMutexIsLeftAlone(t *testing.T) {
 	type registry struct {
 		sync.Mutex
 		rows map[int]string
 	}
+	weighs(t, large, &registry{rows: map[int]string{1: strings.Repeat("x", large)}})
 	weighs(t, 0, struct{ From *registry }{&registry{rows: map[int]string{1: strings.Repeat("x", large)}}})
 }

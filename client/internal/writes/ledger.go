@@ -24,6 +24,8 @@ type todo struct {
 	// resumed is for a prefix: these tiers may be part way through an earlier Clear,
 	// which has passed keys that were written since. So their next success does not count.
 	resumed tierSet
+	// repeat is as in Batch. local says that only this process has missed something.
+	repeat, local bool
 }
 
 // clusterStep says what the cluster has yet to do. The greater includes the less.
@@ -38,7 +40,10 @@ const (
 func (t todo) done() bool { return t.tiers == 0 && t.cluster == nothing }
 
 func (t todo) merge(other todo) todo {
-	return todo{t.tiers | other.tiers, max(t.cluster, other.cluster), t.addsRows || other.addsRows, t.resumed | other.resumed}
+	return todo{
+		tiers: t.tiers | other.tiers, cluster: max(t.cluster, other.cluster), addsRows: t.addsRows || other.addsRows,
+		resumed: t.resumed | other.resumed, repeat: t.repeat && other.repeat, local: t.local && other.local,
+	}
 }
 
 // item is a key or a prefix, with what is left to do for it.
@@ -67,6 +72,11 @@ type Ledger struct {
 	target Target
 	bytes  *atomic.Int64 // shared with the writer's other ledgers
 	size   atomic.Int64  // so that reads take no lock while nothing is owed
+	// Unheard says that other writers cannot reach the cache's private tiers now.
+	// Set it before the first read.
+	Unheard func() bool
+	// earlier are the ledgers of closed caches with some of these keys, which still owed something.
+	earlier atomic.Pointer[[]*Ledger]
 
 	mu             sync.RWMutex
 	keys, prefixes map[string]item
@@ -75,14 +85,25 @@ type Ledger struct {
 
 // NewLedger returns the empty ledger of a cache.
 func (w *Writer) NewLedger(target Target) *Ledger {
-	return &Ledger{target: target, bytes: &w.bytes, keys: map[string]item{}, prefixes: map[string]item{}}
+	l := &Ledger{target: target, bytes: &w.bytes, Unheard: func() bool { return false }, keys: map[string]item{}, prefixes: map[string]item{}}
+	l.earlier.Store(new([]*Ledger))
+	return l
 }
 
-// Empty reports whether nothing is owed.
-func (l *Ledger) Empty() bool { return l.size.Load() == 0 }
+func (l *Ledger) empty() bool { return l.size.Load() == 0 }
+
+// TrustsAll reports, cheaply, that Distrusts is false for all tiers and keys.
+func (l *Ledger) TrustsAll() bool {
+	return l.empty() && !l.Unheard() && !slices.ContainsFunc(*l.earlier.Load(), func(old *Ledger) bool { return !old.empty() })
+}
 
 // Distrusts reports whether a tier may hold an old answer for a key.
 func (l *Ledger) Distrusts(tier int, key string) bool {
+	return l.target.withCopies(l.owedTo(key)).has(tier) || l.target.private().has(tier) && l.Unheard() ||
+		slices.ContainsFunc(*l.earlier.Load(), func(old *Ledger) bool { return old.owedTo(key) != 0 })
+}
+
+func (l *Ledger) owedTo(key string) tierSet {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	owed := l.keys[key].tiers
@@ -91,12 +112,12 @@ func (l *Ledger) Distrusts(tier int, key string) bool {
 			owed |= it.tiers
 		}
 	}
-	return l.target.withCopies(owed).has(tier)
+	return owed
 }
 
 // itemsOf returns the items of a new invalidation.
 func (l *Ledger) itemsOf(batch Batch, left todo) []*item {
-	left.addsRows = batch.AddsRows
+	left.addsRows, left.repeat = batch.AddsRows, batch.Repeat
 	items := make([]*item, 0, len(batch.Keys)+len(batch.Prefixes))
 	for _, key := range batch.Keys {
 		items = append(items, &item{name: key, todo: left})
@@ -127,13 +148,15 @@ func (l *Ledger) add(items []*item) {
 			entry.name, entry.prefix, entry.addsRows = l.target.Prefix, true, entry.addsRows || !entry.prefix
 		}
 		old, known := l.table(entry)[entry.name]
-		if !known {
+		if known {
+			entry.todo = entry.merge(old.todo)
+		} else {
 			l.count(entry, 1)
 		}
 		if entry.prefix {
-			entry.resumed |= old.tiers & entry.tiers
+			entry.resumed |= old.tiers & it.tiers
 		}
-		entry.name, entry.todo, entry.serial = strings.Clone(entry.name), entry.merge(old.todo), l.serial
+		entry.name, entry.serial = strings.Clone(entry.name), l.serial
 		l.table(entry)[entry.name] = entry
 	}
 }

@@ -3,7 +3,6 @@ package writes
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -13,9 +12,7 @@ import (
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
-// repeatStore is how a cache that repeats its invalidations shows among the
-// tiers. For a writer that does not, the nodes then ask one client that does.
-func (t Target) repeatStore() string { return fmt.Sprint("repeat:", t.AgainAfter) }
+func (t Target) repeatStore() string { return wire.RepeatStore + t.AgainAfter.String() }
 
 // Tiers describes the tiers of all open caches, for the nodes.
 func (w *Writer) Tiers() *pb.Tiers {
@@ -38,7 +35,7 @@ func (w *Writer) Delete(ctx context.Context, request *pb.Deletion) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, request.GetTimeout().AsDuration(), confirm.ErrTooSlow)
 	defer cancel()
 	asked := func(store string) bool { return slices.Contains(request.GetStores(), store) }
-	batch := Batch{wire.Strings(request.GetKeys()), wire.Strings(request.GetPrefixes()), request.GetAddsRows()}
+	batch := Batch{Keys: wire.Strings(request.GetKeys()), Prefixes: wire.Strings(request.GetPrefixes()), AddsRows: request.GetAddsRows()}
 	for _, ledger := range w.ledgers() {
 		target := ledger.target
 		own := batch.within(target.Prefix)

@@ -2,7 +2,7 @@ package writes
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -21,11 +21,14 @@ const (
 	repeatEvery = 50 * time.Millisecond
 )
 
+var errTooManyRepeats = errors.New("too many invalidations wait for their repeat")
+
 // repeats are the invalidations that wait to be made a second time, for loaders
 // that read a lagging replica. When too many wait, so does the writer.
 type repeats struct {
-	room   *semaphore.Weighted
-	wakeUp chan struct{}
+	// reserve is as much room again, for the writers that cannot wait.
+	room, reserve *semaphore.Weighted
+	wakeUp        chan struct{}
 
 	mu      sync.Mutex
 	queues  map[*Ledger][]repeat // each in the order in which it falls due
@@ -37,13 +40,17 @@ type repeat struct {
 	Batch
 	due   time.Time
 	bytes int64
+	from  *semaphore.Weighted // that it took those from
 }
 
 func newRepeats() *repeats {
-	return &repeats{room: semaphore.NewWeighted(maxRepeatBytes), wakeUp: make(chan struct{}, 1), queues: map[*Ledger][]repeat{}}
+	return &repeats{
+		room: semaphore.NewWeighted(maxRepeatBytes), reserve: semaphore.NewWeighted(maxRepeatBytes),
+		wakeUp: make(chan struct{}, 1), queues: map[*Ledger][]repeat{},
+	}
 }
 
-// add queues a repeat, if the cache wants one. If ctx ends before there is room,
+// add queues a repeat, if the cache wants one. If it finds no room in time,
 // it queues the cache's whole prefix instead.
 func (r *repeats) add(ctx context.Context, ledger *Ledger, batch Batch) (err error) {
 	if ledger.target.AgainAfter == 0 {
@@ -51,13 +58,13 @@ func (r *repeats) add(ctx context.Context, ledger *Ledger, batch Batch) (err err
 	}
 	next := repeat{Batch: Batch{Prefixes: batch.Prefixes, AddsRows: batch.AddsRows}}
 	for _, key := range batch.Keys {
-		next.Keys, next.bytes = append(next.Keys, strings.Clone(key)), next.bytes+int64(len(key)+keyOverhead)
+		next.Keys = append(next.Keys, strings.Clone(key))
 	}
-	next.bytes = min(next.bytes, maxRepeatBytes)
-	if !r.room.TryAcquire(next.bytes) {
-		if err = r.room.Acquire(ctx, next.bytes); err != nil {
-			next, err = repeat{Batch: Batch{Prefixes: []string{ledger.target.Prefix}}}, fmt.Errorf("too many invalidations wait for their repeat: %w", err)
-		}
+	for _, name := range slices.Concat(batch.Keys, batch.Prefixes) {
+		next.bytes = min(next.bytes+int64(len(name)+keyOverhead), maxRepeatBytes)
+	}
+	if next.from = r.findRoom(ctx, next.bytes); next.from == nil {
+		next, err = repeat{Batch: Batch{Prefixes: []string{ledger.target.Prefix}}, from: r.room}, errTooManyRepeats
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -71,6 +78,18 @@ func (r *repeats) add(ctx context.Context, ledger *Ledger, batch Batch) (err err
 	r.waiting += len(next.Keys) + len(next.Prefixes)
 	signal.Send(r.wakeUp)
 	return err
+}
+
+func (r *repeats) findRoom(ctx context.Context, bytes int64) *semaphore.Weighted {
+	ctx, cancel := context.WithTimeout(ctx, tierTimeout)
+	defer cancel()
+	switch {
+	case r.room.TryAcquire(bytes), r.room.Acquire(ctx, bytes) == nil:
+		return r.room
+	case r.reserve.TryAcquire(bytes):
+		return r.reserve
+	}
+	return nil
 }
 
 func (r *repeats) len() int {
@@ -110,10 +129,9 @@ func (r *repeats) payDue(attempt func([]share)) bool {
 		return false
 	}
 	var all Batch
-	var bytes int64
 	for _, rep := range due {
-		all = Batch{append(all.Keys, rep.Keys...), append(all.Prefixes, rep.Prefixes...), all.AddsRows || rep.AddsRows}
-		bytes += rep.bytes
+		all = Batch{append(all.Keys, rep.Keys...), append(all.Prefixes, rep.Prefixes...), all.AddsRows || rep.AddsRows, true}
+		defer rep.from.Release(rep.bytes)
 	}
 	count := len(all.Keys) + len(all.Prefixes)
 	slices.Sort(all.Keys)
@@ -121,7 +139,6 @@ func (r *repeats) payDue(attempt func([]share)) bool {
 	all.Keys, all.Prefixes = slices.Compact(all.Keys), slices.Compact(all.Prefixes)
 	attempt([]share{wholeShare(ledger, all)})
 
-	r.room.Release(bytes)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.waiting -= count

@@ -16,28 +16,23 @@ const retryAfter = 500 * time.Millisecond
 // record leaves to the retries whatever is left of some shares.
 func (w *Writer) record(shares []share) {
 	for _, s := range shares {
-		if s.ledger.add(s.items); s.ledger.Empty() {
+		if s.ledger.add(s.items); s.ledger.empty() {
 			continue
 		}
 		w.mu.Lock()
-		if !slices.Contains(w.owing, s.ledger) {
-			w.owing = append(w.owing, s.ledger)
+		if _, known := w.owing[s.ledger]; !known {
+			w.owing[s.ledger] = false
+			signal.Send(w.wakeUp)
 		}
 		w.mu.Unlock()
-		signal.Send(w.wakeUp)
 	}
-}
-
-func (w *Writer) owingLedgers() []*Ledger {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.owing = slices.DeleteFunc(w.owing, (*Ledger).Empty)
-	return slices.Clone(w.owing)
 }
 
 // Unconfirmed returns how many keys and prefixes wait for a retry.
 func (w *Writer) Unconfirmed() (count int) {
-	for _, ledger := range w.owingLedgers() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for ledger := range w.owing {
 		count += int(ledger.size.Load())
 	}
 	return count
@@ -45,52 +40,91 @@ func (w *Writer) Unconfirmed() (count int) {
 
 // Run makes the retries and the repeats until ctx ends.
 func (w *Writer) Run(ctx context.Context) {
-	var repeating sync.WaitGroup
-	defer repeating.Wait()
-	repeating.Go(func() { w.repeats.run(ctx, w.attempt) })
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	workers.Go(func() { w.repeats.run(ctx, w.attempt) })
 	for signal.Wait(ctx, w.wakeUp) {
-		for w.Unconfirmed() > 0 && clock.Sleep(ctx, clock.Between(retryAfter/2, retryAfter)) {
-			var retries sync.WaitGroup // side by side, so that a tier that hangs holds up only its own cache
-			for _, ledger := range w.owingLedgers() {
-				retries.Go(func() {
-					for w.retry(ctx, ledger) {
-						continue
-					}
-				})
+		w.mu.Lock()
+		for ledger, begun := range w.owing {
+			if w.owing[ledger] = true; !begun { // each by itself, so that a tier that hangs holds up only its own cache
+				workers.Go(func() { w.keepRetrying(ctx, ledger) })
 			}
-			retries.Wait()
+		}
+		w.mu.Unlock()
+	}
+}
+
+func (w *Writer) keepRetrying(ctx context.Context, ledger *Ledger) {
+	r := retrier{w, ledger, maxBatch}
+	for !w.paidUp(ledger) && clock.Sleep(ctx, clock.Between(retryAfter/2, retryAfter)) {
+		for r.retry(ctx) {
+			continue
 		}
 	}
 }
 
-// retry makes one attempt at some of a ledger, and reports whether to go on at once.
-func (w *Writer) retry(ctx context.Context, ledger *Ledger) (more bool) {
-	reachable := w.cluster.Reachable()
-	items := ledger.some(func(t todo) bool { return t.tiers != 0 || reachable })
-	defer ledger.update(items)
-	owedTiers := make([]tierSet, len(items))
-	for i, it := range items {
-		owedTiers[i] = it.tiers
+func (w *Writer) paidUp(ledger *Ledger) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !ledger.empty() {
+		return false
 	}
+	delete(w.owing, ledger)
+	return true
+}
 
-	tierCtx, cancel := context.WithTimeoutCause(ctx, attemptTimeout, confirm.ErrTooSlow)
-	defer cancel()
-	failed := ledger.target.deleteFromTiers(tierCtx, items) != nil
-	var deleted []*item
-	for i, it := range items {
-		if it.tiers != owedTiers[i] {
-			deleted = append(deleted, it)
+// retrier works off one ledger.
+type retrier struct {
+	*Writer
+	ledger *Ledger
+	// keysAtOnce follows what the tiers can delete in one attempt.
+	keysAtOnce int
+}
+
+// retry makes one attempt at some of the ledger, and reports whether to go on at once.
+func (r *retrier) retry(ctx context.Context) (more bool) {
+	reachable := r.cluster.Reachable()
+	items := r.ledger.some(func(t todo) bool { return t.tiers != 0 || reachable })
+	defer r.ledger.update(items)
+	var keys, prefixes []*item
+	for _, it := range items {
+		switch {
+		case it.tiers == 0:
+		case it.prefix:
+			prefixes = append(prefixes, it)
+		default:
+			keys = append(keys, it)
 		}
 	}
-	if len(deleted) > 0 {
-		w.discardItems(deleted)
+	more = len(items) == maxBatch || len(keys) > r.keysAtOnce
+	keys = keys[:min(len(keys), r.keysAtOnce)]
+	keysOK, timedOut := r.deleteAgain(ctx, keys)
+	if timedOut {
+		r.keysAtOnce = max(1, len(keys)/4)
+	} else if keysOK {
+		r.keysAtOnce = min(maxBatch, 2*r.keysAtOnce)
 	}
+	prefixesOK, _ := r.deleteAgain(ctx, prefixes)
 	if reachable {
-		clusterCtx, cancel := context.WithTimeoutCause(ctx, attemptTimeout, confirm.ErrTooSlow)
+		ctx, cancel := context.WithTimeoutCause(ctx, attemptTimeout, confirm.ErrTooSlow)
 		defer cancel()
-		failed = w.tellCluster(clusterCtx, items) != nil || failed
+		more = r.tellCluster(ctx, items) == nil && more
 	}
-	return !failed && len(items) == maxBatch
+	return more && keysOK && prefixesOK
+}
+
+func (r *retrier) deleteAgain(ctx context.Context, items []*item) (ok, timedOut bool) {
+	ctx, cancel := context.WithTimeoutCause(ctx, attemptTimeout, confirm.ErrTooSlow)
+	defer cancel()
+	owed := make(map[*item]tierSet, len(items))
+	for _, it := range items {
+		owed[it] = it.tiers
+	}
+	ok = r.ledger.target.deleteFromTiers(ctx, items) == nil
+	if deleted := slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.tiers == owed[it] }); len(deleted) > 0 {
+		r.discardItems(deleted)
+	}
+	return ok, !ok && ctx.Err() != nil
 }
 
 // Drain waits, while Run goes on, until nothing is owed or ctx ends, and returns

@@ -13,7 +13,9 @@ func (t Target) deleteFromTiers(ctx context.Context, items []*item) (err error) 
 	for i, tier := range slices.Backward(t.Tiers) {
 		var keys []*item
 		deleted := func(it *item) {
-			it.tiers, it.cluster = (it.tiers|t.withCopies(1<<i))&^(1<<i), theirCopies
+			if it.tiers &^= 1 << i; !it.local {
+				it.tiers, it.cluster = it.tiers|t.withCopies(1<<i)&^(1<<i), theirCopies
+			}
 		}
 		for _, it := range items {
 			switch {
@@ -54,12 +56,19 @@ func (t Target) deleteFromTiers(ctx context.Context, items []*item) (err error) 
 
 // tellCluster does the cluster's step for the items that have it left.
 func (w *Writer) tellCluster(ctx context.Context, items []*item) (err error) {
-	for _, step := range []clusterStep{theirTiers, theirCopies} {
-		due := slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.cluster != step })
+	for _, kind := range []todo{{cluster: theirTiers}, {cluster: theirCopies}, {cluster: theirTiers, repeat: true}, {cluster: theirCopies, repeat: true}} {
+		var due []*item
+		for _, it := range items {
+			if it.cluster == kind.cluster && it.repeat == kind.repeat {
+				due = append(due, it)
+			}
+		}
 		if len(due) == 0 {
 			continue
 		}
-		dropped, stepErr := w.cluster.Invalidate(ctx, batchOf(due), step == theirTiers)
+		batch := batchOf(due)
+		batch.Repeat = kind.repeat
+		dropped, stepErr := w.cluster.Invalidate(ctx, batch, kind.cluster == theirTiers)
 		for _, it := range due {
 			if stepErr == nil {
 				it.cluster = nothing

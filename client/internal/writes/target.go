@@ -15,6 +15,8 @@ type Batch struct {
 	Keys, Prefixes []string
 	// AddsRows says that rows may have been added under the prefixes.
 	AddsRows bool
+	// Repeat says that it is made a second time, for a lagging replica.
+	Repeat bool
 }
 
 func (b Batch) empty() bool { return len(b.Keys)+len(b.Prefixes) == 0 }
@@ -64,6 +66,11 @@ func (t Target) tiersWhere(match func(Tier) bool) (set tierSet) {
 		}
 	}
 	return set
+}
+
+// private returns the tiers that keep values inside this process.
+func (t Target) private() tierSet {
+	return t.tiersWhere(func(tier Tier) bool { return tier.Store == "" && !tier.Filter })
 }
 
 func (t Target) allTiers() tierSet { return 1<<len(t.Tiers) - 1 }

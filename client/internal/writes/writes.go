@@ -6,6 +6,7 @@ package writes
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -50,14 +51,14 @@ type Writer struct {
 	uncached *Ledger
 
 	mu     sync.Mutex
-	open   []*Ledger // replaced at each change, never changed in place
-	owing  []*Ledger // those that the retries look at, open or not
+	open   []*Ledger        // replaced at each change, never changed in place
+	owing  map[*Ledger]bool // those with something to retry, open or not, and whether that has begun
 	wakeUp chan struct{}
 }
 
 // New returns a writer, which retries nothing until it is Run.
 func New(cluster Cluster, discard func(keys, prefixes []string)) *Writer {
-	w := &Writer{cluster: cluster, discard: discard, repeats: newRepeats(), wakeUp: make(chan struct{}, 1)}
+	w := &Writer{cluster: cluster, discard: discard, repeats: newRepeats(), owing: map[*Ledger]bool{}, wakeUp: make(chan struct{}, 1)}
 	w.uncached = w.NewLedger(Target{})
 	return w
 }
@@ -66,6 +67,9 @@ func New(cluster Cluster, discard func(keys, prefixes []string)) *Writer {
 func (w *Writer) Open(ledger *Ledger) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	ledger.earlier.Store(new(slices.DeleteFunc(slices.Collect(maps.Keys(w.owing)), func(old *Ledger) bool {
+		return Batch{Prefixes: []string{old.target.Prefix}}.within(ledger.target.Prefix).empty()
+	})))
 	w.open = append(slices.Clone(w.open), ledger)
 }
 
@@ -168,6 +172,17 @@ func tiersOnly(shares []share) (owed []share) {
 		}
 	}
 	return owed
+}
+
+// ClearPrivate clears the tiers inside this process, which may have missed deletes.
+func (w *Writer) ClearPrivate() {
+	for _, ledger := range w.ledgers() {
+		if private := ledger.target.private(); private != 0 {
+			all := Batch{Prefixes: []string{ledger.target.Prefix}}
+			w.record([]share{{ledger, ledger.itemsOf(all, todo{tiers: private, local: true})}})
+			w.discard(nil, all.Prefixes)
+		}
+	}
 }
 
 // AnnounceRows tells a cache's filters of keys that are about to be written, in

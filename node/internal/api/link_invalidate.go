@@ -43,18 +43,25 @@ func (c *conversation) invalidate(request *pb.Invalidation) error {
 		}
 		c.queue.Push(&pb.Down{Body: &pb.Down_Outcome{Outcome: outcome}})
 	}
-	write := apps.Write{Keys: invalidation.Keys, Prefixes: invalidation.Prefixes, AddsRows: request.GetAddsRows()}
-	switch {
-	case app.LeavesToPartner(invalidation):
+	plan := func() apps.Plan {
+		plan := c.tiers.Plan(apps.Write{Keys: invalidation.Keys, Prefixes: invalidation.Prefixes, AddsRows: request.GetAddsRows()})
+		if request.GetRepeat() {
+			return plan.ForRepeat()
+		}
+		return plan
+	}
+	switch informed, needed := c.public.Apps.informed(), plan(); {
+	// A tier inside a client has no lease to bound it, so both nodes see to those.
+	case !needed.HasPrivate() && app.LeavesToPartner(invalidation):
 		answer(nil, nil)
-	case c.public.Apps.informed() && c.tiers.Plan(write).Empty():
+	case informed && needed.Empty():
 		app.Invalidate(invalidation, c.link, func(err error) { answer(nil, err) })
 	case !c.deleting.TryGo(func() error {
 		ctx, cancel := context.WithTimeout(c.queue.Context(), answerWithin)
 		defer cancel()
 		if err := c.public.Apps.awaitPeers(ctx); err != nil {
 			answer(nil, err)
-		} else if tierErr := deleteFromTiers(ctx, c.tiers.Plan(write), request.GetDropped()); tierErr != nil && request.GetDropped() {
+		} else if tierErr := deleteFromTiers(ctx, plan(), request.GetDropped()); tierErr != nil && request.GetDropped() {
 			answer(tierErr, nil)
 		} else { // the sender too may have copied from those tiers meanwhile
 			app.Invalidate(invalidation, nil, func(err error) { answer(tierErr, err) })

@@ -1296,7 +1296,9 @@ type Invalidation struct {
 	// The id of the other node that is asked to confirm this, if any.
 	Partner string `protobuf:"bytes,6,opt,name=partner,proto3" json:"partner,omitempty"`
 	// Set for one of the two nodes, which counts it and tells those who watch.
-	First         bool `protobuf:"varint,7,opt,name=first,proto3" json:"first,omitempty"`
+	First bool `protobuf:"varint,7,opt,name=first,proto3" json:"first,omitempty"`
+	// It is the repeat of an earlier one, which no client is to repeat again.
+	Repeat        bool `protobuf:"varint,8,opt,name=repeat,proto3" json:"repeat,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1376,6 +1378,13 @@ func (x *Invalidation) GetPartner() string {
 func (x *Invalidation) GetFirst() bool {
 	if x != nil {
 		return x.First
+	}
+	return false
+}
+
+func (x *Invalidation) GetRepeat() bool {
+	if x != nil {
+		return x.Repeat
 	}
 	return false
 }
@@ -1877,7 +1886,7 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\x05rates\x18\x04 \x03(\x02R\x05rates\"7\n" +
 	"\aAmounts\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\fR\x04keys\x12\x18\n" +
-	"\aamounts\x18\x02 \x03(\x01R\aamounts\"\xb5\x01\n" +
+	"\aamounts\x18\x02 \x03(\x01R\aamounts\"\xcd\x01\n" +
 	"\fInvalidation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\fR\x04keys\x12\x1a\n" +
@@ -1885,7 +1894,8 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\tadds_rows\x18\x04 \x01(\bR\baddsRows\x12\x18\n" +
 	"\adropped\x18\x05 \x01(\bR\adropped\x12\x18\n" +
 	"\apartner\x18\x06 \x01(\tR\apartner\x12\x14\n" +
-	"\x05first\x18\a \x01(\bR\x05first\"I\n" +
+	"\x05first\x18\a \x01(\bR\x05first\x12\x16\n" +
+	"\x06repeat\x18\b \x01(\bR\x06repeat\"I\n" +
 	"\aOutcome\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x18\n" +
