@@ -56,17 +56,43 @@ func (c checkedJSON[V]) Encode(value V) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, differs := jsoncheck.Difference(&value, &restored); !differs {
+		return slices.Concat(c.full, data), nil
+	}
+	repairs, err := json.Marshal(jsoncheck.RepairsFor(&value, &restored))
+	if err != nil {
+		return nil, err
+	}
+	data = slices.Concat(data, beforeRepairs, repairs)
+	if restored, err = c.restore(data); err != nil {
+		return nil, err
+	}
 	if path, differs := jsoncheck.Difference(&value, &restored); differs {
 		return nil, fmt.Errorf("JSON would alter %v%s; %s", reflect.TypeFor[V](), path, otherCodecs)
 	}
 	return slices.Concat(c.full, data), nil
 }
 
+// beforeRepairs is never in what json.Marshal writes.
+var beforeRepairs = []byte("\n")
+
+func (c checkedJSON[V]) restore(stored []byte) (value V, err error) {
+	data, rest, found := bytes.Cut(stored, beforeRepairs)
+	if value, err = c.plain.Decode(data); err != nil || !found {
+		return value, err
+	}
+	var repairs jsoncheck.Repairs
+	if err = json.Unmarshal(rest, &repairs); err == nil {
+		err = jsoncheck.Repair(&value, repairs)
+	}
+	return value, err
+}
+
 var errOtherType = errors.New("the entry is of another type")
 
 func (c checkedJSON[V]) Decode(stored []byte) (value V, err error) {
 	if data, ok := bytes.CutPrefix(stored, c.full); ok {
-		return c.plain.Decode(data)
+		return c.restore(data)
 	}
 	// The outer checksum is also valid in the stored format. It does not see a new
 	// field behind JSON methods, but encoding the value again does.

@@ -1,12 +1,15 @@
 package redistier_test
 
 import (
+	"database/sql"
 	"encoding/json"
 	"math/big"
 	"net"
 	"net/netip"
+	"strings"
 	"testing"
 	"time"
+	_ "time/tzdata"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
@@ -54,9 +57,6 @@ func TestAValueThatJSONWouldAlterStaysOut(t *testing.T) {
 			money
 			Currency string
 		}
-		tags struct {
-			Tags []string `json:",omitempty"`
-		}
 	)
 	rdb, zero := redistest.Start(t).Client(), (*int)(nil)
 	for what, got := range map[string]bool{
@@ -67,10 +67,7 @@ func TestAValueThatJSONWouldAlterStaysOut(t *testing.T) {
 		"an embedded nil time":     stored(t, rdb, struct{ *time.Time }{}),
 		"a string that is no UTF8": stored(t, rdb, "caf\xe9"),
 		"such a key of a map":      stored(t, rdb, map[string]int{"caf\xe9": 1}),
-		"an empty slice, omitted":  stored(t, rdb, tags{[]string{}}),
 		"a pointer to nil":         stored(t, rdb, &zero),
-		"a zone's name":            stored(t, rdb, time.Unix(1, 0).In(time.FixedZone("XYZ", 3600))),
-		"raw JSON with spaces":     stored(t, rdb, json.RawMessage(`{"a": 1}`)),
 	} {
 		require.False(t, got, what)
 	}
@@ -97,6 +94,56 @@ func TestUsualValuesAreStored(t *testing.T) {
 		Sums: []*big.Int{big.NewInt(0), big.NewInt(-7)}, IP: net.IP{127, 0, 0, 1}, Addr: netip.MustParseAddr("::1"),
 		Blob: []byte{0xff}, Digest: [4]byte{1}, Text: map[int]string{1: `\ufffd`, 2: "\ufffd <"}, Empty: []int{},
 	}))
+}
+
+// second returns what the second reader of a value gets, which must come from Redis.
+func second[V any](t *testing.T, rdb *redis.Client, value V) V {
+	t.Helper()
+	require.True(t, stored(t, rdb, value))
+	var none V
+	return fetch(t, newTier[V](t, rdb), "k", none)
+}
+
+func TestWhatJSONDropsFromOrdinaryRowsIsPutBack(t *testing.T) {
+	t.Parallel()
+	type row struct {
+		Tags, None  []string       `json:",omitempty"`
+		Stock       map[string]int `json:",omitempty"`
+		Attrs, Null json.RawMessage
+		Variants    map[string]row `json:",omitempty"`
+		Parts       []*row
+	}
+	rdb, part := redistest.Start(t).Client(), &row{Tags: []string{}, Attrs: json.RawMessage(`{"as": "jsonb <has> it"}`)}
+	want := row{Stock: map[string]int{}, Variants: map[string]row{"a": *part, "b": {}, "c": *part}, Parts: []*row{part, nil, part}}
+	require.Equal(t, want, second(t, rdb, want))
+
+	for _, name := range []string{"Europe/Berlin", "Europe/London", "Asia/Kolkata", "Etc/GMT-3"} {
+		location, err := time.LoadLocation(name)
+		require.NoError(t, err)
+		winter := time.Date(2030, 1, 1, 0, 0, 0, 0, location)
+		got := second(t, rdb, sql.NullTime{Time: winter, Valid: true}).Time
+		require.Equal(t, winter.String(), got.String())
+		require.Equal(t, winter.AddDate(0, 6, 0).String(), got.AddDate(0, 6, 0).String())
+	}
+	fixed := time.Unix(1, 0).In(time.FixedZone("CET", 3600))
+	require.Equal(t, fixed, second(t, rdb, fixed))
+}
+
+// Running fleets depend on these bytes.
+func TestStoredRepairs(t *testing.T) {
+	t.Parallel()
+	type row struct {
+		Nil, Tags []string `json:",omitempty"`
+		Raw       json.RawMessage
+		At        time.Time
+	}
+	rdb := redistest.Start(t).Client()
+	berlin, err := time.LoadLocation("Europe/Berlin")
+	require.NoError(t, err)
+	fetch(t, newTier[row](t, rdb), "k", row{Tags: []string{}, Raw: json.RawMessage("[ ]"), At: time.Unix(1e9, 0).In(berlin)})
+	entry := rdb.Get(t.Context(), "shop:hk:k").Val()
+	require.Equal(t, `{"Raw":[],"At":"2001-09-09T03:46:40+02:00"}`+"\n"+`{"1":{},"2":{"b":"WyBd"},"3":{"z":"CEST","l":"Europe/Berlin"}}`, entry[len("1v:12345678:"):])
+	require.Zero(t, readsEntry[row](t, rdb, strings.Replace(entry, "Berlin", "Atlantis", 1)), "an unknown location is a miss")
 }
 
 // box has JSON methods of its own, so its fields can change unseen by JSON.

@@ -23,7 +23,7 @@ import (
 )
 
 // workload is four clients of three nodes that read and write the same few keys.
-// Half of the keys are cached locally, and half of each half are split.
+// Half of the keys are hot, and half of each half are split.
 type workload struct {
 	traffic
 	t      *testing.T
@@ -35,15 +35,15 @@ type workload struct {
 	pauses []history.Fault // under the origin's lock
 }
 
-func startWorkload(t *testing.T, connect func() redis.UniversalClient, tier redistier.Config) *workload {
-	nodes := nodetest.Start(t, 3, nodetest.Rules("shop", detector.Rule{Prefix: "hot:", Threshold: 10}, detector.Rule{Prefix: "cold:", Mode: detector.ModeObserve}))
+func startWorkload(t *testing.T, connect func() redis.UniversalClient, tier redistier.Config, keep client.Keep) *workload {
+	nodes := nodetest.Start(t, 3, nodetest.Rules("shop", detector.Rule{Prefix: "hot:", Threshold: 10}, detector.Rule{Prefix: "cold:", Threshold: 1 << 30}))
 	w := &workload{t: t, origin: newOrigin().slow(2 * time.Millisecond)}
 	for _, kind := range []string{"hot:split:", "hot:whole:", "cold:split:", "cold:whole:"} {
 		w.keys = append(w.keys, kind+"1", kind+"{2}")
 	}
 	tier.Split = func(r client.Request) bool { return strings.Contains(r.Key, "split") }
 	for n := range 4 {
-		w.fleet = append(w.fleet, start(t, connect(), w.origin, setup{tier: tier, nodes: nodes.Addrs()}))
+		w.fleet = append(w.fleet, start(t, connect(), w.origin, setup{tier: tier, nodes: nodes.Addrs(), cache: client.CacheConfig[int64]{Keep: keep}}))
 		w.logs = append(w.logs, history.New(fmt.Sprint("client-", n)))
 	}
 	w.traffic = newTraffic(t)
@@ -102,16 +102,50 @@ func (w *workload) check() {
 func TestNoStaleRead(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t)
-	w := startWorkload(t, func() redis.UniversalClient { return cluster.Client() }, redistier.Config{})
+	w := startWorkload(t, func() redis.UniversalClient { return cluster.Client() }, redistier.Config{}, client.KeepHot)
 	w.runFor(400)
 	w.check()
 	require.NotZero(t, w.fleet[0].Stats().Hits, "local memory took part")
 }
 
+func TestNoStaleReadWhenEveryKeyIsKept(t *testing.T) {
+	t.Parallel()
+	cluster := redistest.StartCluster(t)
+	w := startWorkload(t, func() redis.UniversalClient { return cluster.Client() }, redistier.Config{}, client.KeepAll)
+	w.runFor(400)
+	w.check()
+	eventually(t, "cold keys are kept too", func() bool {
+		for _, key := range w.keys {
+			w.fleet[0].get(key)
+		}
+		return w.fleet[0].Stats().Cached == len(w.keys)
+	})
+}
+
+func TestNoStaleReadWhileEntriesAreRefreshed(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	var reserved atomic.Int64
+	w := startWorkload(t, func() redis.UniversalClient {
+		rdb := server.Client()
+		rdb.AddHook(beforePipeline(func(cmd redis.Cmder) error {
+			if args := cmd.Args(); len(args) == 6 && strings.HasPrefix(fmt.Sprint(args[4]), "1r:") {
+				reserved.Add(1)
+			}
+			return nil
+		}))
+		return rdb
+	}, redistier.Config{TTL: 60 * time.Millisecond}, client.KeepAll)
+	w.runFor(400)
+	eventually(t, "entries are refreshed", func() bool { return reserved.Load() >= 20 })
+	require.NoError(t, w.stop())
+	require.Empty(t, history.Check(w.logs, w.pauses...).Stale)
+}
+
 func TestNoStaleReadThroughAReshard(t *testing.T) {
 	t.Parallel()
 	cluster := redistest.StartCluster(t)
-	w := startWorkload(t, func() redis.UniversalClient { return cluster.Client() }, redistier.Config{TokenTTL: time.Second})
+	w := startWorkload(t, func() redis.UniversalClient { return cluster.Client() }, redistier.Config{TokenTTL: time.Second}, client.KeepHot)
 	names := []string{"bq", "wk", "ss", "fi", "ci", "vs", "rk", "gq"}
 	for _, key := range w.keys {
 		names = append(names, "shop:hk:"+key)
@@ -237,10 +271,7 @@ func TestAWriterWithNoCacheLeavesTheTierFresh(t *testing.T) {
 	writer, err := client.New(client.Config{App: "shop", Nodes: nodes.Addrs(), Logger: quiet})
 	require.NoError(t, err)
 	defer writer.Close()
-	eventually(t, "the node knows of the tier", func() bool {
-		reader.get("first")
-		return writer.Invalidate(t.Context(), "first") == nil && reader.tier.Stats().Deleted > 0
-	})
+	require.NoError(t, writer.WaitReady(t.Context()))
 	require.Zero(t, reader.get("k"))
 	o.set("k", 1)
 	require.NoError(t, writer.Invalidate(t.Context(), "k"))

@@ -92,10 +92,7 @@ func sameMeaning(a, b reflect.Value) (same, known bool) {
 	case t.Kind() != reflect.Struct && t.Kind() != reflect.Slice:
 		return false, false
 	case t.ConvertibleTo(timeType):
-		x, y := a.Convert(timeType).Interface().(time.Time), b.Convert(timeType).Interface().(time.Time)
-		name, offset := x.Zone()
-		restoredName, restoredOffset := y.Zone()
-		return x.Equal(y) && offset == restoredOffset && (name == "" || name == restoredName), true
+		return sameTime(asTime(a), asTime(b)), true
 	case t == reflect.TypeFor[big.Int]():
 		return a.Addr().Interface().(*big.Int).Cmp(b.Addr().Interface().(*big.Int)) == 0, true
 	case t == reflect.TypeFor[big.Rat]():
@@ -108,6 +105,15 @@ func sameMeaning(a, b reflect.Value) (same, known bool) {
 		}
 	}
 	return false, false
+}
+
+// sameTime lets a bare offset come back in a zone that has it, as JSON does with the local one.
+func sameTime(t, restored time.Time) bool {
+	name, offset := t.Zone()
+	restoredName, restoredOffset := restored.Zone()
+	location := locationOf(t)
+	return t.Equal(restored) && offset == restoredOffset && (name == "" || name == restoredName) &&
+		(location == "" || t.Location() == time.Local || location == locationOf(restored))
 }
 
 // opaque reports whether a struct shows no field. The Equal of one that does may look at only some, such as an id.
