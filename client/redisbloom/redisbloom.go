@@ -52,7 +52,7 @@ type Config struct {
 	// MaxAge is how long a filter is used after it was built, and so bounds the
 	// harm of an insert that nobody reported. Default: 1 h.
 	MaxAge time.Duration
-	// Timeout is how long a read waits for Redis before it passes through. Default: 100 ms.
+	// Timeout is how long a read waits for a silent Redis before it passes through. Default: 100 ms.
 	Timeout time.Duration
 	// Logger hears when lookups and Maintain fail. The default is slog.Default.
 	Logger *slog.Logger
@@ -90,7 +90,8 @@ func New[V any](rdb redis.Scripter, config Config) (*Filter[V], error) {
 	config.Timeout = cmp.Or(config.Timeout, 100*time.Millisecond)
 	config.Logger = cmp.Or(config.Logger, slog.Default()).With("filter", config.Name)
 	conn, err := redisconn.New(rdb, redisconn.Config{
-		Prefix: keyPrefix, Timeout: max(config.Timeout, writeTimeout), Patience: config.Timeout, Logger: config.Logger,
+		Prefix: keyPrefix, Timeout: max(config.Timeout, writeTimeout), Logger: config.Logger,
+		Patience: func() time.Duration { return config.Timeout },
 	})
 	if err != nil {
 		return nil, fmt.Errorf("hotkey: redisbloom: %w", err)

@@ -159,6 +159,9 @@ func TestStoreNamesTellStoresApart(t *testing.T) {
 	for want, got := range map[string]client.TierInfo{
 		"redis:shop@us.invalid:6379/3":                describe(redis.UniversalOptions{Addrs: []string{"us.invalid:6379"}, DB: 3}, usual),
 		"redis:shop@" + machine + "/127.0.0.1:6379/0": describe(at("127.0.0.1:6379"), usual),
+		"redis:shop@" + machine + "/127.0.0.1:1/0":    describe(at("localhost:1"), usual),
+		"redis:shop@" + machine + "/127.0.0.1:2/0":    describe(at("[::1]:2"), usual),
+		"redis:shop@eu.invalid:2/0":                   describe(at("EU.invalid.:2"), usual),
 		"redis:shop@eu.invalid:1/0":                   describe(at("redis://:secret@eu.invalid:1"), usual),
 		"redis:shop@a.invalid:1,b.invalid:1":          describe(at("b.invalid:1", "a.invalid:1"), usual),
 		"redis:shop@sentinel/0":                       describe(redis.UniversalOptions{Addrs: []string{"127.0.0.1:1"}, MasterName: "main"}, usual),

@@ -30,8 +30,8 @@ type Config struct {
 	NotFoundTTL time.Duration
 
 	// Timeout bounds each round trip to Redis, whatever the options of the
-	// go-redis client. A read of one key goes to the origin after a fifth of it, or
-	// after 100 ms if that is more. Default: 500 ms.
+	// go-redis client. While Redis answers nobody, a read waits only a fifth of it,
+	// or 100 ms, or as long as a load takes, whichever is most. Default: 500 ms.
 	Timeout time.Duration
 	// TokenTTL is how long others wait for a process that died while loading a
 	// key. One that lives renews its token. Default: 2 s.
@@ -92,6 +92,3 @@ func (c Config) withDefaults() Config {
 	c.TTL, c.NotFoundTTL = min(c.TTL, forever), min(c.NotFoundTTL, forever)
 	return c
 }
-
-// patience is how long a read waits for Redis.
-func (c Config) patience() time.Duration { return max(100*time.Millisecond, c.Timeout/5) }

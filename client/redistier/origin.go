@@ -16,11 +16,14 @@ func (t *Tier[V]) load(ctx context.Context, requests []client.Request, next clie
 	if t.config.MaxLoads < client.MaxParallelLoads {
 		size = t.config.MaxLoads
 	}
-	results := make([]client.Result[V], 0, len(requests))
+	began, results := time.Now(), make([]client.Result[V], 0, len(requests))
 	for batch := range slices.Chunk(requests, size) {
 		results = append(results, t.loadInTurn(ctx, batch, next)...)
 	}
 	now := time.Now()
+	if len(requests) == 1 {
+		t.loadTime.add(now.Sub(began))
+	}
 	for i := range results {
 		result := &results[i]
 		ttl := t.ttl(*result)

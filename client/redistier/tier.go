@@ -24,12 +24,13 @@ import (
 
 // Tier is a client.Tier in Redis. It needs no closing.
 type Tier[V any] struct {
-	config Config
-	codec  Codec[V]
-	redis  *redisconn.Conn
-	loads  *semaphore.Weighted
-	sweeps sweeps
-	counts counts
+	config   Config
+	codec    Codec[V]
+	redis    *redisconn.Conn
+	loads    *semaphore.Weighted
+	loadTime *loadTime
+	sweeps   sweeps
+	counts   counts
 	// named says that a cache has asked for the store's name. See needsCopies.
 	named atomic.Bool
 }
@@ -54,13 +55,15 @@ func NewWithCodec[V any](rdb redis.UniversalClient, config Config, codec Codec[V
 		return nil, errors.New("redistier: the codec is nil")
 	}
 	config = config.withDefaults()
-	conn, err := redisconn.New(rdb, redisconn.Config{
-		Prefix: config.Namespace + marker, Timeout: config.Timeout, Patience: config.patience(), Logger: config.Logger,
+	t := &Tier[V]{config: config, codec: codec, loads: semaphore.NewWeighted(int64(config.MaxLoads)), loadTime: new(loadTime)}
+	var err error
+	t.redis, err = redisconn.New(rdb, redisconn.Config{
+		Prefix: config.Namespace + marker, Timeout: config.Timeout, Patience: t.loadTime.patience(config.Timeout), Logger: config.Logger,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("redistier: %w", err)
 	}
-	return &Tier[V]{config: config, codec: codec, redis: conn, loads: semaphore.NewWeighted(int64(config.MaxLoads))}, nil
+	return t, nil
 }
 
 // Describe names the store by its namespace and its Redis. The copies of split

@@ -22,8 +22,9 @@ type Config struct {
 	Prefix string
 	// Timeout bounds a round trip, whatever the options of the go-redis client.
 	Timeout time.Duration
-	// Patience is how long Read and Try wait for a few calls. Batches get longer, up to Timeout.
-	Patience time.Duration
+	// Patience returns how long Read and Try wait for a few calls, while their master
+	// answers no others. Batches get longer, up to Timeout.
+	Patience func() time.Duration
 	Logger   *slog.Logger
 }
 

@@ -46,13 +46,20 @@ func (c *Conn) place() string {
 	return strings.Join(slices.Compact(addresses), ",")
 }
 
-// globalAddress adds this machine's name to an address that means another server on each machine.
+// globalAddress adds this machine's name to an address that means another server on each
+// machine. It spells one address one way, since a name that has lost its clients
+// leaves writes unconfirmed.
 func globalAddress(address string) string {
 	address = address[strings.LastIndex(address, "@")+1:] // a URL given by mistake may hold a password
-	host, _, _ := net.SplitHostPort(address)              // a Unix socket has none
-	if ip := net.ParseIP(host); host == "" || host == "localhost" || ip.IsLoopback() || ip.IsUnspecified() {
-		machine, _ := os.Hostname()
+	machine, _ := os.Hostname()
+	host, port, err := net.SplitHostPort(strings.ToLower(address))
+	switch ip := net.ParseIP(host); {
+	case err != nil: // a Unix socket
+		return machine + "/" + address
+	case host == "" || host == "localhost" || ip.IsUnspecified() || ip.Equal(net.IPv6loopback):
+		return machine + "/127.0.0.1:" + port
+	case ip.IsLoopback():
 		return machine + "/" + address
 	}
-	return address
+	return net.JoinHostPort(strings.TrimSuffix(host, "."), port)
 }

@@ -75,13 +75,18 @@ func (c *Conn) attempt(ctx context.Context, t trip) []*redis.Cmd {
 	detached := context.WithoutCancel(ctx)
 	late := func(replies []*redis.Cmd) { c.undo(detached, t, replies) }
 	judged := func() []*redis.Cmd {
-		patience := c.config.Patience + c.config.Patience/callsPerPatience*time.Duration(len(t.calls))
-		brief, cancel := context.WithTimeoutCause(detached, min(patience, c.config.Timeout), errTimeout)
+		patience := c.config.Patience()
+		patience += patience / callsPerPatience * time.Duration(len(t.calls))
+		bounded, cancel := context.WithTimeoutCause(detached, c.config.Timeout, errTimeout)
 		defer cancel()
-		replies := await(brief, t, func() []*redis.Cmd {
+		replies := await(b.untilSilent(bounded, patience), t, func() []*redis.Cmd {
 			limited, cancel := context.WithTimeout(detached, c.config.Timeout)
 			defer cancel()
-			return t.run(limited)
+			replies := t.run(limited)
+			if verdict(replies) == nil {
+				b.answers.Add(1)
+			}
+			return replies
 		}, late)
 		c.note(detached, t, FirstError(replies))
 		report(verdict(replies))
