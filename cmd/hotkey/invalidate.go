@@ -33,22 +33,23 @@ func (c *invalidateCmd) Run(ctx context.Context, con console) (err error) {
 		return err
 	}
 	result := invalidated{Keys: len(c.Keys), Prefixes: len(c.Prefix)}
+	var database int
 	// Redis goes first, or the clients would copy the old values back.
 	if c.RedisNamespace != "" {
-		if result.InRedis, err = c.deleteFromRedis(ctx, c.Keys, c.Prefix); err != nil {
+		if result.InRedis, database, err = c.deleteFromRedis(ctx, c.Keys, c.Prefix); err != nil {
 			return fmt.Errorf("--redis: %w", err)
 		}
 		if result.InRedis == 0 {
 			con.note("Redis held none of these under the namespace %q.", c.RedisNamespace)
 		}
 	}
-	if result.App, err = c.tellCluster(ctx); err != nil {
+	if result.App, err = c.tellCluster(ctx, database); err != nil {
 		return err
 	}
 	return con.print(c.JSON, result)
 }
 
-func (c *invalidateCmd) tellCluster(ctx context.Context) (app string, err error) {
+func (c *invalidateCmd) tellCluster(ctx context.Context, database int) (app string, err error) {
 	api, app, err := c.connectToApp(ctx)
 	if err != nil {
 		return "", err
@@ -63,7 +64,7 @@ func (c *invalidateCmd) tellCluster(ctx context.Context) (app string, err error)
 	request.Keys, request.KeysBytes = wire.Twins(c.Keys)
 	request.Prefixes, request.PrefixesBytes = wire.Twins(c.Prefix)
 	// --redis may name the wrong server or namespace, so it counts only where no client can delete.
-	if _, err = api.Invalidate(ctx, request); c.makesUpFor(err) {
+	if _, err = api.Invalidate(ctx, request); c.makesUpFor(err, database) {
 		request.TierDeleted = true
 		_, err = api.Invalidate(ctx, request)
 	}

@@ -84,6 +84,25 @@ func TestInvalidateThroughRedis(t *testing.T) {
 	}
 }
 
+func TestADeleteFromOneRedisVouchesForNoOther(t *testing.T) {
+	t.Parallel()
+	nodes, eu, us := nodetest.Start(t, 1), redistest.Start(t), redistest.Start(t)
+	leaveEntry := func(server *redistest.Server) {
+		products, c := newTieredCache(t, nodes.Addrs(), server.Client(), new(atomic.Int64))
+		read(t, products, "product:42")
+		require.NoError(t, c.Close())
+	}
+	refused := func(url string, stale *redistest.Server) {
+		code, output := runInvalidate(t, "product:42", "--nodes", nodes.Addrs()[0], "--app", "shop", "--redis-namespace", "shop", "--redis", url)
+		require.Equal(t, exitFailed, code, output)
+		require.Contains(t, output, stale.Addr()+"/0")
+	}
+	leaveEntry(eu)
+	refused("redis://"+eu.Addr()+"/3", eu)
+	leaveEntry(us)
+	refused("redis://"+eu.Addr(), us)
+}
+
 func newTieredCache(t *testing.T, nodes []string, rdb redis.UniversalClient, row *atomic.Int64) (*client.Cache[int64], *client.Client) {
 	c, err := client.New(client.Config{App: "shop", Nodes: nodes, Logger: slog.New(slog.DiscardHandler)})
 	require.NoError(t, err)
