@@ -3,6 +3,7 @@
 #   hotkey secrets secrets --hosts hotkey-1,hotkey-2,hotkey-3
 #   chmod -R g+rX secrets
 #   echo "SECRETS_GID=$(id -g)" >.env
+#   echo READ_TOKEN_FILE=/etc/hotkey/read-token >>.env
 #   docker compose up -d
 name: hotkey
 
@@ -24,6 +25,7 @@ x-node: &node
     HOTKEY_DATA: /data
     HOTKEY_SECRET_FILE: /etc/hotkey/cluster-secret
     HOTKEY_ADMIN_TOKEN_FILE: /etc/hotkey/admin-token
+    HOTKEY_READ_TOKEN_FILE: ${READ_TOKEN_FILE:-} # optional, for Prometheus and people who only look
     HOTKEY_APP_TOKEN_FILE: /etc/hotkey/app-tokens
     HOTKEY_TLS_CERT: /etc/hotkey/node.pem
     HOTKEY_TLS_KEY: /etc/hotkey/node-key.pem

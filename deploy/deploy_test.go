@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -33,26 +34,33 @@ func TestManifestsStartASecuredCluster(t *testing.T) {
 	output, err := exec.Command("go", "build", "-o", binary, "../cmd/hotkey").CombinedOutput()
 	require.NoError(t, err, "%s", output)
 
-	for path, read := range map[string]func(*testing.T, string) []container{"compose.yaml": readCompose, "kubernetes.yaml": readKubernetes} {
-		t.Run(path, func(t *testing.T) {
-			text, hosts := readManifest(t, path)
-			require.NotContains(t, strings.ToLower(text), "insecure")
-			secrets := t.TempDir()
-			require.NoError(t, exec.Command(binary, "secrets", secrets, "--hosts", hosts).Run())
-			containers := read(t, text)
-			require.Len(t, containers, 3)
+	for path, read := range map[string]func(*testing.T, string, string) []container{"compose.yaml": readCompose, "kubernetes.yaml": readKubernetes} {
+		for name, readToken := range map[string]bool{path: true, path + " with no read token": false} {
+			t.Run(name, func(t *testing.T) {
+				text, hosts := readManifest(t, path)
+				require.NotContains(t, strings.ToLower(text), "insecure")
+				secrets := t.TempDir()
+				require.NoError(t, exec.Command(binary, "secrets", secrets, "--hosts", hosts).Run())
+				if !readToken {
+					require.NoError(t, os.Remove(filepath.Join(secrets, trial.ReadToken)))
+				}
+				runCluster(t, binary, secrets, read(t, text, secrets))
+			})
+		}
+	}
+}
 
-			var machines []*machine
-			for range containers {
-				machines = append(machines, newMachine(t, binary, secrets))
-			}
-			for i, m := range machines {
-				m.start(containers[i], machines)
-			}
-			for i, m := range machines {
-				m.check(containers[i])
-			}
-		})
+func runCluster(t *testing.T, binary, secrets string, containers []container) {
+	require.Len(t, containers, 3)
+	var machines []*machine
+	for range containers {
+		machines = append(machines, newMachine(t, binary, secrets))
+	}
+	for i, m := range machines {
+		m.start(containers[i], machines)
+	}
+	for i, m := range machines {
+		m.check(containers[i])
 	}
 }
 
@@ -122,6 +130,11 @@ func (m *machine) check(c container) {
 	refusal, err := m.command("members", "--token-file=").CombinedOutput()
 	require.Error(t, err)
 	require.Contains(t, string(refusal), "needs a token")
+
+	if secret(m.secrets, trial.ReadToken) != "" {
+		output, err := m.command("members", "--token-file", filepath.Join(m.secrets, trial.ReadToken)).CombinedOutput()
+		require.NoError(t, err, "%s", output)
+	}
 
 	// The certificate must hold for the name that the manifest advertises.
 	advertised := regexp.MustCompile(`--advertise=(\S+):`).FindStringSubmatch(strings.Join(c.args, " "))[1]

@@ -80,6 +80,9 @@ spec:
             - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }
             - { name: POD_NAMESPACE, valueFrom: { fieldRef: { fieldPath: metadata.namespace } } }
             - { name: POD_IP, valueFrom: { fieldRef: { fieldPath: status.podIP } } }
+            # For Prometheus and people who only look. Unlike a file, it may be missing from the Secret.
+            - name: HOTKEY_READ_TOKEN
+              valueFrom: { secretKeyRef: { name: hotkey, key: read-token, optional: true } }
             # For commands that run inside the container.
             - { name: HOTKEY_NODES, value: "127.0.0.1:7401" }
             - { name: HOTKEY_TLS_CA, value: /etc/hotkey/ca.pem }

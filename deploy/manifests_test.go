@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/hotkey/hotkey/internal/credentials/trial"
 	"github.com/hotkey/hotkey/internal/testkit/testtool"
 )
 
@@ -20,7 +22,13 @@ type container struct {
 	probes    []string // HTTPS paths
 }
 
-func readCompose(t *testing.T, text string) (containers []container) {
+// readCompose takes the .env file from the opening comment. Those with no read token leave out its line.
+func readCompose(t *testing.T, text, secrets string) (containers []container) {
+	var readTokenFile string
+	if secret(secrets, trial.ReadToken) != "" {
+		readTokenFile = regexp.MustCompile(`echo READ_TOKEN_FILE=(\S+)`).FindStringSubmatch(text)[1]
+	}
+	text = strings.ReplaceAll(text, "${READ_TOKEN_FILE:-}", readTokenFile)
 	var file struct {
 		Services map[string]struct {
 			Command     []string
@@ -38,6 +46,12 @@ func readCompose(t *testing.T, text string) (containers []container) {
 	return containers
 }
 
+// secret returns "" for a file that is missing.
+func secret(secrets, name string) string {
+	content, _ := os.ReadFile(filepath.Join(secrets, name))
+	return string(content)
+}
+
 type probe struct {
 	HTTPGet struct{ Path, Scheme string } `yaml:"httpGet"`
 }
@@ -50,13 +64,17 @@ type podContainer struct {
 			FieldRef struct {
 				FieldPath string `yaml:"fieldPath"`
 			} `yaml:"fieldRef"`
+			SecretKeyRef struct {
+				Key      string
+				Optional bool
+			} `yaml:"secretKeyRef"`
 		} `yaml:"valueFrom"`
 	}
 	Liveness  probe `yaml:"livenessProbe"`
 	Readiness probe `yaml:"readinessProbe"`
 }
 
-func readKubernetes(t *testing.T, text string) (containers []container) {
+func readKubernetes(t *testing.T, text, secrets string) (containers []container) {
 	// The Service and the StatefulSet share no field here, so one value takes both.
 	var objects struct {
 		Spec struct {
@@ -83,6 +101,10 @@ func readKubernetes(t *testing.T, text string) (containers []container) {
 		args := strings.Join(pod.Args, " ")
 		for _, variable := range pod.Env {
 			value := variable.Value + fields[variable.ValueFrom.FieldRef.FieldPath]
+			if ref := variable.ValueFrom.SecretKeyRef; ref.Key != "" {
+				value = secret(secrets, ref.Key)
+				require.True(t, value != "" || ref.Optional, "the Secret lacks %s", ref.Key)
+			}
 			c.env = append(c.env, variable.Name+"="+value)
 			args = strings.ReplaceAll(args, "$("+variable.Name+")", value)
 		}
