@@ -39,6 +39,19 @@ func TestReplayLosesNoCount(t *testing.T) {
 	}
 }
 
+func TestKeepingAllSavesReadsOfColdKeys(t *testing.T) {
+	useCluster(t, 1)
+	file := saved(t, strings.Repeat("a\nb\n", 50))
+	require.Subset(t, decoded[object](t, "replay", file, "--clients", "1"), object{"keep": "hot", "loads": 100.0})
+	require.Less(t, decoded[object](t, "replay", file, "--clients", "1", "--rate", "200", "--keep", "all")["loads"], 100.0)
+
+	report := decoded[object](t, "tune", file, "--clients", "1", "--rate", "100", "--keep", "all")
+	require.Subset(t, report, object{"keep": "all", "keep_all": object{"saved_share": 0.98, "one_key_in": 1.0}})
+	report = decoded[object](t, "tune", file, "--clients", "1", "--rate", "100", "--keep", "all", "--max-entries", "1")
+	require.Less(t, report["keep_all"].(object)["saved_share"], 0.5, "at most one of the two keys fits")
+	require.Contains(t, fails(t, "tune", file, "--max-entries", "0"), "more than zero")
+}
+
 func TestReplayOfBadInput(t *testing.T) {
 	useCluster(t, 1)
 	file := saved(t, "a\n"+strings.Repeat("k", detector.MaxKeyLen+1)+"\nb\n")

@@ -12,17 +12,15 @@ import (
 const sampleLines = 20
 
 var (
-	// logSigns mark one line as no key: it is JSON, or has a time beside other fields.
-	logSigns = regexp.MustCompile(`^\{ *"|^\d{10}.*[\s,;|]|[\s,;|].*\d:\d\d:\d\d|\d:\d\d:\d\d.*[\s,;|]|\x00`)
-	// rowSigns may be seen in the odd key, but not in most keys of a list.
-	rowSigns = regexp.MustCompile(strings.Join([]string{
-		`[\p{Cc}"]|^\{.*[ ,].*\}$`,           // a tab, a quote or an object
-		`([ ,;|]+[^ ,;|]+){3}`,               // four fields
-		`^[^\pL/{].*[ ,;|]|^[\d-]{10}T\d\d:`, // a first field that is no name
-		`(\D,|[ ;|])\d|,\d{9}`,               // a number on its own, unlike those of geo:1,2
-		`(^[^:/]*[,;|]| ).*[:/=]`,            // a later field that looks like the key
-	}, "|"))
-	jsonLine = regexp.MustCompile(`^[\[ ]*\{ *("|$)|^\[ *"`)
+	// notKey marks one line: JSON, a control character, or a time or a leading number beside other fields.
+	notKey = regexp.MustCompile(`^[{\[] *["']|\p{Cc}|^(\d{10}.*|\d+[,;|].*|.*\d:\d\d:\d\d.*)[ ,;|]|[ ,;|].*\d:\d\d:\d\d`)
+	// A line with spaces is a key only in this form: search:red shoes.
+	phrase = regexp.MustCompile(`^(\p{Lu}?[\p{Ll}{][\w{}-]*:|/)\S*[^ :] [^:=]*$`)
+	// rowSigns may be seen in the odd key, but not in most keys of a list: a quote, a date,
+	// a first field that is no name, a number on its own, or a later field like a key.
+	rowSigns   = regexp.MustCompile(`["\p{Cc}]|^[\d-]{10}T\d\d:|^[^\pL/{].*[,;|]|(\D,|[ ;|])\d|,\d{9}|^[^:/]*[,;|].*[:/=]|([,;|]+[^,;|]+){3}`)
+	separators = regexp.MustCompile(`[,;|]`)
+	jsonLine   = regexp.MustCompile(`^[\[ ]*\{ *("|$)|^\[ *"`)
 
 	errNotText    = errors.New("this is not text; unpack the file or save it as UTF-8, or give --format keys for binary keys")
 	errJSON       = errors.New(`JSON is not read; make it CSV, as with jq -rn '["time","key","op"], (inputs | [.time, .key, .op]) | @csv', or give --format keys if each line is one key`)
@@ -46,34 +44,35 @@ func detect(l *lines, options Options) (parser, error) {
 		}
 	}
 	if l.ahead = sample; l.err != nil || len(sample) == 0 || format == Keys {
-		return parseKey, l.err
+		return keyParser(format), l.err
 	}
 	may := func(f Format) bool { return format == f || format == Auto }
 	var refusal error // stands unless a header follows, as a title can look like anything
 	for i, first := range sample {
 		text := trim(first.text)
 		h, noKeys := findHeader(text, options)
+		_, accessTime, _ := splitAccess(text)
 		switch {
 		case strings.ContainsRune(text, 0):
 			return nil, first.fault(errNotText)
 		case format == Auto && jsonLine.MatchString(text):
 			return nil, first.fault(errJSON)
 		case may(CSV) && h.names != nil:
-			if l.ahead = sample[i+1:]; format == Auto && !h.mustBeHeader(sample[:i], l.ahead) {
+			if l.ahead = sample[i+1:]; format == Auto && !h.mustBeHeader(i == 0, l.ahead) {
 				return nil, first.fault(errors.New("this could be a header or a key; give --format csv or --format keys"))
 			}
 			if err := h.check(l.ahead); err != nil {
 				return nil, first.fault(err)
 			}
-			return (&table{h, l, options}).parse, nil
+			return (&table{h, l, options, times{format: options.TimeFormat}}).parse, nil
 		case format == Auto && noKeys != nil:
 			refusal = cmp.Or(refusal, first.fault(noKeys))
 		case may(Monitor) && (monitorLine.MatchString(text) || text == "OK" && len(sample) == 1):
 			l.ahead = sample[i:] // a log begins with a banner, or in the middle of a line if cut by size
-			return new(monitor).parse, nil
-		case may(Access) && refusal == nil && accessLine.MatchString(text):
+			return (&logs{times: times{format: "s"}}).parseMonitor, nil
+		case may(Access) && refusal == nil && accessTime != "":
 			l.ahead = sample[i:]
-			return parseAccess, nil
+			return new(logs).parseAccess, nil
 		}
 	}
 	if format != Auto {
@@ -82,23 +81,25 @@ func detect(l *lines, options Options) (parser, error) {
 	if rows := slices.DeleteFunc(slices.Clone(sample), looksLikeKey); 2*len(rows) >= len(sample) {
 		refusal = cmp.Or(refusal, rows[0].fault(errNotKeys))
 	}
-	return parseLikelyKey, refusal
+	return keyParser(format), refusal
 }
 
 func looksLikeKey(l line) bool {
-	fields := strings.FieldsFunc(l.text, func(r rune) bool { return strings.ContainsRune(" ,;|", r) })
-	hasOperation := len(fields) > 1 && slices.ContainsFunc(fields, isOperation)
-	return !hasOperation && !rowSigns.MatchString(trim(l.text))
+	text := trim(l.text)
+	fields := separators.Split(text, -1)
+	return !isLogLine(text) && !rowSigns.MatchString(text) && (len(fields) == 1 || !slices.ContainsFunc(fields, isOperation))
 }
 
-func parseKey(row []Record, text string) ([]Record, error) {
-	return append(row, Record{Key: trim(text), Count: 1}), nil
+func isLogLine(text string) bool {
+	return strings.ContainsAny(text, " \t,;|\"\x00") && (notKey.MatchString(text) || strings.Contains(text, " ") && !phrase.MatchString(text))
 }
 
-// parseLikelyKey is for a list of keys that the user has not declared to be one.
-func parseLikelyKey(row []Record, text string) ([]Record, error) {
-	if text = trim(text); strings.ContainsAny(text, " \t,;|\"\x00") && logSigns.MatchString(text) {
-		return nil, errNotKeys
+// keyParser refuses log lines, unless the user has said that each line is a key.
+func keyParser(format Format) parser {
+	return func(row []Record, text string) ([]Record, error) {
+		if text = trim(text); format != Keys && isLogLine(text) {
+			return nil, errNotKeys
+		}
+		return append(row, Record{Key: text, Count: 1}), nil
 	}
-	return parseKey(row, text)
 }

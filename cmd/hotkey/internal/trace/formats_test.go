@@ -26,6 +26,8 @@ func TestWebLogs(t *testing.T) {
 		`192.0.2.1, 10.0.0.9 - - [01/Feb/2024:12:04:0SEC +0000] "VERB /a?b=1" 200 5`,
 		`127.0.1.1:80 192.0.2.1 - jo [01/Feb/2024:13:04:0SEC +0100] "VERB /a?b=1 HTTP/2.0" 200 5 "-" "curl/8"`,
 		`Feb  1 12:04:0SEC web1 nginx: 192.0.2.1 - - [01/Feb/2024:12:04:0SEC +0000] "VERB /a?b=1 HTTP/1.1" 200 5`,
+		`192.0.2.1 ident jo [01/Feb/2024:12:04:0SEC +0000] "VERB /a?b=1" 200 5`,
+		`[pod/web] 192.0.2.1 - - [01/Feb/2024:12:04:0SEC +0000] "VERB /a?b=1" 200 5`,
 		`https 2024-02-01T12:04:0SEC.000000Z app/shop/01 192.0.2.1:5001 10.0.0.5:80 0.001 0.002 0.000 200 200 90 5 "VERB /a?b=1 HTTP/1.1" "curl/8" - -`,
 		`Feb  1 12:04:0SEC lb haproxy[7]: 192.0.2.1:5001 [01/Feb/2024:12:04:0SEC.000] in web/1 0/0/1/2/3 200 5 - - ---- 1/1/1/1/0 0/0 "VERB /a?b=1 HTTP/1.1"`,
 		`192.0.2.1,[01/Feb/2024:12:04:0SEC,VERB /a?b=1 HTTP/1.1,200,,`,
@@ -95,7 +97,10 @@ func TestALogLineIsNeverTakenForAKey(t *testing.T) {
 		require.ErrorContains(t, err, "--format keys", text)
 		require.NotEmpty(t, keysOf(t, text, Options{Format: Keys}))
 	}
-	for _, late := range []string{"Feb  1 12:04:05 web1 app: a", "1706789045,a", `{"key":"a"}`} {
+	for _, late := range []string{
+		"Feb  1 12:04:05 web1 app: a", "1706789045,a", `{"key":"a"}`, "connection lost", "ERROR cache miss for p:a", "WARNING:root:pool is full",
+		"error: timed out", "level=info msg=hit", "GET p:a", "[warn] slow", "main.go:12: slow", "\tat shop.Cart.load(Cart.java:7)", "0,p:a,8,get", "p:a\t5",
+	} {
 		_, err := read(strings.Repeat("a\n", 50)+late, Options{})
 		require.ErrorContains(t, err, "line 51: this looks like a log")
 	}

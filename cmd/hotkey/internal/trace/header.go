@@ -38,8 +38,9 @@ var roles = [...]struct {
 
 var (
 	timeHints  = regexp.MustCompile(`time|epoch|^(t|at|when|clock|tick|offset|sec(ond)?s?|ms)$`)
+	timeLike   = regexp.MustCompile(`\d:\d\d:\d\d|^1\d{9}(\d{3})*([.,]\d+)?$`)
 	opHints    = regexp.MustCompile(`operation|command|cmd|^(op(type|code|name)|(cache|redis)op|(request|event|access)type|verb|action|rw|(is)?(read|write)|writes|sets)$`)
-	countHints = regexp.MustCompile(`(^|[^c])count([^ry]|$)|(cnt|hits|reads|requests|accesses|views|calls)$|^(n|num|(num)?(ops|gets)|total|times|weight|freq.*|repeat.*|occurrences)$`)
+	countHints = regexp.MustCompile(`(^|[^c])count([^ry]|$)|(cnt|hits|reads|requests|accesses|views|calls)$|^(n|num|(num)?(ops|gets)|qty|quantity|total|times|weight|freq.*|repeat.*|occurrences)$`)
 	filler     = strings.NewReplacer(" ", "", "_", "", "-", "", "@", "", "#", "", "(", "", ")", "", "\u00a0", "")
 	notName    = regexp.MustCompile(`^[^\pL@#_]|[^\pL\pN _.()%@#-]`)
 )
@@ -86,17 +87,12 @@ func (h header) find(role int) int {
 
 func (h header) has(role int) bool { return h.at[role] >= 0 }
 
-// mustBeHeader is true if the names, or the lines around them, leave no doubt.
-func (h header) mustBeHeader(above, below []line) bool {
-	if slices.Max(h.at[timeColumn:]) >= 0 {
-		return true
-	}
-	isRow := func(l line) bool {
-		cells, _ := split(l.text, h.separator)
-		return len(cells) == len(h.names) && !slices.Contains(cells, "")
-	}
+// mustBeHeader is true if it names a second column that we know, or else is the
+// first line and calls its column a key, as no line below does.
+func (h header) mustBeHeader(first bool, below []line) bool {
 	name := h.names[h.at[keyColumn]]
-	return strings.Contains(fold(name), "key") && !slices.ContainsFunc(above, isRow) && !slices.Contains(h.cells(below, h.at[keyColumn]), name)
+	return slices.Max(h.at[timeColumn:]) >= 0 ||
+		first && strings.Contains(fold(name), "key") && !slices.Contains(h.cells(below, h.at[keyColumn]), name)
 }
 
 // cells returns one column of some rows.

@@ -51,40 +51,14 @@ type line struct {
 
 func (l line) fault(err error) error { return fmt.Errorf("line %d: %w", l.number, err) }
 
-// lines numbers the lines of a trace that are not blank.
+// lines numbers the lines of a trace that are not blank. Each ends at LF, CRLF or a lone CR.
 type lines struct {
-	scanner *bufio.Scanner
-	scanned int
-	ahead   []line // put back, and so the first to come
-	err     error  // why they ended early
-}
-
-func newLines(text io.Reader) *lines {
-	scanner := bufio.NewScanner(text)
-	scanner.Buffer(nil, maxLine)
-	scanner.Split(lineSplitter())
-	return &lines{scanner: scanner}
-}
-
-// lineSplitter ends a line at LF, CRLF or a lone CR. It remembers how far it has
-// searched, as a long line arrives in many small reads.
-func lineSplitter() bufio.SplitFunc {
-	end := 0
-	return func(data []byte, atEOF bool) (advance int, text []byte, err error) {
-		for end < len(data) && data[end] != '\n' && data[end] != '\r' {
-			end++
-		}
-		switch rest := string(data[end:min(end+2, len(data))]); {
-		case len(data) == 0, !atEOF && (rest == "" || rest == "\r"):
-			return 0, nil, nil
-		case rest == "\r\n":
-			advance = end + 2
-		default:
-			advance = min(end+1, len(data))
-		}
-		text, end = data[:end], 0
-		return advance, text, nil
-	}
+	source *bufio.Reader
+	text   []byte // of the line being read
+	ended  int
+	last   byte
+	ahead  []line // put back, and so the first to come
+	err    error  // why they ended early
 }
 
 func (l *lines) next() (next line, ok bool) {
@@ -92,17 +66,24 @@ func (l *lines) next() (next line, ok bool) {
 		next, l.ahead = l.ahead[0], l.ahead[1:]
 		return next, true
 	}
-	for l.scanner.Scan() && l.scanner.Err() == nil {
-		l.scanned++
-		// Files that were joined end to end have a byte-order mark at each seam.
-		if text := strings.TrimPrefix(l.scanner.Text(), "\ufeff"); trim(text) != "" {
-			return line{text, l.scanned}, true
+	for end := false; !ok && !end && l.err == nil; {
+		b, err := l.source.ReadByte()
+		switch {
+		case len(l.text) == maxLine:
+			l.err = fmt.Errorf("line %d: longer than the limit of %d MiB", l.ended+1, maxLine>>20)
+		case err == nil && b != '\n' && b != '\r':
+			l.text = append(l.text, b)
+		case err != nil && !errors.Is(err, io.EOF):
+			l.err = err
+		case b != '\n' || l.last != '\r':
+			// Files that were joined end to end have a byte-order mark at each seam.
+			next = line{strings.TrimPrefix(string(l.text), "\ufeff"), l.ended + 1}
+			l.text, l.ended = l.text[:0], l.ended+1
+			ok, end = trim(next.text) != "", err != nil
 		}
+		l.last = b
 	}
-	if l.err = l.scanner.Err(); errors.Is(l.err, bufio.ErrTooLong) {
-		l.err = fmt.Errorf("line %d: longer than the limit of %d MiB", l.scanned+1, maxLine>>20)
-	}
-	return line{}, false
+	return next, ok
 }
 
 func trim(text string) string { return strings.Trim(text, " \t\u00a0") }

@@ -12,29 +12,50 @@ import (
 )
 
 var (
-	// A time, and then an HTTP request: either at once and in quotes, or anywhere later with its version.
-	accessLine = regexp.MustCompile(`(\d\d/\w+/\d{4}[: ][^\],"]+(?:,[+-]\d{4})?|\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)?)` +
-		`(?:\] +"((?:[^"\\]|\\.)*)"|.*?[\s",;|]([A-Z]+ \S+ HTTP/))`)
-	// "client - user [time" of the common format, or else the first address, without its port.
-	accessClient = regexp.MustCompile(`^.*?([^\s,]+)(?:, \S+)* - [^\["]+\[|^"?[^"]*?\b(\d+(?:\.\d+){3}\b|[\da-f]{4}(?::[\da-f]{0,4}\b|:){3,})`)
+	// A time, and anywhere later an HTTP request with its version.
+	timeAndRequest = regexp.MustCompile(`(\d\d/\w+/\d{4}[: ][^\],"]+(?:,[+-]\d{4})?|\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)?).*?[\s",;|]([A-Z]+ \S+ HTTP/)`)
+	address        = regexp.MustCompile(`\b(\d+(\.\d+){3}\b|[\da-f]{4}(:[\da-f]{0,4}\b|:){3,})`)
 	// time [database client] "command" "argument" ...
-	monitorLine = regexp.MustCompile(`^\+?(\d+\.\d+) \[\d+ (.*?)\] "`)
+	monitorLine = regexp.MustCompile(`^\+?(\d+\.\d+) \[\d+ ([^"]*)\] "`)
 )
 
-func parseAccess(row []Record, text string) ([]Record, error) {
+// splitAccess returns no time unless text is a line of an access log.
+func splitAccess(text string) (client, at, request string) {
+	// client - user [time] "request"
+	head, _, _ := strings.Cut(text, `] "`)
+	at = head[strings.LastIndexByte(head, '[')+1:]
+	if quoted, err := strconv.QuotedPrefix(strings.TrimPrefix(text[len(head):], "] ")); err == nil && strings.Count(at, ":") > 1 {
+		client, _, _ = strings.Cut(head, " - ")
+		client, _, _ = strings.Cut(client, ",") // proxies follow
+		if client == head {
+			client = address.FindString(head)
+		}
+		return client[strings.LastIndexByte(client, ' ')+1:], at, quoted[1 : len(quoted)-1]
+	}
+	if parts := timeAndRequest.FindStringSubmatch(text); parts != nil {
+		return address.FindString(text[:strings.Index(text, parts[2])]), parts[1], parts[2]
+	}
+	return "", "", ""
+}
+
+// logs parses the lines of a server's log.
+type logs struct {
+	times times
+	// MONITOR shows the commands of a script below the command that ran it, under the client "lua".
+	client string   // of the last command that was not a script's
+	read   []string // its keys
+}
+
+func (l *logs) parseAccess(row []Record, text string) ([]Record, error) {
+	client, stamp, request := splitAccess(text)
 	if strings.Trim(text, ",; \t") == "" {
 		return row, nil // an empty row of a spreadsheet
-	}
-	parts := accessLine.FindStringSubmatch(text)
-	if parts == nil {
+	} else if stamp == "" {
 		return nil, errNotAccess
 	}
-	at, err := parseTime(parts[1], "")
-	method, target := splitRequest(parts[2] + parts[3])
-	record := Record{Key: target, Count: 1, Write: !isRead(method), Time: at}
-	if client := accessClient.FindStringSubmatch(text); client != nil {
-		record.Client = strings.Trim(client[1]+client[2], "-")
-	}
+	at, err := l.times.parse(stamp)
+	method, target := splitRequest(request)
+	record := Record{Key: target, Count: 1, Write: !isRead(method), Time: at, Client: strings.Trim(client, "-")}
 	if !record.Write || isWrite(method) && detector.CheckKey(target) == nil {
 		row = append(row, record)
 	}
@@ -48,15 +69,8 @@ func splitRequest(request string) (method, target string) {
 	return method, target
 }
 
-// monitor parses the output of MONITOR, which shows the commands of a script
-// below the command that ran it, under the client "lua".
-type monitor struct {
-	client string   // of the last command that was not a script's
-	read   []string // its keys
-}
-
-// parse never quotes its line in an error, as the line may hold values and passwords.
-func (m *monitor) parse(row []Record, text string) ([]Record, error) {
+// parseMonitor never quotes its line in an error, as the line may hold values and passwords.
+func (l *logs) parseMonitor(row []Record, text string) ([]Record, error) {
 	if text = trim(text); text == "OK" || text == "+OK" {
 		return row, nil
 	}
@@ -74,12 +88,12 @@ func (m *monitor) parse(row []Record, text string) ([]Record, error) {
 	}
 	read, inScript := rediskeys.Read(args, unquote), parts[2] == "lua"
 	if !inScript {
-		m.client, m.read = parts[2], read
+		l.client, l.read = parts[2], read
 	}
-	at, err := parseTime(parts[1], "s")
+	at, err := l.times.parse(parts[1])
 	for i, quoted := range slices.Concat(read, rediskeys.Written(args, unquote)) {
-		record := Record{Key: unquote(quoted), Count: 1, Write: i >= len(read), Time: at, Client: m.client}
-		counted := inScript && !record.Write && slices.Contains(m.read, quoted)
+		record := Record{Key: unquote(quoted), Count: 1, Write: i >= len(read), Time: at, Client: l.client}
+		counted := inScript && !record.Write && slices.Contains(l.read, quoted)
 		// Redis allows keys that cannot turn hot: the empty one, and very long ones.
 		if !counted && detector.CheckKey(record.Key) == nil {
 			row = append(row, record)

@@ -23,6 +23,7 @@ type table struct {
 	header
 	lines   *lines
 	options Options
+	times   times
 }
 
 func (t *table) parse(row []Record, text string) ([]Record, error) {
@@ -67,7 +68,7 @@ func (t *table) record(row []Record, cell [len(roles)]string) ([]Record, error) 
 		if colon := strings.IndexByte(text, ':'); t.has(dateColumn) && (colon == 1 || colon == 2) {
 			text = cell[dateColumn] + " " + text
 		}
-		if record.Time, err = parseTime(text, t.options.TimeFormat); err != nil {
+		if record.Time, err = t.times.parse(text); err != nil {
 			return nil, err
 		}
 	}

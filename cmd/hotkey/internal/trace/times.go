@@ -12,25 +12,26 @@ import (
 var (
 	// A Unix time shows its unit by its number of digits.
 	unitByDigits = map[int]string{9: "s", 10: "s", 13: "ms", 16: "us", 19: "ns"}
-	number       = regexp.MustCompile(`^(\d+)(?:[.,](\d+))?$`)
-	timeLike     = regexp.MustCompile(`\d:\d\d:\d\d|^1\d{9}(\d{3})*([.,]\d+)?$`)
-	// date, clock, half of the day, and then an offset or else the name of a zone
-	dateAndClock = regexp.MustCompile(`^\[?(.+?)(?:T|:|,? +)(\d?\d:\d\d:\d\d(?:[.,]\d+)?) ?([AP]M)?[ ,]?(?:([+-]\d\d):?(\d\d)?(?: \S+)?|([A-Z]*))\]?$`)
-	meridiem     = strings.NewReplacer("\u202f", " ", "am", "AM", "pm", "PM")
-
-	// The layouts of dates by --time-format, as 01/02/2024 could be either.
+	// What is around the clock: a separator, the half of the day, and an offset or a zone.
+	spelling = regexp.MustCompile(`(T|:|,? +)\d?\d:\d\d:\d\d(?:[.,]\d+)?(\pZ?(?i:[ap]m))?([ ,]?)(?:([+-]\d\d:?\d*)( \S+)?|([A-Z]*))$`)
+	// By --time-format, as 01/02/2024 could be either.
 	dates = map[string][]string{
 		"":    {"2006-1-2", "2/Jan/2006", "2006/1/2", "2006.1.2", "2.1.2006", "2 Jan 2006", "2-Jan-2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006", "Mon, 2 Jan 2006"},
 		"dmy": {"2/1/2006", "2-1-2006", "2.1.2006", "2/1/06", "2.1.06"},
 		"mdy": {"1/2/2006", "1-2-2006", "1/2/06"},
 	}
-	// Hours east of UTC. Names such as CST and IST stand for several zones, and are left out.
+	// Hours east of UTC. CST and IST each stand for several zones.
 	zones = map[string]int{"": 0, "Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "EST": -5, "EDT": -4, "PST": -8, "PDT": -7}
 )
 
-// parseTime reads a time as --time-format says. With no zone it is in UTC.
-func parseTime(text, format string) (time.Time, error) {
-	t, zone, err := parseSpelling(meridiem.Replace(text), format)
+// times reads times as --time-format says.
+type times struct {
+	format       string
+	layout, zone string // of the last, as the next is mostly spelt alike
+}
+
+func (c *times) parse(text string) (time.Time, error) {
+	t, zone, err := c.parseLocal(text)
 	hours, known := zones[zone]
 	switch {
 	case err != nil:
@@ -44,38 +45,40 @@ func parseTime(text, format string) (time.Time, error) {
 	return t.Add(-time.Duration(hours) * time.Hour).UTC(), nil
 }
 
-// parseSpelling returns the name of the zone, if the time has yet to be moved by it.
-func parseSpelling(text, format string) (t time.Time, zone string, err error) {
-	layouts, unit := dates[format], ""
-	if slices.Contains([]string{"s", "ms", "us", "ns"}, format) {
-		layouts, unit = dates[""], format
+// parseLocal returns the name of the zone apart, as Go takes any name for UTC.
+func (c *times) parseLocal(text string) (t time.Time, zone string, err error) {
+	layouts, unit := dates[c.format], ""
+	if slices.Contains([]string{"s", "ms", "us", "ns"}, c.format) {
+		layouts, unit = dates[""], c.format
 	} else if layouts == nil {
-		// Go takes the name of any zone for UTC.
-		if t, err = time.ParseInLocation(meridiem.Replace(format), text, time.UTC); !strings.Contains(format, "07") {
+		if t, err = time.ParseInLocation(c.format, text, time.UTC); !strings.Contains(c.format, "07") {
 			zone, _ = t.Zone()
 		}
 		return t, zone, err
 	}
-	for _, common := range []string{time.RFC3339, time.DateTime, "02/Jan/2006:15:04:05 -0700"} {
-		if t, err = time.Parse(common, text); err == nil {
-			return t, "", nil
-		}
-	}
-	if p := number.FindStringSubmatch(text); p != nil {
-		since, err := time.ParseDuration(p[1] + "." + p[2] + cmp.Or(unit, unitByDigits[len(p[1])], "?"))
+	if text = strings.Trim(text, "[]"); strings.Trim(text, "0123456789.,") == "" {
+		whole, fraction, _ := strings.Cut(strings.Replace(text, ",", ".", 1), ".")
+		since, err := time.ParseDuration(whole + "." + fraction + cmp.Or(unit, unitByDigits[len(whole)], "?"))
 		return time.Unix(0, int64(since)), "", err
 	}
-	if p := dateAndClock.FindStringSubmatch(text); p != nil {
-		clock := " 15:04:05 -0700"
-		if p[3] != "" {
-			clock = " 3:04:05PM -0700"
-		}
-		text = p[1] + " " + p[2] + p[3] + " " + cmp.Or(p[4], "+00") + cmp.Or(p[5], "00")
-		for _, date := range layouts {
-			if t, err = time.Parse(date+clock, text); err == nil {
-				return t, p[6], nil
-			}
-		}
+	if t, err = time.Parse(c.layout, text); err == nil {
+		return t, c.zone, nil
 	}
-	return t, "", err
+	p := spelling.FindStringSubmatch(text)
+	if p == nil {
+		return t, "", err
+	}
+	clock := "15:04:05"
+	if p[2] != "" {
+		clock = "3:04:05" + strings.NewReplacer("A", "P", "a", "p").Replace(p[2])
+	}
+	offset := map[int]string{3: "-07", 5: "-0700", 6: "-07:00"}[len(p[4])]
+	if p[5] != "" {
+		offset += " MST"
+	}
+	for i := 0; err != nil && i < len(layouts); i++ {
+		c.layout, c.zone = layouts[i]+p[1]+clock+p[3]+offset+p[6], p[6]
+		t, err = time.Parse(c.layout, text)
+	}
+	return t, c.zone, err
 }

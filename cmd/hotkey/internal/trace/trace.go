@@ -3,6 +3,7 @@
 package trace
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -102,7 +103,7 @@ func (r *Reader) Records(ctx context.Context) iter.Seq2[Record, error] {
 		defer context.AfterFunc(ctx, func() { sink.CloseWithError(ctx.Err()) })()
 		go func() { sink.CloseWithError(r.unpack(sink)) }()
 
-		if err := r.read(newLines(text), yield); err != nil {
+		if err := r.read(&lines{source: bufio.NewReader(text)}, yield); err != nil {
 			yield(Record{}, fmt.Errorf("%s: %w", r.name, err))
 		}
 	}

@@ -97,7 +97,7 @@ func TestTables(t *testing.T) {
 		require.Equal(t, want, records, text)
 	}
 	require.Equal(t, []string{"a,b", "c"}, keysOf(t, "Key\n\"a,b\"\nc\n", Options{}))
-	require.Equal(t, []string{"a"}, keysOf(t, "Export,\nsize,key\n5,a\n", Options{}))
+	require.Equal(t, []string{"a"}, keysOf(t, "Export,\nsize,key\n5,a\n", Options{Format: CSV}))
 	require.Equal(t, []string{"a"}, keysOf(t, "time,key\nlate,a\n", Options{TimeColumn: "none"}))
 }
 
@@ -120,9 +120,9 @@ func TestSpellingsOfTime(t *testing.T) {
 		"2024-02-01 09:04:05.25-03": "", "Thu, 1 Feb 2024 12:04:05.25 GMT": "", "[01/Feb/2024:13:04:05.25 +0100]": "",
 		"2024-02-01 4:04:05.25\u202fAM PST": "", "1706789045250000000": "",
 		"2/1/2024 12:04:05.25": "mdy", "1706789045250.0": "ms", "12:04:05.25 on 1.2.24": "15:04:05 on 2.1.06",
-		"1.2.24 1:04:05.25pm CET": "2.1.06 3:04:05pm MST", "1.2.24 1:04:05.25pm +01": "2.1.06 3:04:05PM -07",
+		"1.2.24 1:04:05.25pm CET": "2.1.06 3:04:05pm MST", "1.2.24 1:04:05.25pm +01": "2.1.06 3:04:05pm -07",
 	} {
-		got, err := parseTime(text, format)
+		got, err := (&times{format: format}).parse(text)
 		require.NoError(t, err)
 		require.Equal(t, noon.Add(250*time.Millisecond), got, text)
 	}
@@ -131,43 +131,60 @@ func TestSpellingsOfTime(t *testing.T) {
 		"1.2.24 12:04:05 CST": "2.1.06 15:04:05 MST", "1.2.24 12:04:05 GMT+3": "2.1.06 15:04:05 MST", "1.2.24 12:04:05 +03": "2.1.06 15:04:05 MST",
 		"17067890452": "", "01.02.2024 12:04:05": "mdy",
 	} {
-		_, err := parseTime(text, format)
+		_, err := (&times{format: format}).parse(text)
 		require.ErrorContains(t, err, "is unclear", text)
+	}
+}
+
+func TestTheSpellingOfTimesMayChange(t *testing.T) {
+	var c times
+	for _, text := range []string{
+		"2024-02-01 13:04:05 CET", "2024-02-01 14:04:05 CEST", "2024-02-01 12:04:05", "2024-02-01 13:04:05+01:00", "2024-02-01T12:04:05Z",
+		"2024-02-01 09:04:05 -0300 -03", "2024-02-01 12:04:05 +0000 UTC", "2024-02-01 4:04:05 am PST", "2024-02-01 12:04:05 PM",
+	} {
+		for range 2 {
+			got, err := c.parse(text)
+			require.NoError(t, err)
+			require.Equal(t, noon, got, text)
+		}
 	}
 }
 
 func TestErrorsNameLineAndCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"\n":                                    "the trace holds no reads",
-		"time,key\n":                            "the trace holds no reads",
-		"a\n\n" + strings.Repeat("k", 4097):     "line 3: the key has 4097 bytes",
-		"a\n" + strings.Repeat("k", maxLine):    "line 2: longer than the limit",
-		"PK\x03\x04\x00":                        "line 1: this is not text",
-		`{"key":"a"}`:                           "line 1: JSON is not read",
-		gzipped("a\nb\n")[:24]:                  "the compressed file is cut short",
-		"time,item\n1,a":                        "line 1: no header names the column of keys",
-		"key,size\na,1\nconnection lost":        "line 3: the row has 1 cells",
-		"OK\n":                                  "the trace holds no reads",
-		"a\nkey\nb":                             "line 2: this could be a header or a key",
-		"key,a\nkey,b":                          "line 1: this could be a header or a key",
-		"time,key,kind\n1706789045,a,get":       `give --op-column "kind", or --op-column none`,
-		"time,key,op\n1706789045,a,frob":        `line 2: the operation "frob" is not known`,
-		"time,key,num_hits\n1706789045,a,5":     `give --count-column "num_hits", or --count-column none`,
-		"time,key,count\n1706789045,a,1.5":      `line 2: the count "1.5" is not a whole number`,
-		"time,key,reads,writes\n":               `the column "writes" may hold`,
-		"created,key\n1706789045,a":             `give --time-column "created", or --time-column none`,
-		"2024-02-01 12:04:05,a":                 "line 1: this looks like a log",
-		"a,b\nkey,c\nd,e":                       "line 2: this could be a header or a key",
-		"url,home\nuser,1":                      "line 1: this could be a header or a key",
-		"key,count\na,500":                      `line 1: the column "count" suggests totals`,
-		"time,key,Key\n":                        "line 1: two columns are named",
-		csvTrace + "1706789045,,c":              "line 4: the key is empty",
-		csvTrace + "1706789045,a,b,c":           "line 4: the row has 4 cells",
-		csvTrace + "Total":                      "line 4: the row has 1 cells",
-		csvTrace + "1706789045,\"a,c\n1,b,c":    "line 4: a quote is misplaced",
-		csvTrace + "01/02/2024 12:04:05,a,c":    `line 4: the time "01/02/2024 12:04:05" is unclear`,
-		csvTrace + "45323.5,a,c":                `line 4: the time "45323.5" is unclear`,
-		csvTrace + "0001-01-01T00:00:00Z,a,c":   "is not between 1970 and 2200",
+		"\n":                                  "the trace holds no reads",
+		"time,key\n":                          "the trace holds no reads",
+		"a\n\n" + strings.Repeat("k", 4097):   "line 3: the key has 4097 bytes",
+		"a\n" + strings.Repeat("k", maxLine):  "line 2: longer than the limit",
+		"a\r\n\r\n\rb\nb c":                   "line 5: this looks like a log",
+		"PK\x03\x04\x00":                      "line 1: this is not text",
+		`{"key":"a"}`:                         "line 1: JSON is not read",
+		gzipped("a\nb\n")[:24]:                "the compressed file is cut short",
+		"time,item\n1,a":                      "line 1: no header names the column of keys",
+		"key,size\na,1\nconnection lost":      "line 3: the row has 1 cells",
+		"OK\n":                                "the trace holds no reads",
+		"a\nkey\nb":                           "line 2: this could be a header or a key",
+		"key,a\nkey,b":                        "line 1: this could be a header or a key",
+		"time,key,kind\n1706789045,a,get":     `give --op-column "kind", or --op-column none`,
+		"time,key,op\n1706789045,a,frob":      `line 2: the operation "frob" is not known`,
+		"time,key,num_hits\n1706789045,a,5":   `give --count-column "num_hits", or --count-column none`,
+		"time,key,count\n1706789045,a,1.5":    `line 2: the count "1.5" is not a whole number`,
+		"time,key,reads,writes\n":             `the column "writes" may hold`,
+		"created,key\n1706789045,a":           `give --time-column "created", or --time-column none`,
+		"2024-02-01 12:04:05,a":               "line 1: this looks like a log",
+		"a,b\nkey,c\nd,e":                     "line 2: this could be a header or a key",
+		"url,home\nuser,1":                    "line 1: this could be a header or a key",
+		"key,count\na,500":                    `line 1: the column "count" suggests totals`,
+		"time,key,Key\n":                      "line 1: two columns are named",
+		csvTrace + "1706789045,,c":            "line 4: the key is empty",
+		csvTrace + "1706789045,a,b,c":         "line 4: the row has 4 cells",
+		csvTrace + "Total":                    "line 4: the row has 1 cells",
+		csvTrace + "1706789045,\"a,c\n1,b,c":  "line 4: a quote is misplaced",
+		csvTrace + "01/02/2024 12:04:05,a,c":  `line 4: the time "01/02/2024 12:04:05" is unclear`,
+		csvTrace + "45323.5,a,c":              `line 4: the time "45323.5" is unclear`,
+		csvTrace + "0001-01-01T00:00:00Z,a,c": "is not between 1970 and 2200",
+		accessTrace + `c1 - - [01/Feb/2024:12:04:05 +0000] "GET /cut`: "line 6: not a line of an access log",
+
 		accessTrace + "c1 - - [01/Feb":          "line 6: not a line of an access log",
 		monitorTrace + `1.5 [0 c] "GET" "cut\x`: "line 5: argument 2 is cut short",
 	} {
