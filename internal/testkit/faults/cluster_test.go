@@ -5,6 +5,7 @@ package faults
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,6 +19,7 @@ import (
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/internal/clock"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 	"github.com/hotkey/hotkey/ring"
@@ -125,15 +127,38 @@ func (c *cluster) awaitMembers(nodes ...*node) {
 	}
 }
 
+// links returns what a node says of its clients.
+func (c *cluster) links(n *node) []*pb.ClientInfo {
+	response, err := n.api.ListClients(c.t.Context(), &pb.ListClientsRequest{App: app})
+	require.NoError(c.t, err)
+	return response.GetClients()
+}
+
+// connect returns a client in the suite's own process, where no fault of the network reaches.
+func (c *cluster) connect(name string) *client.Client {
+	log := slog.New(slog.NewTextHandler(openLog(c.t, name), nil))
+	linked, err := client.New(client.Config{App: app, Name: name, Nodes: []string{c.nodes[0].address()}, Logger: log})
+	require.NoError(c.t, err)
+	c.t.Cleanup(func() { _ = linked.Close() }) // its nodes may be dead
+	await(c.t, name+" has a lease", func(context.Context) bool { return linked.Stats().Leased && linked.Stats().Links == len(c.nodes) })
+	return linked
+}
+
 func (c *cluster) running() []*node {
 	return slices.DeleteFunc(slices.Clone(c.nodes), func(n *node) bool { return n.process == nil })
 }
 
+// owners says which node owns each key while all nodes are up.
+func (c *cluster) owners() func(key string) *node {
+	table := ring.Place(names(c.nodes))
+	return func(key string) *node { return c.nodes[table.Owner(ring.Hash(key))] }
+}
+
 // keysOf returns keys with a prefix that a node owns while all nodes are up.
 func (c *cluster) keysOf(owner *node, prefix string, count int) (keys []string) {
-	table := ring.Place(names(c.nodes))
+	ownerOf := c.owners()
 	for i := 0; len(keys) < count; i++ {
-		if key := fmt.Sprint(prefix, i); c.nodes[table.Owner(ring.Hash(key))] == owner {
+		if key := fmt.Sprint(prefix, i); ownerOf(key) == owner {
 			keys = append(keys, key)
 		}
 	}

@@ -4,75 +4,160 @@ package faults
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/mem"
 
 	"github.com/hotkey/hotkey/client"
-	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
-func TestColdInvalidationsReachNoOtherClient(t *testing.T) {
-	requireEnabled(t)
-	t.Parallel()
-	c := newCluster(t)
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	writer, err := client.New(client.Config{App: app, Nodes: []string{c.nodes[0].address()}})
-	require.NoError(t, err)
-	defer writer.Close()
-	require.NoError(t, writer.WaitReady(ctx))
+const (
+	readers      = 8
+	tappedPrefix = keepAllPrefix + "tapped:"
+)
 
-	bystander := each(c.nodes, func(n *node) pb.LinkService_LinkClient {
-		link, err := pb.NewLinkServiceClient(n.conn).Link(ctx)
-		require.NoError(t, err)
-		send(t, link, &pb.Up{Body: &pb.Up_Hello{Hello: &pb.Hello{App: app, Protocol: wire.Protocol}}})
-		return link
-	})
-	heard(t, bystander) // the view and the rules
+// tap is gRPC's codec in this process. It counts the invalidations of tapped keys
+// as they come off the wire, whatever the nodes or the SDK say of them.
+type tap struct{ encoding.CodecV2 }
 
-	for keys := range slices.Chunk(cold.keys(), 10) {
-		for _, key := range keys {
-			require.NoError(t, writer.Invalidate(ctx, key))
-		}
-		require.Empty(t, heard(t, bystander))
-	}
+var arrivals atomic.Int64
 
-	// The same ear does hear of a hot key.
-	_, err = c.nodes[0].api.Pin(ctx, &pb.PinRequest{App: app, Keys: []string{"pinned"}})
-	require.NoError(t, err)
-	await(t, "the key is hot", func(context.Context) bool { return len(heard(t, bystander)) == 0 && writer.IsHot("pinned") })
-	invalidated := make(chan error, 1)
-	go func() { invalidated <- writer.Invalidate(ctx, "pinned") }()
-	await(t, "the bystander hears of it", func(context.Context) bool {
-		return slices.ContainsFunc(heard(t, bystander), func(message *pb.Down) bool { return message.GetInvalidate() != nil })
-	})
-	require.NoError(t, <-invalidated)
-	t.Logf("%d invalidations of cold keys sent another client no message", cold.count)
-}
+func init() { encoding.RegisterCodecV2(tap{encoding.GetCodecV2(proto.Name)}) }
 
-// heard returns all that the nodes have queued on the links since the last call.
-// It leaves out the pace, which follows the number of clients.
-func heard(t *testing.T, links []pb.LinkService_LinkClient) (messages []*pb.Down) {
-	for _, link := range links {
-		send(t, link, &pb.Up{Body: &pb.Up_Ping{Ping: &pb.Ping{Sent: 1}}})
-		for answered := false; !answered; {
-			frame, err := link.Recv()
-			require.NoError(t, err)
-			for _, message := range frame.GetMessages() {
-				if message.GetPong() != 0 {
-					answered = true
-				} else if message.GetPace() == nil {
-					messages = append(messages, message)
-				}
+func (t tap) Unmarshal(data mem.BufferSlice, message any) error {
+	err := t.CodecV2.Unmarshal(data, message)
+	frame, _ := message.(*pb.LinkResponse)
+	for _, down := range frame.GetMessages() {
+		for _, key := range down.GetInvalidate().GetKeys() {
+			if strings.HasPrefix(string(key), tappedPrefix) {
+				arrivals.Add(1)
 			}
 		}
 	}
-	return messages
+	return err
 }
 
-func send(t *testing.T, link pb.LinkService_LinkClient, message *pb.Up) {
-	require.NoError(t, link.Send(&pb.LinkRequest{Messages: []*pb.Up{message}}))
+// reader is a client in the suite's process, with one cache.
+type reader struct {
+	*client.Client
+	cache *client.Cache[int64]
+}
+
+func (c *cluster) addReader(number int, config client.CacheConfig[int64]) reader {
+	linked := c.connect(fmt.Sprint("reader", number))
+	config.TTL = endlessTTL
+	cache, err := client.NewCache(linked, config)
+	require.NoError(c.t, err)
+	return reader{linked, cache}
+}
+
+func TestAWriteReachesOnlyItsHolders(t *testing.T) {
+	inParallel(t)
+	c, capacity := newCluster(t), byForm(1000, 10_000)
+	writer := c.connect("writer")
+	var all []reader
+	for i := range readers {
+		all = append(all, c.addReader(i, client.CacheConfig[int64]{
+			Keep: client.KeepAll, MaxEntries: capacity, Load: func(context.Context, string) (int64, error) { return 0, nil },
+		}))
+	}
+	cached := func() (values int) {
+		for _, r := range all {
+			values += r.Stats().Cached
+		}
+		return values
+	}
+
+	for _, turnovers := range []int{0, 10} {
+		// Each reader ends on a part of its own, after it has held those of the others.
+		parts := slices.Collect(slices.Chunk(kind{prefix: fmt.Sprint(tappedPrefix, turnovers, ":"), count: 12 * capacity}.keys(), capacity))
+		for i, r := range all {
+			for back := turnovers; back >= 0; back-- {
+				for keys := range slices.Chunk(parts[(i+back)%len(parts)], 500) {
+					_, err := r.cache.GetMany(t.Context(), keys)
+					require.NoError(t, err)
+				}
+			}
+		}
+		await(t, "the nodes list a hold for each value, and no other", func(context.Context) bool { return c.holds() == cached() })
+		held, before := cached(), arrivals.Load()
+		require.Greater(t, held, readers*capacity*9/10)
+
+		// The parts that nobody holds go first, while the directory is full.
+		for _, part := range slices.Backward(parts) {
+			for keys := range slices.Chunk(part, 100) {
+				require.NoError(t, writer.Invalidate(t.Context(), keys...))
+			}
+		}
+		await(t, "every holder has dropped its values", func(context.Context) bool { return cached() == 0 })
+		arrived, written := int(arrivals.Load()-before), len(parts)*capacity
+		others := ratio(arrived-held, readers*written-held)
+		t.Logf("after %d turnovers, %d writes reached all %d holders and %d others: %.3f%% of those", turnovers, written, held, arrived-held, 100*others)
+		assert.GreaterOrEqual(t, arrived, held)
+		assert.Less(t, others, 0.01)
+	}
+}
+
+// holds returns how many holds all nodes list, of all clients.
+func (c *cluster) holds() (total int) {
+	for _, n := range c.nodes {
+		for _, link := range c.links(n) {
+			total += int(link.GetHolds())
+		}
+	}
+	return total
+}
+
+func TestARareWriteCostsEachClientOneLoad(t *testing.T) {
+	inParallel(t)
+	const key, writes, goroutines = "pinned", 40, 10
+	c := newCluster(t)
+	_, err := c.nodes[0].api.Pin(t.Context(), &pb.PinRequest{App: app, Keys: []string{key}})
+	require.NoError(t, err)
+	var version atomic.Int64
+	load := func(context.Context, string) (int64, error) {
+		defer time.Sleep(10 * time.Millisecond) // so that the other goroutines come meanwhile
+		return version.Load(), nil
+	}
+	writer := c.connect("writer")
+	var all []reader
+	for i := range readers {
+		r := c.addReader(i, client.CacheConfig[int64]{Load: load, Keep: []client.Keep{client.KeepHot, client.KeepAll}[i%2]})
+		await(t, "the key is filled", func(context.Context) bool { return r.Stats().Cached == 1 })
+		all = append(all, r)
+	}
+
+	before := each(all, func(r reader) uint64 { return r.Stats().Loads })
+	for range writes {
+		want := version.Add(1)
+		require.NoError(t, writer.Invalidate(t.Context(), key))
+		var reading sync.WaitGroup
+		for _, r := range slices.Repeat(all, goroutines) {
+			reading.Go(func() {
+				for range 3 {
+					got, err := r.cache.Get(t.Context(), key)
+					assert.NoError(t, err)
+					assert.Equal(t, want, got)
+				}
+			})
+		}
+		reading.Wait()
+	}
+	var costs []float64
+	for i, r := range all {
+		costs = append(costs, ratio(r.Stats().Loads-before[i], writes))
+	}
+	t.Logf("loads for each of %d writes, by client: %.2f", writes, costs)
+	assert.LessOrEqual(t, slices.Max(costs), 1.0)
 }

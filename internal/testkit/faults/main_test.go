@@ -6,6 +6,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -30,6 +31,10 @@ func TestMain(m *testing.M) {
 		err = runWorker(os.Getenv(workerVariable))
 	case *enabled && os.Getenv(binaryVariable) == "":
 		err = runIsolated()
+	case *enabled:
+		if err = raiseLoopback(); err == nil {
+			m.Run()
+		}
 	default:
 		m.Run()
 	}
@@ -77,6 +82,31 @@ func runIsolated() error {
 		return fmt.Errorf("cannot make namespaces; allow user namespaces, or run as root: %w", err)
 	}
 	return suite.Wait()
+}
+
+// raiseLoopback lets the suite run Redis. It refuses any namespace but a new one,
+// where alone the interface is down, so that no scenario changes the machine's network.
+func raiseLoopback() error {
+	loopback, err := net.InterfaceByName("lo")
+	if err != nil {
+		return err
+	}
+	if loopback.Flags&net.FlagUp != 0 {
+		return fmt.Errorf("this is not the suite's own namespace; unset %s", binaryVariable)
+	}
+	return exec.Command("ip", "link", "set", "lo", "up").Run()
+}
+
+func requireEnabled(t *testing.T) {
+	if !*enabled {
+		t.Skip("run by `make faults`")
+	}
+}
+
+// inParallel begins a scenario that runs beside others.
+func inParallel(t *testing.T) {
+	requireEnabled(t)
+	t.Parallel()
 }
 
 // byForm picks a figure for the short form of the suite, or for the full one.

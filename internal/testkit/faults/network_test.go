@@ -4,7 +4,6 @@ package faults
 
 import (
 	"fmt"
-	"net"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -37,10 +36,6 @@ type host struct {
 func newNetwork(t *testing.T) *network {
 	n := &network{t: t, subnet: lastSubnet.Add(1)}
 	require.Less(t, n.subnet, int32(256), "out of subnets; lower -count")
-	// Only in a new namespace is the loopback interface down.
-	loopback, err := net.InterfaceByName("lo")
-	require.NoError(t, err)
-	require.Zero(t, loopback.Flags&net.FlagUp, "this is not the suite's own namespace; unset %s", binaryVariable)
 	feed(t, exec.Command("ip", "-batch", "-"), `
 		link add name br%[1]d address 02:00:00:00:%02[1]x:01 type bridge
 		address add 10.%[1]d.0.1/24 dev br%[1]d

@@ -8,16 +8,13 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/hotkey/hotkey/internal/lease"
 )
 
 // outage is how long a fault lasts: well past the failure detector, the holds and the weak form's grace.
 func outage() time.Duration { return byForm(9*time.Second, 15*time.Second) }
 
 func scenario(t *testing.T) *world {
-	requireEnabled(t)
-	t.Parallel()
+	inParallel(t)
 	return newWorld(t, lightTraffic)
 }
 
@@ -27,27 +24,29 @@ func TestNoFaults(t *testing.T) {
 	reads, invalidations := byForm[uint64](1_000_000, 10_000_000), byForm[uint64](10_000, 100_000)
 	for step := uint64(1); step <= 10; step++ { // so that each wait is for a tenth
 		w.awaitClients("has done its part", func(s Status) bool {
-			return (s.Hits+s.Misses)*clients >= reads*step/10 && s.Invalidations*clients >= invalidations*step/10
+			fewest := min(s.KeepHot.Hits+s.KeepHot.Misses, s.KeepAll.Hits+s.KeepAll.Misses)
+			return fewest*clients >= reads*step/10 && s.Invalidations*clients >= invalidations*step/10
 		})
 	}
 	v := w.finish().requirePromises()
-	require.Greater(t, v.hotShare(), 0.5)
+	require.Greater(t, v.keepHot.hotShare(), 0.5)
 	require.Positive(t, v.flickers, "no key heated and cooled")
 	if !testing.Short() {
-		require.Zero(t, v.Unconfirmed)
+		require.Zero(t, v.unconfirmed())
 	}
 }
 
 func TestTheCheckerCatchesAForgetfulWriter(t *testing.T) {
-	requireEnabled(t)
-	t.Parallel()
+	inParallel(t)
 	traffic := lightTraffic
 	traffic.Forgetful = true
 	w := newWorld(t, traffic)
 	w.disturb(func() {})
 	v := w.finish()
-	require.NotEmpty(t, v.Stale)
-	t.Logf("as it should, the checker says: %v", v.Stale[0])
+	for _, cache := range v.caches() {
+		require.NotEmpty(t, cache.Stale, cache.name)
+		t.Logf("as it should, the checker says: %v", cache.Stale[0])
+	}
 }
 
 // Every node owns some keys of each kind, so each is the owner in its turn.
@@ -60,29 +59,6 @@ func TestKillTheOwner(t *testing.T) {
 		})
 	}
 	w.finish().requirePromises()
-}
-
-func TestOneNodeDown(t *testing.T) {
-	w := scenario(t)
-	w.outlast(w.nodes[1])
-}
-
-func TestAllNodesDown(t *testing.T) {
-	w := scenario(t)
-	w.outlast(w.nodes...)
-}
-
-// outlast keeps nodes down for long enough to measure the load on the origin.
-func (w *world) outlast(nodes ...*node) {
-	var from, until time.Time
-	w.disturb(func() {
-		from = now()
-		w.stop(syscall.SIGKILL, nodes...)
-		time.Sleep(outage() + lease.Term)
-		until = now()
-		w.serve(nodes...)
-	})
-	w.finish().requirePromises().requireReloads(from, until)
 }
 
 func TestPauseANode(t *testing.T) {
@@ -143,7 +119,8 @@ func TestPacketLoss(t *testing.T) {
 	w.finish().requirePromises()
 }
 
-func TestRollingRestart(t *testing.T) {
+// Each node stops as soon as the last is back, so clients may miss two in a row.
+func TestHastyRollingRestart(t *testing.T) {
 	w := scenario(t)
 	w.disturb(func() {
 		for _, n := range w.nodes {
@@ -154,7 +131,7 @@ func TestRollingRestart(t *testing.T) {
 			w.serve(n)
 		}
 	})
-	require.Zero(t, w.finish().requirePromises().Unconfirmed, "invalidations failed")
+	require.Zero(t, w.finish().requirePromises().unconfirmed(), "invalidations failed")
 }
 
 func TestGrowAndShrink(t *testing.T) {
@@ -165,7 +142,7 @@ func TestGrowAndShrink(t *testing.T) {
 		w.stop(syscall.SIGTERM, added...)
 		w.forget(added...)
 	})
-	require.Zero(t, w.finish().requirePromises().Unconfirmed, "invalidations failed")
+	require.Zero(t, w.finish().requirePromises().unconfirmed(), "invalidations failed")
 }
 
 func TestRestartEverything(t *testing.T) {

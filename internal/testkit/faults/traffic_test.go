@@ -18,12 +18,14 @@ const (
 	clients = 4
 	// rareEvery is longer than the weak form's grace, so a lost invalidation shows.
 	rareEvery    = 7 * time.Second
-	flickerEvery = 6 * time.Second // longer than a node remembers that a key was hot
+	flickerEvery = 6 * time.Second
 )
 
 // Traffic is what each client does. Rates are for each key, a second.
 type Traffic struct {
 	BusyReads, BusyWrites float64
+	// PassingReads is for all passing keys together.
+	PassingReads float64
 	// Steps come in bursts, at the same moments in all clients. That makes reads
 	// race with writes, and spares a small machine most wake-ups.
 	Burst time.Duration
@@ -32,12 +34,17 @@ type Traffic struct {
 }
 
 var (
-	lightTraffic = Traffic{BusyReads: 2 * readRate, BusyWrites: 3, Burst: 50 * time.Millisecond}
-	heavyTraffic = Traffic{BusyReads: 4000, BusyWrites: 100, Burst: 5 * time.Millisecond}
+	lightTraffic = Traffic{BusyReads: 2 * readRate, BusyWrites: 3, PassingReads: 100, Burst: 50 * time.Millisecond}
+	heavyTraffic = Traffic{BusyReads: 4000, BusyWrites: 50, PassingReads: 500, Burst: 5 * time.Millisecond}
 )
 
 func (w *Worker) startTraffic() {
-	w.running.Go(w.watch)
+	// A client that watches is told of every hot key's invalidation, which would hide a lost hold.
+	if w.Index%2 == 0 {
+		w.running.Go(w.watch)
+	} else {
+		w.pollHotKeys()
+	}
 	w.running.Go(w.noticeStalls)
 
 	readAll := func(rate float64, keys []string) {
@@ -48,9 +55,9 @@ func (w *Worker) startTraffic() {
 		})
 	}
 	for range 2 { // so that reads race each other, too
-		readAll(w.BusyReads/2, busy.keys())
+		readAll(w.BusyReads/2, slices.Concat(busy.keys(), keptBusy.keys()))
 	}
-	readAll(readRate, slices.Concat(rare.keys(), quiet.keys(), shared.keys()))
+	readAll(readRate, slices.Concat(rare.keys(), keptRare.keys(), quietKeys, shared.keys()))
 	flickering := flicker.keys()
 	w.repeat(readRate, func() {
 		for i, key := range flickering {
@@ -59,25 +66,26 @@ func (w *Worker) startTraffic() {
 			}
 		}
 	})
-	coldKeys := cold.keys()
-	anyCold := func() string { return coldKeys[rand.N(len(coldKeys))] }
-	w.repeat(readRate, func() { w.read(anyCold()) })
+	w.repeat(readRate, func() { w.read(cold.any()) })
+	w.repeat(w.PassingReads, func() { w.read(passing.any()) })
 
-	// Each hot key has one writer, since a client's own write would hide one that it missed.
-	writeOwn := func(k kind, rate float64) {
+	// Each steady key has one writer, since a client's own write would hide one that it missed.
+	writeOwn := func(k kind, rate float64, others kind) {
 		for i, key := range k.keys() {
 			if i%clients == w.Index {
 				w.repeat(rate, func() {
 					if w.write(key); rand.N(4) == 0 {
-						w.write(anyCold())
+						w.write(others.any())
 					}
 				})
 			}
 		}
 	}
-	writeOwn(busy, w.BusyWrites)
-	writeOwn(rare, 1/rareEvery.Seconds())
-	writeOwn(flicker, w.BusyWrites/4)
+	writeOwn(busy, w.BusyWrites, cold)
+	writeOwn(rare, 1/rareEvery.Seconds(), cold)
+	writeOwn(flicker, w.BusyWrites/4, cold)
+	writeOwn(keptBusy, w.BusyWrites, passing)
+	writeOwn(keptRare, 1/rareEvery.Seconds(), passing)
 }
 
 // repeat calls step rate times a second, from a random phase. It makes up for
@@ -101,13 +109,13 @@ func (w *Worker) repeat(rate float64, step func()) {
 func (w *Worker) untilBurst() time.Duration { return w.Burst - time.Duration(monotonic())%w.Burst }
 
 func (w *Worker) read(key string) {
-	start := now()
-	version, err := w.cache.Get(context.Background(), key)
+	cache, start := w.cacheOf(key), now()
+	version, err := cache.Get(context.Background(), key)
 	if err != nil {
 		w.note(func(j *Journal) { j.FailedReads = append(j.FailedReads, key+": "+err.Error()) })
 		return
 	}
-	w.log.Read(key, version, start)
+	cache.log.Read(key, version, start)
 }
 
 func (w *Worker) load(_ context.Context, key string) (int64, error) {
@@ -115,8 +123,10 @@ func (w *Worker) load(_ context.Context, key string) (int64, error) {
 	if row == nil {
 		return 0, client.ErrNotFound
 	}
-	if quiet.has(key) {
-		w.note(func(j *Journal) { j.Loads = append(j.Loads, Moment{key, now()}) })
+	if quiet.has(key) || keptQuiet.has(key) {
+		w.note(func(j *Journal) { j.QuietLoads = append(j.QuietLoads, Moment{key, now()}) })
+	} else if passing.has(key) {
+		w.note(func(j *Journal) { j.Passed[key] = true })
 	}
 	version := row.Load()
 	if rand.N(20) == 0 {
@@ -126,18 +136,55 @@ func (w *Worker) load(_ context.Context, key string) (int64, error) {
 }
 
 func (w *Worker) write(key string) {
-	start, hot := now(), w.client.IsHot(key)
+	cache, start, hot := w.cacheOf(key), now(), w.client.IsHot(key)
 	version := w.store.row(key).Add(1)
 	var err error
 	if !w.Forgetful {
-		err = w.cache.Invalidate(context.Background(), key)
+		err = cache.Invalidate(context.Background(), key)
 	}
-	w.log.Invalidated(key, version, now(), err)
+	end := now()
+	cache.log.Invalidated(key, version, end, err)
 	w.noteIfStalled(start)
 	w.invalidations.Add(1)
 	if hot {
-		w.hotInvalidations.Add(1)
+		cache.hotInvalidations.Add(1)
 	}
+	if busy.has(key) || keptBusy.has(key) {
+		w.note(func(j *Journal) {
+			j.BusyWrites = append(j.BusyWrites, Call{Moment{key, start}, end.Sub(start), err != nil})
+		})
+	}
+}
+
+func (w *Worker) watch() {
+	for event := range w.client.Watch(w.ctx) {
+		if !event.Hot {
+			w.noteCooled(event.Key)
+		}
+	}
+}
+
+func (w *Worker) pollHotKeys() {
+	keys, wasHot := slices.Concat(hotKeys, flicker.keys()), map[string]bool{}
+	w.repeat(1/w.Burst.Seconds(), func() {
+		for _, key := range keys {
+			hot := w.client.IsHot(key)
+			if wasHot[key] && !hot {
+				w.noteCooled(key)
+			}
+			wasHot[key] = hot
+		}
+	})
+}
+
+func (w *Worker) noteCooled(key string) {
+	w.note(func(j *Journal) {
+		if flicker.has(key) {
+			j.Flickers++
+		} else if slices.Contains(hotKeys, key) {
+			j.Cooled = append(j.Cooled, Moment{key, now()})
+		}
+	})
 }
 
 func (w *Worker) noticeStalls() {

@@ -34,6 +34,9 @@ func monotonic() int64 {
 	return t.Nano()
 }
 
+// endlessTTL lets no value expire in a scenario, so the TTL can hide nothing.
+const endlessTTL = time.Hour
+
 type workerConfig struct {
 	Name  string
 	Index int
@@ -49,43 +52,52 @@ type Worker struct {
 	workerConfig
 	store  store
 	client *client.Client
-	cache  *client.Cache[int64]
-	log    *history.Log
+	// The keys of each cache begin with its prefix.
+	keepHot, keepAll *recordedCache
 
 	ctx     context.Context
 	stop    context.CancelFunc
 	running sync.WaitGroup
 
-	invalidations, hotInvalidations atomic.Uint64
+	invalidations atomic.Uint64
 
 	mu      sync.Mutex
 	journal Journal
-	found   int
+}
+
+// recordedCache has a history of its own, so that each kind of cache gets a verdict.
+type recordedCache struct {
+	*client.Cache[int64]
+	log              *history.Log
+	hotInvalidations atomic.Uint64
 }
 
 // Status is a worker's present state.
 type Status struct {
 	client.Stats
-	Warm                            bool // all steady keys are hot
-	Found                           int  // new keys that have turned hot
-	Invalidations, HotInvalidations uint64
+	Warm             bool // all that should be hot is
+	Invalidations    uint64
+	KeepHot, KeepAll client.Stats
 }
 
 // Journal is all that a worker saw.
 type Journal struct {
-	Status
-	History     []byte
-	FailedReads []string
-	Cooled      []Moment // of steady keys
-	Loads       []Moment // of quiet keys
-	Flickers    int      // times that a flickering key cooled
-	Stalls      []history.Fault
+	Warm             bool
+	KeepHot, KeepAll CacheJournal
+	FailedReads      []string
+	Cooled           []Moment // of keys that should have stayed hot
+	QuietLoads       []Moment
+	BusyWrites       []Call
+	Passed           map[string]bool // the passing keys that were loaded
+	Flickers         int             // times that a flickering key cooled
+	Stalls           []history.Fault
 }
 
-// Moment is when something happened to a key.
-type Moment struct {
-	Key string
-	At  time.Time
+// CacheJournal is one cache's part of that.
+type CacheJournal struct {
+	client.Stats
+	History          []byte
+	HotInvalidations uint64
 }
 
 type pipes struct {
@@ -94,11 +106,11 @@ type pipes struct {
 }
 
 func runWorker(config string) (err error) {
-	w := &Worker{}
+	w := &Worker{journal: Journal{Passed: map[string]bool{}}}
 	if err := json.Unmarshal([]byte(config), &w.workerConfig); err != nil {
 		return err
 	}
-	epoch, w.log = w.Epoch, history.New(w.Name)
+	epoch = w.Epoch
 	w.ctx, w.stop = context.WithCancel(context.Background())
 	if w.store, err = openStore(w.Store); err != nil {
 		return err
@@ -106,8 +118,10 @@ func runWorker(config string) (err error) {
 	if w.client, err = client.New(client.Config{App: app, Name: w.Name, Nodes: []string{w.Seed}}); err != nil {
 		return err
 	}
-	// No value expires in a scenario, so the TTL can hide nothing.
-	if w.cache, err = client.NewCache(w.client, client.CacheConfig[int64]{Load: w.load, TTL: time.Hour}); err != nil {
+	if w.keepHot, err = w.newCache(client.CacheConfig[int64]{Prefix: keepHotPrefix}); err != nil {
+		return err
+	}
+	if w.keepAll, err = w.newCache(client.CacheConfig[int64]{Prefix: keepAllPrefix, Keep: client.KeepAll, MaxEntries: keepAllEntries}); err != nil {
 		return err
 	}
 	if err := errors.Join(w.client.WaitReady(w.ctx), rpc.Register(w)); err != nil {
@@ -118,26 +132,23 @@ func runWorker(config string) (err error) {
 	return nil
 }
 
+func (w *Worker) newCache(config client.CacheConfig[int64]) (*recordedCache, error) {
+	config.Load, config.TTL = w.load, endlessTTL
+	cache, err := client.NewCache(w.client, config)
+	return &recordedCache{Cache: cache, log: history.New(w.Name)}, err
+}
+
+func (w *Worker) cacheOf(key string) *recordedCache {
+	if strings.HasPrefix(key, keepAllPrefix) {
+		return w.keepAll
+	}
+	return w.keepHot
+}
+
 func (w *Worker) note(change func(*Journal)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	change(&w.journal)
-}
-
-func (w *Worker) watch() {
-	for event := range w.client.Watch(w.ctx) {
-		w.note(func(j *Journal) {
-			switch {
-			case event.Hot && strings.HasPrefix(event.Key, newPrefix):
-				w.found++
-			case event.Hot:
-			case flicker.has(event.Key):
-				j.Flickers++
-			case slices.Contains(steadyKeys, event.Key):
-				j.Cooled = append(j.Cooled, Moment{event.Key, now()})
-			}
-		})
-	}
 }
 
 // Heat starts to read keys well above their threshold.
@@ -150,14 +161,16 @@ func (w *Worker) Heat(keys []string, _ *struct{}) error {
 	return nil
 }
 
+// AreHot reports whether all the keys are hot.
+func (w *Worker) AreHot(keys []string, hot *bool) error {
+	*hot = !slices.ContainsFunc(keys, func(key string) bool { return !w.client.IsHot(key) })
+	return nil
+}
+
 // Status reports the present state.
 func (w *Worker) Status(_ struct{}, status *Status) error {
-	*status = Status{Stats: w.client.Stats(), Warm: true, Invalidations: w.invalidations.Load(), HotInvalidations: w.hotInvalidations.Load()}
-	for _, key := range steadyKeys {
-		status.Warm = status.Warm && w.client.IsHot(key)
-	}
-	w.note(func(*Journal) { status.Found = w.found })
-	return nil
+	*status = Status{Stats: w.client.Stats(), Invalidations: w.invalidations.Load(), KeepHot: w.keepHot.Stats(), KeepAll: w.keepAll.Stats()}
+	return w.AreHot(hotKeys, &status.Warm)
 }
 
 // Stop ends the traffic.
@@ -170,8 +183,12 @@ func (w *Worker) Stop(struct{}, *struct{}) error {
 func (w *Worker) Finish(_ struct{}, journal *Journal) error {
 	w.running.Wait()
 	w.note(func(j *Journal) { *journal = *j })
+	return errors.Join(w.AreHot(hotKeys, &journal.Warm), w.keepHot.finish(&journal.KeepHot), w.keepAll.finish(&journal.KeepAll), w.client.Close())
+}
+
+func (c *recordedCache) finish(journal *CacheJournal) error {
 	var encoded bytes.Buffer
-	err := errors.Join(w.Status(struct{}{}, &journal.Status), w.log.Encode(&encoded), w.client.Close())
-	journal.History = encoded.Bytes()
+	err := c.log.Encode(&encoded)
+	*journal = CacheJournal{c.Stats(), encoded.Bytes(), c.hotInvalidations.Load()}
 	return err
 }

@@ -23,6 +23,8 @@ type world struct {
 	*cluster
 	workers []*worker
 	faults  []history.Fault
+	// strictInStalls keeps the short form from taking a client's stalls for faults.
+	strictInStalls bool
 }
 
 // worker is the suite's end of a Worker.
@@ -31,12 +33,6 @@ type worker struct {
 	*process
 	name string
 	rpc  *rpc.Client
-}
-
-func requireEnabled(t *testing.T) {
-	if !*enabled {
-		t.Skip("run by `make faults`")
-	}
 }
 
 // newWorld returns once every client has a lease, and all steady keys are hot.
@@ -96,7 +92,7 @@ func (w *world) settle(nodes ...*node) {
 	w.awaitClients("has a lease", func(s Status) bool { return s.Leased && s.Links == len(nodes) && s.Unconfirmed == 0 })
 }
 
-// disturb runs a fault, which must end with its repair. It then waits for the
+// disturb runs a fault, which must end with its repair, if it has one. It then waits for the
 // leases, and for some traffic under the strict form.
 func (w *world) disturb(fault func()) {
 	w.t.Helper()
@@ -116,11 +112,12 @@ func (w *world) disturb(fault func()) {
 // measures how long it takes until they are hot on all clients.
 func (w *world) timeDetection(owner *node, bound time.Duration, fault func()) {
 	keys := w.keysOf(owner, fmt.Sprint(newPrefix, owner.name, ":"), 10)
-	before := w.status(w.workers[0]).Found
 	start := now()
 	fault()
 	call[struct{}](w.t, w.workers[0], "Heat", keys)
-	w.awaitClients("has the new keys", func(s Status) bool { return s.Found >= before+len(keys) })
+	for _, one := range w.workers {
+		await(w.t, one.name+" has the new keys", func(context.Context) bool { return call[bool](w.t, one, "AreHot", keys) })
+	}
 	took := now().Sub(start)
 	w.t.Logf("new keys of %s were hot everywhere after %v", owner.name, round(took))
 	if !testing.Short() {
