@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -132,6 +133,13 @@ func (c *cluster) links(n *node) []*pb.ClientInfo {
 	response, err := n.api.ListClients(c.t.Context(), &pb.ListClientsRequest{App: app})
 	require.NoError(c.t, err)
 	return response.GetClients()
+}
+
+// calledSlow reports whether the node's log says that it gave a client a short lease.
+func (n *node) calledSlow(client string) bool {
+	log, err := os.ReadFile(n.log.Name())
+	require.NoError(n.host.t, err)
+	return regexp.MustCompile("short lease.* client=" + client + " ").Match(log)
 }
 
 // connect returns a client in the suite's own process, where no fault of the network reaches.

@@ -63,7 +63,7 @@ func (c *cluster) addReader(number int, config client.CacheConfig[int64]) reader
 }
 
 func TestAWriteReachesOnlyItsHolders(t *testing.T) {
-	inParallel(t)
+	aloneInFullForm(t)
 	c, capacity := newCluster(t), byForm(1000, 10_000)
 	writer := c.connect("writer")
 	var all []reader

@@ -109,6 +109,13 @@ func inParallel(t *testing.T) {
 	t.Parallel()
 }
 
+// aloneInFullForm begins a scenario that would spoil the timings of others, or they its own.
+func aloneInFullForm(t *testing.T) {
+	if requireEnabled(t); testing.Short() {
+		t.Parallel()
+	}
+}
+
 // byForm picks a figure for the short form of the suite, or for the full one.
 func byForm[T any](short, full T) T {
 	if testing.Short() {

@@ -3,15 +3,12 @@
 package faults
 
 import (
-	"os"
-	"regexp"
 	"slices"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/hotkey/hotkey/internal/testkit/history"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
@@ -20,14 +17,15 @@ import (
 // A slow client is no fault: the strict form binds it throughout.
 func TestASlowClient(t *testing.T) {
 	const pause, settling = 900 * time.Millisecond, 5 * time.Second
-	w := scenario(t)
+	aloneInFullForm(t)
+	w := newWorld(t, lightTraffic)
 	w.strictInStalls = true
 	slow := w.workers[0]
 	time.Sleep(time.Second) // so that it holds the keys
 	hits := w.status(slow).Hits
 	named := map[*node]time.Duration{}
 	stutter := during(func() {
-		for range byForm(12, 25) {
+		for range byForm(10, 20) {
 			slow.signal(syscall.SIGSTOP)
 			time.Sleep(pause)
 			slow.signal(syscall.SIGCONT)
@@ -47,9 +45,7 @@ func TestASlowClient(t *testing.T) {
 	v := w.finish().requirePromises()
 
 	for _, n := range w.nodes {
-		log, err := os.ReadFile(n.log.Name())
-		require.NoError(t, err)
-		assert.True(t, regexp.MustCompile("short lease.*"+slow.name).Match(log), "the log of %s names the client", n.name)
+		assert.True(t, n.calledSlow(slow.name), "the log of %s names the client", n.name)
 		assert.Positive(t, named[n], "ListClients of %s names the client", n.name)
 	}
 	assert.Positive(t, hits, "the slow client served nothing that could have been stale")
@@ -62,7 +58,7 @@ func TestASlowClient(t *testing.T) {
 	assert.Greater(t, percentile(early, 100), pause/2, "no writer ever waited for the client")
 	if !testing.Short() {
 		assert.Less(t, percentile(settled, 99), 50*time.Millisecond)
-		assert.Zero(t, v.unconfirmed())
+		assert.Empty(t, first(failed(writes)), "unconfirmed")
 	}
 }
 

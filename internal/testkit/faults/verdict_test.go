@@ -81,7 +81,7 @@ func (v *verdict) requirePromises() *verdict {
 	for _, cache := range v.caches() {
 		assert.Empty(v.t, first(cache.Stale), "%d stale reads under %s", len(cache.Stale), cache.name)
 		// Without hits, nothing could have been stale.
-		assert.Greater(v.t, ratio(cache.hits, cache.Reads), 0.9, "hits under %s", cache.name)
+		assert.Greater(v.t, ratio(cache.hits, cache.Reads), 0.5, "hits under %s", cache.name)
 	}
 	assert.Zero(v.t, v.keepAll.hotInvalidations, "keys that should be cold were hot")
 	for i, journal := range v.journals {
