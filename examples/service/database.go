@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
+	"github.com/moby/sys/atomicwriter"
 
 	"github.com/hotkey/hotkey/client"
 )
@@ -45,5 +45,5 @@ func (db database) write(id uint64, p product) error {
 	if err = errors.Join(err, os.MkdirAll(string(db), 0o700)); err != nil {
 		return err
 	}
-	return renameio.WriteFile(db.path(id), row, 0o600)
+	return atomicwriter.WriteFile(db.path(id), row, 0o600)
 }
