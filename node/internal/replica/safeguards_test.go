@@ -1,20 +1,12 @@
 package replica_test
 
 import (
-	"encoding/json"
-	"flag"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
-	"strings"
 	"testing"
 
-	"github.com/stretchr/testify/require"
+	"github.com/hotkey/hotkey/internal/testkit/removal"
 )
-
-var removals = flag.Bool("removals", false, "compile the package without each safeguard, and show that a test fails")
 
 // safeguards are pieces of the source, each with what takes its place when it is removed.
 var safeguards = []struct {
@@ -59,27 +51,12 @@ var (
 func TestRemovingASafeguardIsCaught(t *testing.T) {
 	for _, safeguard := range safeguards {
 		t.Run(safeguard.name, func(t *testing.T) {
-			source, err := os.ReadFile(safeguard.file)
-			require.NoError(t, err)
-			require.Equal(t, 1, strings.Count(string(source), safeguard.code))
-			if !*removals {
-				return
-			}
-			changed, overlay := filepath.Join(t.TempDir(), safeguard.file), filepath.Join(t.TempDir(), "overlay.json")
-			replace, err := json.Marshal(map[string]map[string]string{"Replace": {safeguard.file: changed}})
-			require.NoError(t, err)
-			require.NoError(t, os.WriteFile(overlay, replace, 0o600))
-			require.NoError(t, os.WriteFile(changed, []byte(strings.Replace(string(source), safeguard.code, safeguard.without, 1)), 0o600))
-
 			choose, verdict := "-run", scheduleFailed
 			if safeguard.scripted {
 				choose, verdict = "-skip", scriptFailed
 			}
-			output, _ := exec.CommandContext(t.Context(), "go", "test", "-vet=off", "-overlay", overlay, ".",
-				choose, "TestNoSchedule", "-schedules", fmt.Sprint(*schedules)).CombinedOutput()
-			found := verdict.FindSubmatch(output)
-			require.NotNil(t, found, "%s", output)
-			t.Logf("%s", found[1:])
+			removal.Safeguard{File: safeguard.file, Code: safeguard.code, Without: safeguard.without}.
+				Check(t, verdict, choose, "TestNoSchedule", "-schedules", fmt.Sprint(*schedules))
 		})
 	}
 }
