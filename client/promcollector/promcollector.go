@@ -20,7 +20,7 @@ func New(c *client.Client) prometheus.Collector {
 		s := c.Stats()
 		return append(cacheFigures(s),
 			figures.Of("links", s.Links, "Nodes that the client is linked to."),
-			figures.Flag("leased", s.Leased, "Whether the client holds a lease. Without one it reloads each hot key that it reads every 3 to 4 s."),
+			figures.Flag("leased", s.Leased, "Whether all keys have a lease. Those without one are kept for at most 4 s."),
 			figures.Of("unconfirmed_invalidations", s.Unconfirmed, "Invalidations that are being retried."),
 			figures.Of("dropped_reports_total", s.DroppedReports, "Reads that could not be reported promptly."),
 			figures.Of("invalid_keys_total", s.InvalidKeys, "Reads of keys that are empty or too long."),
@@ -41,6 +41,7 @@ func cacheFigures(s client.Stats) []figures.Figure {
 		figures.Of("load_seconds_total", s.LoadTime.Seconds(), "Time spent in the loader."),
 		figures.Of("load_errors_total", s.LoadErrors, "Keys that failed to load. Not found is no failure."),
 		figures.Of("hot_keys", s.HotKeys, "Keys that are hot."),
-		figures.Of("cached_values", s.Cached, "Hot keys that have a value in local memory."),
+		figures.Of("cached_values", s.Cached, "Keys that have a value in local memory."),
+		figures.Of("cached_bytes", float64(s.Bytes), "The weight of those values, as MaxBytes counts it."),
 	}
 }

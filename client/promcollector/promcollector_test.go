@@ -56,6 +56,10 @@ func TestFiguresFollowReadsAndFaults(t *testing.T) {
 		samples := gather(collect, registry)
 		require.Positive(collect, samples["hotkey_cache_hits_total good"])
 		require.Positive(collect, samples["hotkey_client_load_seconds_total"])
+		require.Positive(collect, samples["hotkey_client_cached_bytes"])
+		require.Subset(collect, samples, map[string]float64{
+			"hotkey_cache_cached_bytes good": samples["hotkey_client_cached_bytes"], "hotkey_cache_cached_bytes bad": 0,
+		})
 		require.Subset(collect, samples, map[string]float64{
 			"hotkey_client_leased": 1, "hotkey_client_links": 1, "hotkey_client_hot_keys": 1, "hotkey_client_cached_values": 1,
 			"hotkey_client_load_errors_total": 1, "hotkey_cache_load_errors_total good": 0,
