@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -46,7 +47,7 @@ type App struct {
 	pinsDue    time.Time // when the next pin starts or ends
 
 	links         map[*Link]struct{}
-	hotMessages   []*pb.Down // the hot set for new links, or nil if it has changed
+	hotMessages   iter.Seq[*pb.Down] // the hot set for new links, or nil if it has changed
 	downlinks     outbox.Group[*pb.Down]
 	watchingLinks map[*Link]struct{} // that want every invalidation of a hot key
 	shortLinks    map[*Link]struct{} // that have a short lease
@@ -143,8 +144,8 @@ func (a *App) pushHot(keys []string) {
 	for page := range hotPages(keys, a.detector.IsPinned) {
 		a.hotMessages = nil
 		a.downlinks.Push(&pb.Down{Body: &pb.Down_Hot{Hot: page}})
-		a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Hot{Hot: page}})
 	}
+	a.hub.Followers.Stream(a.hotNews(keys))
 }
 
 func (a *App) pushCooled(keys []string) {

@@ -2,6 +2,8 @@ package hub
 
 import (
 	"errors"
+	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -58,22 +60,31 @@ func (h *Hub) Attach(hello *pb.Hello, address string, queue *outbox.Queue[*pb.Do
 	queue.Push(a.message)
 	queue.Push(&pb.Down{Body: &pb.Down_Rules{Rules: a.rules}})
 	l.setPace(a.idealPace())
-	for _, message := range a.hotSet() {
-		queue.Push(message)
-	}
+	queue.Stream(a.hotSet())
 	return l, nil
 }
 
-// hotSet returns this node's hot keys as messages, which links that come together share.
-func (a *App) hotSet() []*pb.Down {
-	if a.hotMessages == nil {
-		hot := slices.Collect(a.detector.Hot())
-		for page := range hotPages(hot, a.detector.IsPinned) {
-			keys, _ := wire.UnpackKeys(page) // which this node has just packed
-			for _, key := range keys {
-				page.Rates = append(page.Rates, float32(a.detector.Status(a.now(), key).Rate))
+// hotSet returns this node's hot keys as messages, which links that come together
+// share. Each page is packed as it is sent, so a slow link holds no copy of the keys.
+func (a *App) hotSet() iter.Seq[*pb.Down] {
+	if a.hotMessages != nil {
+		return a.hotMessages
+	}
+	hot := slices.Collect(a.detector.Hot())
+	rates := map[bool][]float32{} // by whether the keys are pinned, as pages are
+	for _, key := range hot {
+		s := a.detector.Status(a.now(), key)
+		rates[s.Pinned] = append(rates[s.Pinned], float32(s.Rate))
+	}
+	pages := hotPages(hot, a.detector.IsPinned)
+	a.hotMessages = func(yield func(*pb.Down) bool) {
+		left := maps.Clone(rates)
+		for page := range pages {
+			pinned, n := page.GetPinned(), len(page.GetLengths())
+			page.Rates, left[pinned] = left[pinned][:n], left[pinned][n:]
+			if !yield(&pb.Down{Body: &pb.Down_Hot{Hot: page}}) {
+				return
 			}
-			a.hotMessages = append(a.hotMessages, &pb.Down{Body: &pb.Down_Hot{Hot: page}})
 		}
 	}
 	return a.hotMessages

@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/outbox"
+	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/node/internal/fair"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 	"github.com/hotkey/hotkey/ring"
@@ -143,9 +145,44 @@ func TestAnAppsStalledReadersShareOneBacklog(t *testing.T) {
 func TestLinksShareAHotSetOnlyWhileItIsTrue(t *testing.T) {
 	a := openApp(t, servingHub(), "shop")
 	a.Count([]detector.Access{{Key: "a", Count: detector.DefaultThreshold}})
-	require.Same(t, a.hotSet()[0], a.hotSet()[0])
+	require.Len(t, slices.Collect(a.hotSet())[0].GetHot().GetLengths(), 1)
 	a.Count([]detector.Access{{Key: "b", Count: detector.DefaultThreshold}})
-	require.Len(t, a.hotSet()[0].GetHot().GetLengths(), 2)
+	require.Len(t, slices.Collect(a.hotSet())[0].GetHot().GetLengths(), 2)
 	a.announce(a.detector.Cool(time.Hour))
-	require.Empty(t, a.hotSet())
+	require.Empty(t, slices.Collect(a.hotSet()))
+}
+
+func TestAHotSetLargerThanAQueueReachesEveryKindOfReader(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := servingHub()
+		a := openApp(t, h, "shop")
+		a.detector.SetMaxHot(20_000)
+		follower := outbox.New[*pb.News](t.Context())
+		h.Followers.Add(follower)
+		var keys []string
+		for i := range 70 * 256 { // 70 MiB
+			keys = append(keys, fmt.Sprintf("%04096d", i))
+		}
+		a.adopt(slices.Clone(keys))
+		a.Count([]detector.Access{{Key: keys[7], Count: 10}})
+
+		link, watcher := outbox.New[*pb.Down](t.Context()), outbox.New[*pb.WatchResponse](t.Context())
+		_, err := h.Attach(&pb.Hello{App: "shop"}, "", link)
+		require.NoError(t, err)
+		require.NoError(t, a.addWatcher(watcher))
+
+		followed, linked := 0, 0
+		for _, news := range follower.Next() {
+			followed += len(news.GetHot().GetLengths())
+		}
+		for _, message := range link.Next() {
+			page, err := wire.UnpackKeys(message.GetHot())
+			require.NoError(t, err)
+			for i, key := range page {
+				require.Equal(t, key == keys[7], message.GetHot().GetRates()[i] > 0)
+				linked++
+			}
+		}
+		require.Equal(t, []int{len(keys), len(keys), len(keys) + 1}, []int{followed, linked, len(watcher.Next())})
+	})
 }

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -83,9 +84,7 @@ func (a *App) addWatcher(queue *watchQueue) error {
 	if !a.serving {
 		return ErrNotServing
 	}
-	for _, event := range a.watchers.hot {
-		queue.Push(event)
-	}
+	queue.Stream(slices.Values(slices.Collect(maps.Values(a.watchers.hot))))
 	queue.Push(newEvent(pb.EventType_EVENT_TYPE_SYNCED, ""))
 	a.watchers.queues[queue] = struct{}{}
 	return nil
