@@ -2,6 +2,7 @@ package node_test
 
 import (
 	"os"
+	"path/filepath"
 	"testing"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/hotkey/hotkey/node"
 	"github.com/hotkey/hotkey/node/internal/store"
 	"github.com/hotkey/hotkey/node/nodetest"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
@@ -130,6 +132,18 @@ func TestOnlyAnOperatorGivesUpAMajorityOfDisks(t *testing.T) {
 	require.NoError(t, err)
 	pin(t, api, "sale")
 	requireStored(t, cluster, 7, 1)
+}
+
+func TestAStartFreesWhatACrashLeftOfItsWrites(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	for _, name := range []string{".tmp-state.json123", ".tmp-apps456", ".tmp-notes"} {
+		require.NoError(t, os.WriteFile(filepath.Join(dir, name), nil, 0o600))
+	}
+	startNode(t, node.Config{Name: "a", DataDir: dir})
+	require.NoFileExists(t, filepath.Join(dir, ".tmp-state.json123"))
+	require.NoFileExists(t, filepath.Join(dir, ".tmp-apps456"))
+	require.FileExists(t, filepath.Join(dir, ".tmp-notes"))
 }
 
 // A node of format 1 retired itself on SIGTERM, and the last one took writes alone.

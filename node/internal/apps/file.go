@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/hotkey/hotkey/internal/clock"
+	"github.com/hotkey/hotkey/node/internal/store"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -45,6 +46,7 @@ type File struct {
 
 // OpenFile teaches a registry what was kept in a directory, which the caller has locked.
 func OpenFile(dir string, registry *Registry, log *slog.Logger) *File {
+	store.RemoveScratch(dir, fileName)
 	f := &File{path: filepath.Join(dir, fileName), registry: registry, log: log}
 	if known, err := f.read(); err == nil {
 		registry.Learn(known)

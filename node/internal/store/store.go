@@ -27,8 +27,9 @@ const format = 2
 
 const (
 	fileName = "state.json"
-	// Files that a crash can leave behind begin with this, as atomicwriter's do.
-	scratchPrefix = ".tmp-" + fileName
+	// A file that a crash can leave behind has this before the name that it was
+	// meant to get, as atomicwriter's do.
+	scratchPrefix = ".tmp-"
 )
 
 type envelope struct {
@@ -60,16 +61,17 @@ func Open(dir string) (*Store, *pb.StoredState, error) {
 	if err != nil {
 		return nil, nil, errors.Join(err, s.Close())
 	}
-	s.removeScratch()
+	RemoveScratch(dir, fileName)
 	return s, state, nil
 }
 
-// removeScratch frees what crashes have left. A file that stays costs only room.
-func (s *Store) removeScratch() {
-	entries, _ := os.ReadDir(s.dir)
+// RemoveScratch frees what crashes have left of the writes of one file in a
+// locked directory. A file that stays costs only room.
+func RemoveScratch(dir, name string) {
+	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), scratchPrefix) {
-			_ = os.Remove(filepath.Join(s.dir, entry.Name()))
+		if strings.HasPrefix(entry.Name(), scratchPrefix+name) {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
 		}
 	}
 }
@@ -135,7 +137,7 @@ func (s *Store) Save(state *pb.StoredState) error {
 // Probe reports whether a state as large as the last could be saved. It is far
 // cheaper than a Save, as it waits for no disk.
 func (s *Store) Probe() error {
-	path := filepath.Join(s.dir, scratchPrefix)
+	path := filepath.Join(s.dir, scratchPrefix+fileName)
 	if err := os.WriteFile(path, make([]byte, s.size), 0o600); err != nil {
 		_ = os.Remove(path) // it may not have been made
 		return err
