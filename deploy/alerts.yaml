@@ -9,7 +9,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} of the nodes of {{ $labels.job }} missing"
-          description: Clients reload each hot key every 3 to 4 s. Restart the node, or remove it with `hotkey forget NAME`, which is needed after SIGTERM too.
+          description: With two missing, clients keep each value for at most 4 s, and an invalidation needs two live nodes. Restart the node, or remove it with `hotkey forget NAME`, which is needed after SIGTERM too.
 
       - alert: HotkeyNoNodeServing
         expr: absent(hotkey_node_serving == 1)
@@ -76,7 +76,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value }} of the clients of {{ $labels.job }} without a lease"
-          description: They reload each hot key every 3 to 4 s. Check that they reach every node's advertised address.
+          description: They keep some or all values for at most 4 s, as they cannot reach a key's owner, or two nodes. Check that they reach every node's advertised address.
 
       - alert: HotkeyInvalidationsUnconfirmed
         expr: sum by (job) (hotkey_client_unconfirmed_invalidations) > 0

@@ -52,18 +52,22 @@ func TestOverviewFollowsTrafficAndFaults(t *testing.T) {
 	p.fill("#filter", "")
 
 	cluster.Kill(2)
-	p.await("#notices", "node-2 is missing.*every 3 to 4 s.*hotkey forget node-2")
+	p.await("#notices", "node-2 is missing.*keep their leases.*hotkey forget node-2")
 	p.await("#nodes", "node-2missing")
-	p.await("#clients", "no lease")
 	p.look("missing")
+
+	cluster.Kill(1)
+	p.await("#notices", "node-1 and node-2 are missing.*at most 4 s.*unconfirmed")
+	p.await("#clients", "no lease")
 
 	cluster.Kill(0)
 	p.await("#notices", "This node did not answer")
 	require.Contains(t, p.text("#hot"), "product:42", "the last answer stays")
 	p.look("offline")
 
-	cluster.Restart(0)
-	cluster.Restart(2)
+	for i := range 3 {
+		cluster.Restart(i)
+	}
 	p.await("#notices", "^$")
 	p.await("#live", "Live")
 }

@@ -184,6 +184,6 @@ func TestCloseDoesNotWaitForIdleStreams(t *testing.T) {
 	for err == nil {
 		_, err = watcher.Recv()
 	}
-	requireStatus(t, err, codes.Unavailable, "leaving")
+	requireStatus(t, err, codes.Unavailable, "stopping")
 	eventually(t, "the client moves", func() bool { return c.Stats().Leased && c.Stats().Links == 1 })
 }

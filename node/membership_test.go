@@ -19,6 +19,7 @@ import (
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/testkit/freeport"
 	"github.com/hotkey/hotkey/internal/testkit/race"
+	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/node"
 	"github.com/hotkey/hotkey/node/nodetest"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
@@ -75,6 +76,26 @@ func TestASecondNodeOfOneNameIsRefused(t *testing.T) {
 	requireFailure(t, startNode(t, node.Config{Name: "b", Join: []string{first.GossipAddr()}}), `the name "b" is in use`)
 	require.NoError(t, second.WaitReady(bounded(t), 2))
 	eventually(t, "the roster is whole", func() bool { return c.Stats().Leased })
+}
+
+func TestAReplacedNodeThatComesBackLeavesItsSuccessorAlone(t *testing.T) {
+	t.Parallel()
+	cluster := nodetest.Start(t, 3)
+	cluster.Stop(1)
+	successor := cluster.Add(func(config *node.Config) { config.Name = "node-1" })
+	cluster.WaitReady()
+
+	returned := startNode(t, node.Config{
+		Name: "node-1", Cluster: listMembers(t, cluster.API(0)).GetCluster(),
+		DataDir: cluster.DataDir(1), Join: []string{cluster.Node(0).GossipAddr()},
+	})
+	requireFailure(t, returned, `the name "node-1" is in use`)
+	cluster.WaitReady()
+	pin(t, cluster.API(successor), "sale")
+	cluster.Stop(successor)
+	editState(t, cluster.DataDir(successor), func(state *pb.StoredState) {
+		require.EqualValues(t, 1, wire.DecodeRoster(state.GetRoster())[state.GetId()].Generation, "it was never retired")
+	})
 }
 
 func TestMembersShowsAMissingNodeUntilItIsForgotten(t *testing.T) {

@@ -91,8 +91,8 @@ func (n *Node) start() (err error) {
 	n.cluster, err = cluster.New(cluster.Config{
 		Cluster: config.Cluster, Name: config.Name, Address: n.address,
 		Seeds: config.Join, Expect: config.Expect, InitialRules: initial,
-		DialOptions: n.guard.PeerOptions(),
-		Store:       disk, Stored: stored, Gossip: n.gossip, Hub: n.hub, Log: log,
+		DialOptions: n.guard.PeerOptions(), HandshakeTimeout: handshakeTimeout,
+		Store: disk, Stored: stored, Gossip: n.gossip, Hub: n.hub, Log: log,
 		OnServing: n.setServing, Fail: n.cancel,
 	})
 	if err != nil {
@@ -100,7 +100,6 @@ func (n *Node) start() (err error) {
 	}
 	n.grpc = n.newGRPCServer()
 	n.http = n.newHTTPServer()
-	n.public.Apps.Guard = n.guard.Unary
 	appsFile := apps.OpenFile(config.DataDir, n.public.Apps.Registry, log)
 
 	n.workers.Go(func() { n.guard.Run(n.ctx, n.address, n.gossip.SetKeys) })
@@ -190,11 +189,11 @@ func (n *Node) WaitReady(ctx context.Context, nodes int) error {
 		if n.ctx.Err() != nil {
 			return fmt.Errorf("node %s has stopped: %w", n.config.Name, context.Cause(n.ctx))
 		}
-		if state.Admitted && len(state.View.Owners) == nodes {
+		if state.Serving && len(state.View.Owners) == nodes {
 			return nil
 		}
 		if !clock.Sleep(ctx, 5*time.Millisecond) {
-			return fmt.Errorf("node %s sees %d of %d nodes (admitted: %t): %w", n.config.Name, len(state.View.Owners), nodes, state.Admitted, ctx.Err())
+			return fmt.Errorf("node %s sees %d of %d nodes (serving: %t): %w", n.config.Name, len(state.View.Owners), nodes, state.Serving, ctx.Err())
 		}
 	}
 }
@@ -202,7 +201,8 @@ func (n *Node) WaitReady(ctx context.Context, nodes int) error {
 // Done is closed when the node stops, or fails by itself. Close then says why.
 func (n *Node) Done() <-chan struct{} { return n.ctx.Done() }
 
-// Close leaves the cluster gracefully, and stops the node within a few seconds.
+// Close hands the node's keys to its peers, and stops it within a few seconds.
+// The node stays in the roster until it is forgotten.
 func (n *Node) Close() error { return n.stop(true) }
 
 // Kill stops the node as a crash would, with no word to its peers. It is for tests.
@@ -211,7 +211,7 @@ func (n *Node) Kill() error { return n.stop(false) }
 func (n *Node) stop(graceful bool) (err error) {
 	n.stopped.Do(func() {
 		if err = context.Cause(n.ctx); err == nil && graceful {
-			err = n.cluster.Leave()
+			n.cluster.HandOver()
 			n.drain()
 		}
 		n.cancel(nil)

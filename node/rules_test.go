@@ -164,6 +164,7 @@ func TestAPinStartsAndEndsByItself(t *testing.T) {
 func TestAWriteThatStoresNothingTakesNoPlaceForItsApp(t *testing.T) {
 	t.Parallel()
 	cluster := nodetest.Start(t, 1)
+	report(t, cluster.API(0), 1, "key")
 	_, err := cluster.API(0).Unpin(t.Context(), &pb.UnpinRequest{App: app, Keys: []string{"key"}})
 	require.NoError(t, err)
 	_, err = cluster.API(0).ApplyRules(t.Context(), &pb.ApplyRulesRequest{App: app, Version: new(uint64(3))})

@@ -144,6 +144,8 @@ func TestOnlyKnownAppsAreInvalidated(t *testing.T) {
 			require.NoError(t, invalidateIn(t, cluster.API(i), known))
 		}
 		requireStatus(t, invalidateIn(t, cluster.API(i), "shpo"), codes.NotFound, "the cluster knows linked, pinned, reported, ruled")
+		_, err = cluster.API(i).Unpin(t.Context(), &pb.UnpinRequest{App: "shpo", Keys: []string{"k"}})
+		requireStatus(t, err, codes.NotFound, "app shpo has never had")
 	}
 }
 

@@ -149,7 +149,7 @@ func TestMembersAndForget(t *testing.T) {
 	require.Equal(t, "node-0", live[0]["name"])
 	require.InDelta(t, 1, live[0]["share"].(float64)+live[1]["share"].(float64), 1e-9)
 	require.Equal(t, "missing", decoded[[]object](t, "members", "--missing")[2]["state"])
-	require.Regexp(t, `(?s)node-2 +missing.*every 3 to 4 s.*hotkey forget node-2`, succeeds(t, "members"))
+	require.Regexp(t, `(?s)node-2 +missing.*hotkey forget node-2.*keep their leases`, succeeds(t, "members"))
 
 	succeeds(t, "forget", "node-2")
 	require.Eventually(t, func() bool { return !strings.Contains(succeeds(t, "members"), "node-2") }, patience, poll)

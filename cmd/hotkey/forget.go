@@ -14,6 +14,7 @@ type forgetCmd struct {
 
 func (*forgetCmd) Help() string {
 	return "To remove a node, stop it and then forget it: SIGTERM alone leaves it in the roster. " +
+		"A roster of two confirms no invalidation while either node is down. " +
 		"Forget only a node that has stopped. One that is merely cut off may still confirm invalidations that other clients never hear of."
 }
 

@@ -42,9 +42,11 @@ func (c *membersCmd) Run(ctx context.Context, con console) error {
 		explanation.err = con.out
 	}
 	for _, m := range response.GetMissing() {
-		explanation.note("\n%[1]s is missing. Until it is back, each client reloads each hot key that it reads\n"+
-			"every 3 to 4 s, whatever the TTL. A node stays in the roster when it stops, on SIGTERM too.\n"+
-			"If it is gone for good, run: hotkey forget %[1]s", show.Key(m.GetName()))
+		explanation.note("\n%[1]s is missing. A node stays in the roster when it stops, on SIGTERM too.\n"+
+			"Restart it, or if it is gone for good, run: hotkey forget %[1]s", show.Key(m.GetName()))
+	}
+	if effect := response.GetMissingEffect(); effect != "" {
+		explanation.note("\n%s", effect)
 	}
 	return nil
 }

@@ -88,6 +88,11 @@ func (m *Member) Forget(name string) (found bool) {
 	return found
 }
 
+// Withdraw gives up the node's admission, which it must then earn again.
+func (m *Member) Withdraw() {
+	m.standing.Admitted, m.peers = false, map[string]witness{}
+}
+
 func (m *Member) self() Entry { return m.standing.Roster[m.standing.ID] }
 
 func (m *Member) renew(self Entry) {

@@ -105,7 +105,9 @@ func (c *Cluster) Restart(i int, options ...Option) {
 	c.configs[i], c.nodes[i] = config, started
 }
 
-// Stop stops a node as SIGTERM would. It hands over its keys, and stays in the roster.
+// Stop stops a node as SIGTERM would. It hands over its keys, and stays in the
+// roster. An invalidation needs two running nodes until the roster has only one,
+// so use Remove to shrink a cluster.
 func (c *Cluster) Stop(i int) { c.end(i, (*node.Node).Close) }
 
 // Kill stops a node as a crash would.

@@ -25,8 +25,9 @@ type Public struct {
 }
 
 // Register adds the three services to a server, and returns the public one.
-func Register(server grpc.ServiceRegistrar, h *hub.Hub, c *cluster.Cluster) *Public {
-	public := &Public{hub: h, cluster: c, local: &share{hub: h, cluster: c}, Apps: newApps(h, c)}
+// guard is the server's interceptor, which decides what apps an error may name.
+func Register(server grpc.ServiceRegistrar, h *hub.Hub, c *cluster.Cluster, guard grpc.UnaryServerInterceptor) *Public {
+	public := &Public{hub: h, cluster: c, local: &share{hub: h, cluster: c}, Apps: newApps(h, c, guard)}
 	pb.RegisterHotKeyServiceServer(server, public)
 	pb.RegisterLinkServiceServer(server, &links{public: public})
 	pb.RegisterPeerServiceServer(server, peerService{public.local, public.Apps})
@@ -39,7 +40,7 @@ func (p *Public) serving(app string) (*cluster.State, error) {
 		return nil, invalid(err)
 	}
 	state := p.cluster.State()
-	if !state.Admitted {
+	if !state.Serving {
 		return nil, hub.ErrNotServing
 	}
 	return state, nil

@@ -34,9 +34,8 @@ const (
 // Apps keeps a node's registry in step with its hub and with its peers.
 type Apps struct {
 	*apps.Registry
-	// Guard decides which apps a caller may learn of. Set it before serving.
-	Guard grpc.UnaryServerInterceptor
 
+	guard   grpc.UnaryServerInterceptor // decides which apps a caller may learn of
 	hub     *hub.Hub
 	cluster *cluster.Cluster
 	started time.Time
@@ -44,8 +43,8 @@ type Apps struct {
 	asked chan struct{}
 }
 
-func newApps(h *hub.Hub, c *cluster.Cluster) *Apps {
-	return &Apps{Registry: apps.New(), hub: h, cluster: c, started: time.Now(), asked: make(chan struct{})}
+func newApps(h *hub.Hub, c *cluster.Cluster, guard grpc.UnaryServerInterceptor) *Apps {
+	return &Apps{Registry: apps.New(), guard: guard, hub: h, cluster: c, started: time.Now(), asked: make(chan struct{})}
 }
 
 // Run does the periodic work until ctx ends.
@@ -156,7 +155,7 @@ func (a *Apps) find(ctx context.Context, name string) (*apps.App, error) {
 
 // visible returns those known apps that ListApps would show to the caller.
 func (a *Apps) visible(ctx context.Context) []string {
-	shown, _ := a.Guard(ctx, &pb.ListAppsRequest{}, &grpc.UnaryServerInfo{FullMethod: pb.HotKeyService_ListApps_FullMethodName},
+	shown, _ := a.guard(ctx, &pb.ListAppsRequest{}, &grpc.UnaryServerInfo{FullMethod: pb.HotKeyService_ListApps_FullMethodName},
 		func(context.Context, any) (any, error) { return &pb.ListAppsResponse{Apps: a.Names()}, nil })
 	list, _ := shown.(*pb.ListAppsResponse)
 	return slices.DeleteFunc(list.GetApps(), func(name string) bool { return a.App(name) == nil })

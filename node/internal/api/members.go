@@ -24,18 +24,18 @@ func (p *Public) describeAll(ctx context.Context, state *cluster.State) map[stri
 
 func (s *share) Describe(context.Context, *pb.DescribeRequest) (*pb.DescribeResponse, error) {
 	stats := s.hub.Stats()
-	response := &pb.DescribeResponse{Admitted: s.cluster.State().Admitted, Clients: uint32(stats.Clients)}
+	response := &pb.DescribeResponse{Serving: s.cluster.State().Serving, Clients: uint32(stats.Clients)}
 	for _, app := range stats.Apps {
 		response.Apps = append(response.Apps, app.Name)
 	}
 	return response, nil
 }
 
-// ListMembers also works on a node that is not admitted, to show what it waits for.
+// ListMembers also works on a node that does not serve, to show what it waits for.
 func (p *Public) ListMembers(ctx context.Context, _ *pb.ListMembersRequest) (*pb.ListMembersResponse, error) {
 	state := p.cluster.State()
 	described := p.describeAll(ctx, state)
-	response := &pb.ListMembersResponse{Cluster: p.cluster.Name()}
+	response := &pb.ListMembersResponse{Cluster: p.cluster.Name(), MissingEffect: state.MissingEffect()}
 	for _, node := range state.View.Nodes {
 		description, alive := described[node.ID]
 		member := &pb.Member{
@@ -48,7 +48,7 @@ func (p *Public) ListMembers(ctx context.Context, _ *pb.ListMembersRequest) (*pb
 			member.State, list = pb.MemberState_MEMBER_STATE_MISSING, &response.Missing
 		case description == nil:
 			member.State = pb.MemberState_MEMBER_STATE_UNREACHABLE
-		case description.GetAdmitted():
+		case description.GetServing():
 			member.State = pb.MemberState_MEMBER_STATE_SERVING
 		default:
 			member.State = pb.MemberState_MEMBER_STATE_JOINING

@@ -50,6 +50,9 @@ func (p *Public) Unpin(ctx context.Context, request *pb.UnpinRequest) (*pb.Unpin
 	if err != nil {
 		return nil, err
 	}
+	if _, err := p.Apps.find(ctx, request.GetApp()); err != nil {
+		return nil, err
+	}
 	removed := 0
 	err = p.cluster.Write(ctx, request.GetApp(), func(record *pb.Record) error {
 		removed = max(removed, removePins(record, keys))

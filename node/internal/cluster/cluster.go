@@ -34,6 +34,7 @@ type Config struct {
 	Expect                 int // 0 for the default
 	InitialRules           map[string]*pb.RuleSet
 	DialOptions            []grpc.DialOption // credentials for peers
+	HandshakeTimeout       time.Duration
 
 	Store  *store.Store
 	Stored *pb.StoredState
@@ -41,7 +42,7 @@ type Config struct {
 	Hub    *hub.Hub
 	Log    *slog.Logger
 
-	// OnServing hears each change of State.Admitted. Fail stops the node.
+	// OnServing hears each change of State.Serving. Fail stops the node.
 	OnServing func(serving bool)
 	Fail      func(error)
 }
@@ -63,6 +64,7 @@ type Cluster struct {
 	told       *pb.News       // the standing that peers have
 	clustered  bool
 	triedSeeds bool
+	metCluster bool      // an admitted peer has been heard since the start
 	voteDue    time.Time // until then, a node that has just been admitted waits for its vote
 	stopping   bool
 	diskErr    error // why the last write failed

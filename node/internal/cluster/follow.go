@@ -5,17 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/outbox"
 	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
-
-var errRival = status.Error(codes.Unavailable, "another live node has this node's name")
 
 func (c *Cluster) follow(ctx context.Context, p *peer) (heard bool, err error) {
 	if _, found := c.rival(); found {
@@ -31,6 +26,9 @@ func (c *Cluster) follow(ctx context.Context, p *peer) (heard bool, err error) {
 		frame, err := stream.Recv()
 		if err != nil {
 			return heard, err
+		}
+		if c.yieldsName(frame.GetNews()) {
+			return heard, errRival
 		}
 		if !heard {
 			heard = true
@@ -83,6 +81,7 @@ func (c *Cluster) hear(p *peer, news *pb.News) {
 	if said := news.GetStanding(); said != nil {
 		p.standing = lease.Standing{ID: p.ID, Admitted: said.GetAdmitted(), Roster: wire.DecodeRoster(said.GetRoster()), Unstored: said.GetUnstored()}
 		p.serving = said.GetAdmitted() && !said.GetStandby()
+		c.metCluster = c.metCluster || said.GetAdmitted()
 	}
 }
 

@@ -27,7 +27,7 @@ func (c *Cluster) keepJoining(ctx context.Context) {
 		err := c.config.Gossip.Join(ctx, append(c.missingAddresses(), c.config.Seeds...))
 		c.update(func() { c.triedSeeds = true })
 		state, alone := c.State(), len(c.config.Gossip.Peers()) == 0
-		if errors.Is(err, gossip.ErrOtherCluster) && alone && !state.Admitted {
+		if errors.Is(err, gossip.ErrOtherCluster) && alone && !state.Serving {
 			c.config.Fail(err)
 		}
 		if rival, found := c.rival(); !found {
@@ -36,19 +36,20 @@ func (c *Cluster) keepJoining(ctx context.Context) {
 			c.config.Fail(fmt.Errorf("the name %q is in use by the node at %s; give each node its own --name", rival.Name, rival.Address))
 		}
 		missing := names(state.Missing)
-		if !state.Admitted && (alone || len(missing) > 0) && time.Since(logged) > logWaitEvery {
+		if !state.Serving && (alone || len(missing) > 0) && time.Since(logged) > logWaitEvery {
 			logged = time.Now()
 			c.log.Info("waiting to be admitted: by two serving nodes, by all other nodes of the roster, or by as many new nodes as --expect says; use --expect 1 to run alone",
 				"expect", c.expect, "join", c.config.Seeds, "missing", missing, "error", err)
 		}
-		if len(missing) == 0 || !state.Admitted {
+		if len(missing) == 0 || !state.Serving {
 			whole = time.Now()
 		} else if time.Since(whole) > logWaitEvery && time.Since(logged) > logMissingEvery {
 			logged = time.Now()
-			c.log.Warn("nodes of the roster are missing, so clients reload each hot key every 3 to 4 s; restart them, or run `hotkey forget NAME` if they are gone for good: SIGTERM alone does not remove a node", "missing", missing)
+			c.log.Warn("nodes of the roster are missing; restart them, or run `hotkey forget NAME` if they are gone for good: SIGTERM alone does not remove a node",
+				"missing", missing, "effect", state.MissingEffect())
 		}
 		pause := joinIdly
-		if alone || !state.Admitted || len(missing) > 0 {
+		if alone || !state.Serving || len(missing) > 0 {
 			pause = joinEagerly
 		}
 		if !c.sleepInView(ctx, state, clock.Between(pause/2, pause*3/2)) {
@@ -81,20 +82,4 @@ func (c *Cluster) missingAddresses() (addresses []string) {
 	}
 	slices.Sort(addresses)
 	return slices.Compact(addresses)
-}
-
-// rival returns a live node that has this node's name, if this one is still to
-// be admitted. Until the rival is gone this node keeps its roster to itself,
-// because that would retire the rival.
-func (c *Cluster) rival() (gossip.Peer, bool) {
-	if c.State().Admitted {
-		return gossip.Peer{}, false
-	}
-	for _, p := range c.config.Gossip.Peers() {
-		// A node at this very address can only be a dead one.
-		if p.Name == c.config.Name && p.GossipAddress != c.config.Gossip.Address().String() {
-			return p, true
-		}
-	}
-	return gossip.Peer{}, false
 }

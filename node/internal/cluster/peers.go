@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"google.golang.org/grpc"
@@ -65,7 +66,7 @@ func (c *Cluster) connect(ctx context.Context, to gossip.Peer) {
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: refollowAfter, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
-			MinConnectTimeout: 2 * time.Second,
+			MinConnectTimeout: c.config.HandshakeTimeout,
 		}),
 	}, c.config.DialOptions...)...)
 	if err != nil {
@@ -92,7 +93,7 @@ func (c *Cluster) keepFollowing(ctx context.Context, p *peer) {
 		}
 		if overdue := time.Now().After(quietUntil); heard || overdue {
 			quietUntil = time.Now().Add(warnUnfollowed)
-			if !heard {
+			if !heard && !errors.Is(err, errRival) {
 				c.log.Warn("a peer gossips, but does not answer at its advertised address", "peer", p.Name, "address", p.Address, "error", err)
 			}
 		}

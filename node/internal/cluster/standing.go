@@ -20,21 +20,6 @@ import (
 // that has no majority still gets its help.
 const voteTimeout = 5 * time.Second
 
-// State is the cluster at one moment. It never changes.
-type State struct {
-	// View gives the partitions to the nodes that serve.
-	View *lease.View
-	// Admitted says that this node serves: it is admitted, and not stopping.
-	Admitted bool
-	// Live and Missing divide the roster's nodes by what gossip says of them.
-	Live, Missing []lease.Entry
-	// Storing says that this node can write to its disk, and Voting that it is
-	// one of those whose majority confirms changes of rules and pins.
-	Storing, Voting bool
-
-	peers map[string]*peer
-}
-
 // takeStandings tells the member what the peers last said. New peers are held
 // back while an admitted one may be about to answer, or nodes that join a
 // cluster together would admit each other as founders.
@@ -79,7 +64,7 @@ func (c *Cluster) commit() {
 	c.flush()
 
 	awaitsVote := !c.replica.Votes() && !standing.Unstored && time.Now().Before(c.voteDue)
-	serving := standing.Admitted && !c.stopping && (c.State().Admitted || !awaitsVote)
+	serving := standing.Admitted && !c.stopping && (c.State().Serving || !awaitsVote)
 	c.publish(serving)
 	told := &pb.Standing{
 		Admitted: standing.Admitted, Roster: wire.EncodeEntries(standing.Roster.Entries()),
@@ -96,7 +81,7 @@ func (c *Cluster) publish(serving bool) {
 	old := c.State()
 	owns := func(id string) bool { return id == c.id && serving || c.peers[id] != nil && c.peers[id].serving }
 	next := &State{
-		View: lease.NewView(c.standing.Roster, owns, c.place), Admitted: serving,
+		View: lease.NewView(c.standing.Roster, owns, c.place), Serving: serving,
 		Storing: c.diskErr == nil, Voting: c.replica.Votes(), peers: maps.Clone(c.peers),
 	}
 	for _, node := range next.View.Nodes {
@@ -106,7 +91,7 @@ func (c *Cluster) publish(serving bool) {
 			next.Missing = append(next.Missing, node)
 		}
 	}
-	moved := !next.View.Equal(old.View) || serving != old.Admitted
+	moved := !next.View.Equal(old.View) || serving != old.Serving
 	if moved {
 		c.config.Hub.SetView(c.id, next.View, serving)
 	}
@@ -116,7 +101,7 @@ func (c *Cluster) publish(serving bool) {
 	if moved || !maps.Equal(next.peers, old.peers) || next.Storing != old.Storing || next.Voting != old.Voting {
 		c.current.Store(next)
 	}
-	if serving != old.Admitted {
+	if serving != old.Serving {
 		c.config.OnServing(serving)
 	}
 }
@@ -162,13 +147,12 @@ func (c *Cluster) Forget(name string) error {
 	return nil
 }
 
-// Leave hands this node's partitions to its peers. The node stays in the
+// HandOver gives this node's partitions to its peers. The node stays in the
 // roster, and stays admitted, so there is nothing to store and nothing can fail.
-func (c *Cluster) Leave() error {
+func (c *Cluster) HandOver() {
 	c.update(func() { c.stopping = true })
 	if len(c.State().View.Nodes) > 1 {
 		c.log.Info("stopping, but staying in the roster; to remove this node for good, run `hotkey forget " + c.config.Name + "` once it has stopped")
 	}
 	c.config.Gossip.Leave()
-	return nil
 }

@@ -37,8 +37,8 @@ const (
 	idleAfter  = time.Minute
 )
 
-// ErrNotServing is the answer of a node that is not admitted to its cluster.
-var ErrNotServing = status.Error(codes.Unavailable, "this node is not serving: it is waiting to be admitted to its cluster, or leaving it")
+// ErrNotServing is the answer of a node that is not admitted to its cluster, or is stopping.
+var ErrNotServing = status.Error(codes.Unavailable, "this node is not serving: it is waiting to be admitted to its cluster, or is stopping")
 
 // Config configures a Hub.
 type Config struct {

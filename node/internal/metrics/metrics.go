@@ -40,12 +40,12 @@ func (n Node) membership() []figures.Figure {
 	return []figures.Figure{
 		// Plain "cluster" and "node" would clash with the labels that Kubernetes set-ups add.
 		figures.Of("node_info", 1, "Always 1. Its labels name the node and its cluster.").With("hotkey_cluster", n.Cluster.Name()).With("hotkey_node", n.Name),
-		figures.Flag("node_serving", state.Admitted, "Whether the node is admitted to its cluster, and serves."),
+		figures.Flag("node_serving", state.Serving, "Whether the node is admitted to its cluster, and serves."),
 		figures.Flag("node_storing", state.Storing, "Whether the node can write to its data directory."),
 		figures.Flag("node_voting", state.Voting, "Whether the node has a vote on changes of rules and pins."),
 		figures.Of("node_ring_share_ratio", state.View.Share(n.Cluster.ID()), "The part of all keys that this node owns."),
 		figures.Of("nodes_live", len(state.Live), "Nodes of the roster that this node sees alive, itself included."),
-		figures.Of("nodes_missing", len(state.Missing), "Nodes of the roster that are not alive. While there are any, no client holds a lease."),
+		figures.Of("nodes_missing", len(state.Missing), "Nodes of the roster that are not alive. With two or more, no client holds a lease."),
 	}
 }
 

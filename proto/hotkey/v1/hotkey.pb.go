@@ -952,9 +952,13 @@ type ListMembersResponse struct {
 	Cluster string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// The live nodes.
 	Members []*Member `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
-	// While any node is missing, clients hold no lease, and reload each hot key
-	// that they read every 3 to 4 s.
-	Missing       []*Member `protobuf:"bytes,3,rep,name=missing,proto3" json:"missing,omitempty"`
+	// The nodes that have stopped, on SIGTERM too, or are cut off. With one of
+	// three or more missing, clients keep their leases. With two missing they keep
+	// each value for at most 4 s. An invalidation needs two live nodes, unless the
+	// roster has only one.
+	Missing []*Member `protobuf:"bytes,3,rep,name=missing,proto3" json:"missing,omitempty"`
+	// What these missing nodes cost, in words for an operator. Empty if there are none.
+	MissingEffect string `protobuf:"bytes,4,opt,name=missing_effect,json=missingEffect,proto3" json:"missing_effect,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1008,6 +1012,13 @@ func (x *ListMembersResponse) GetMissing() []*Member {
 		return x.Missing
 	}
 	return nil
+}
+
+func (x *ListMembersResponse) GetMissingEffect() string {
+	if x != nil {
+		return x.MissingEffect
+	}
+	return ""
 }
 
 type ForgetMemberRequest struct {
@@ -1221,7 +1232,8 @@ type ClientInfo struct {
 	LinkedFor *durationpb.Duration   `protobuf:"bytes,3,opt,name=linked_for,json=linkedFor,proto3" json:"linked_for,omitempty"`
 	Hits      uint64                 `protobuf:"varint,4,opt,name=hits,proto3" json:"hits,omitempty"`
 	Misses    uint64                 `protobuf:"varint,5,opt,name=misses,proto3" json:"misses,omitempty"`
-	Leased    bool                   `protobuf:"varint,6,opt,name=leased,proto3" json:"leased,omitempty"`
+	// False while some of the client's keys have no lease, and are kept for at most 4 s.
+	Leased bool `protobuf:"varint,6,opt,name=leased,proto3" json:"leased,omitempty"`
 	// Set for a client that keeps answering late. Writers wait no longer than this for it.
 	ShortLease *durationpb.Duration `protobuf:"bytes,7,opt,name=short_lease,json=shortLease,proto3" json:"short_lease,omitempty"`
 	// How many of the answering node's keys the client holds.
@@ -2140,11 +2152,12 @@ const file_hotkey_v1_hotkey_proto_rawDesc = "" +
 	"\x0egossip_address\x18\x04 \x01(\tR\rgossipAddress\x12\x14\n" +
 	"\x05share\x18\x05 \x01(\x01R\x05share\x12\x18\n" +
 	"\aclients\x18\x06 \x01(\rR\aclients\x12,\n" +
-	"\x05state\x18\a \x01(\x0e2\x16.hotkey.v1.MemberStateR\x05state\"\x89\x01\n" +
+	"\x05state\x18\a \x01(\x0e2\x16.hotkey.v1.MemberStateR\x05state\"\xb0\x01\n" +
 	"\x13ListMembersResponse\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12+\n" +
 	"\amembers\x18\x02 \x03(\v2\x11.hotkey.v1.MemberR\amembers\x12+\n" +
-	"\amissing\x18\x03 \x03(\v2\x11.hotkey.v1.MemberR\amissing\")\n" +
+	"\amissing\x18\x03 \x03(\v2\x11.hotkey.v1.MemberR\amissing\x12%\n" +
+	"\x0emissing_effect\x18\x04 \x01(\tR\rmissingEffect\")\n" +
 	"\x13ForgetMemberRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x16\n" +
 	"\x14ForgetMemberResponse\"\x11\n" +

@@ -65,7 +65,8 @@ type HotKeyServiceClient interface {
 	// ListEvents lists an app's latest HOT and COOLED events, newest first.
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
 	// Invalidate drops keys from the tiers that clients read through and from
-	// every client's memory, and returns once that is confirmed.
+	// every client's memory, and returns once two nodes have confirmed that, or the
+	// only node of the roster has.
 	Invalidate(ctx context.Context, in *InvalidateRequest, opts ...grpc.CallOption) (*InvalidateResponse, error)
 	// GetRules returns an app's rules and pins.
 	GetRules(ctx context.Context, in *GetRulesRequest, opts ...grpc.CallOption) (*GetRulesResponse, error)
@@ -73,7 +74,7 @@ type HotKeyServiceClient interface {
 	ApplyRules(ctx context.Context, in *ApplyRulesRequest, opts ...grpc.CallOption) (*ApplyRulesResponse, error)
 	// Pin keeps keys hot, whatever their counts.
 	Pin(ctx context.Context, in *PinRequest, opts ...grpc.CallOption) (*PinResponse, error)
-	// Unpin removes pins.
+	// Unpin removes pins. It fails with NOT_FOUND for an app that no node knows.
 	Unpin(ctx context.Context, in *UnpinRequest, opts ...grpc.CallOption) (*UnpinResponse, error)
 }
 
@@ -264,7 +265,8 @@ type HotKeyServiceServer interface {
 	// ListEvents lists an app's latest HOT and COOLED events, newest first.
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
 	// Invalidate drops keys from the tiers that clients read through and from
-	// every client's memory, and returns once that is confirmed.
+	// every client's memory, and returns once two nodes have confirmed that, or the
+	// only node of the roster has.
 	Invalidate(context.Context, *InvalidateRequest) (*InvalidateResponse, error)
 	// GetRules returns an app's rules and pins.
 	GetRules(context.Context, *GetRulesRequest) (*GetRulesResponse, error)
@@ -272,7 +274,7 @@ type HotKeyServiceServer interface {
 	ApplyRules(context.Context, *ApplyRulesRequest) (*ApplyRulesResponse, error)
 	// Pin keeps keys hot, whatever their counts.
 	Pin(context.Context, *PinRequest) (*PinResponse, error)
-	// Unpin removes pins.
+	// Unpin removes pins. It fails with NOT_FOUND for an app that no node knows.
 	Unpin(context.Context, *UnpinRequest) (*UnpinResponse, error)
 	mustEmbedUnimplementedHotKeyServiceServer()
 }

@@ -1085,7 +1085,7 @@ func (*DescribeRequest) Descriptor() ([]byte, []int) {
 
 type DescribeResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Admitted      bool                   `protobuf:"varint,1,opt,name=admitted,proto3" json:"admitted,omitempty"`
+	Serving       bool                   `protobuf:"varint,1,opt,name=serving,proto3" json:"serving,omitempty"`
 	Clients       uint32                 `protobuf:"varint,2,opt,name=clients,proto3" json:"clients,omitempty"`
 	Apps          []string               `protobuf:"bytes,3,rep,name=apps,proto3" json:"apps,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1122,9 +1122,9 @@ func (*DescribeResponse) Descriptor() ([]byte, []int) {
 	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
-func (x *DescribeResponse) GetAdmitted() bool {
+func (x *DescribeResponse) GetServing() bool {
 	if x != nil {
-		return x.Admitted
+		return x.Serving
 	}
 	return false
 }
@@ -1215,9 +1215,9 @@ const file_hotkey_v1_peer_proto_rawDesc = "" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12;\n" +
 	"\finvalidation\x18\x02 \x01(\v2\x17.hotkey.v1.InvalidationR\finvalidation\"\x11\n" +
 	"\x0fConfirmResponse\"\x11\n" +
-	"\x0fDescribeRequest\"\\\n" +
-	"\x10DescribeResponse\x12\x1a\n" +
-	"\badmitted\x18\x01 \x01(\bR\badmitted\x12\x18\n" +
+	"\x0fDescribeRequest\"Z\n" +
+	"\x10DescribeResponse\x12\x18\n" +
+	"\aserving\x18\x01 \x01(\bR\aserving\x12\x18\n" +
 	"\aclients\x18\x02 \x01(\rR\aclients\x12\x12\n" +
 	"\x04apps\x18\x03 \x03(\tR\x04apps2\xea\x04\n" +
 	"\vPeerService\x12?\n" +

@@ -47,7 +47,7 @@ tests:
           - exp_labels: {job: hk, severity: warning}
             exp_annotations:
               summary: 1 of the nodes of hk missing
-              description: Clients reload each hot key every 3 to 4 s. Restart the node, or remove it with `hotkey forget NAME`, which is needed after SIGTERM too.
+              description: With two missing, clients keep each value for at most 4 s, and an invalidation needs two live nodes. Restart the node, or remove it with `hotkey forget NAME`, which is needed after SIGTERM too.
     promql_expr_test:
       - expr: &firing count by (alertname, instance, app, tier) (ALERTS{alertstate="firing"})
         eval_time: 40m

@@ -14,7 +14,7 @@ export const fleetTotals = new History();
 
 const columns = [
   ["Client", "name"], ["Last 10 s", "chart"], ["Hit ratio", "number"],
-  ["Reads/s", "number optional"], ["Linked for", "number optional"], ["Address", "place optional"],
+  ["Reads/s", "number optional"], ["Holds here", "number optional"], ["Linked for", "number optional"], ["Address", "place optional"],
 ];
 
 const totals = new History();
@@ -42,24 +42,35 @@ function recent(client) {
   return { hits: perSecond("hits"), reads: perSecond("reads") };
 }
 
+function slowBadge(client) {
+  const lease = `${count(1000 * parseFloat(client.shortLease))} ms`;
+  return badge("slow", "warning", `It keeps answering late, so writers wait no longer than ${lease} for it.`);
+}
+
 function row(client) {
   const { hits, reads } = recent(client);
   return [
     idOf(client),
     h("div", { class: "row" },
       h("span", { class: "cut", title: client.address }, spell({ key: client.name })),
-      !client.leased && badge("no lease", "warning", "It reloads each hot key that it reads every 3 to 4 s.")),
+      !client.leased && badge("no lease", "warning", "It cannot reach some keys' owner, or two nodes, and keeps those values for at most 4 s."),
+      client.shortLease && slowBadge(client)),
     bar(reads > 0 ? hits / reads : 0, "good"),
     h("strong", { title: `${count(client.hits)} hits and ${count(client.misses)} misses since it started` }, reads > 0 ? percent(hits / reads) : "–"),
     rate(reads),
+    h("span", { title: "How many of this node's keys it holds" }, count(client.holds)),
     duration(client.linkedFor),
     client.address,
   ];
 }
 
+// The list is folded, and those that need a look should not be behind the fold.
+const troubled = (client) => Boolean(client.shortLease) || !client.leased;
+const troubledFirst = (a, b) => troubled(b) - troubled(a);
+
 export function drawClients() {
   showFeed($("clients"), clients, (data) =>
     data.clients.length === 0
       ? empty("No clients", "Services that use the Go SDK appear here as soon as they start.")
-      : fold.show(data.clients, (shown) => table(columns, shown.map(row))));
+      : fold.show(data.clients.toSorted(troubledFirst), (shown) => table(columns, shown.map(row))));
 }

@@ -37,6 +37,6 @@ export function missingNotice() {
   if (names.length === 0) return null;
   const [verb, it] = names.length === 1 ? ["is", "it"] : ["are", "each"];
   return notice("warning", `${new Intl.ListFormat("en").format(names)} ${verb} missing.`,
-    "Caching goes on, but clients reload each hot key every 3 to 4 s, whatever its TTL. ",
+    `${members.data.missingEffect} `,
     `Restart ${it}, or run `, h("code", {}, `hotkey forget ${names[0]}`), " if it is gone for good.");
 }
