@@ -33,7 +33,8 @@ func splitAccess(text string) (client, at, request string) {
 		return client[strings.LastIndexByte(client, ' ')+1:], at, quoted[1 : len(quoted)-1]
 	}
 	if parts := timeAndRequest.FindStringSubmatch(text); parts != nil {
-		return address.FindString(text[:strings.Index(text, parts[2])]), parts[1], parts[2]
+		head, _, _ = strings.Cut(text, parts[2])
+		return address.FindString(head), parts[1], parts[2]
 	}
 	return "", "", ""
 }
