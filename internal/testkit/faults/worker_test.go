@@ -173,17 +173,18 @@ func (w *Worker) Status(_ struct{}, status *Status) error {
 	return w.AreHot(hotKeys, &status.Warm)
 }
 
-// Stop ends the traffic.
-func (w *Worker) Stop(struct{}, *struct{}) error {
+// Stop ends the traffic, and notes what is hot before that cools it.
+func (w *Worker) Stop(struct{}, *struct{}) (err error) {
+	w.note(func(j *Journal) { err = w.AreHot(hotKeys, &j.Warm) })
 	w.stop()
-	return nil
+	return err
 }
 
 // Finish closes a stopped worker's client, and hands over its journal.
 func (w *Worker) Finish(_ struct{}, journal *Journal) error {
 	w.running.Wait()
 	w.note(func(j *Journal) { *journal = *j })
-	return errors.Join(w.AreHot(hotKeys, &journal.Warm), w.keepHot.finish(&journal.KeepHot), w.keepAll.finish(&journal.KeepAll), w.client.Close())
+	return errors.Join(w.keepHot.finish(&journal.KeepHot), w.keepAll.finish(&journal.KeepAll), w.client.Close())
 }
 
 func (c *recordedCache) finish(journal *CacheJournal) error {
