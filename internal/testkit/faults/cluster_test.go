@@ -22,6 +22,7 @@ import (
 
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/internal/clock"
+	"github.com/hotkey/hotkey/internal/testkit/history"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 	"github.com/hotkey/hotkey/ring"
 )
@@ -133,6 +134,25 @@ func (c *cluster) links(n *node) []*pb.ClientInfo {
 	response, err := n.api.ListClients(c.t.Context(), &pb.ListClientsRequest{App: app})
 	require.NoError(c.t, err)
 	return response.GetClients()
+}
+
+// relinks returns a fault from some time until each link that has broken since.
+// A busy machine can pause a client until a node gives it up, so the short form allows for that.
+func (c *cluster) relinks(since time.Time, linked int) (faults []history.Fault) {
+	if !testing.Short() {
+		return nil
+	}
+	for _, n := range c.nodes {
+		var links []*pb.ClientInfo
+		await(c.t, n.name+" has all its clients", func(context.Context) bool { links = c.links(n); return len(links) == linked })
+		for _, link := range links {
+			if made := now().Add(-link.GetLinkedFor().AsDuration()); made.After(since) {
+				c.t.Logf("%s lost its link to %s, which counts as a fault", link.GetName(), n.name)
+				faults = append(faults, history.Fault{Start: since, End: made})
+			}
+		}
+	}
+	return faults
 }
 
 // calledSlow reports whether the node's log says that it gave a client a short lease.

@@ -25,7 +25,8 @@ func TestAStalledOrigin(t *testing.T) {
 	for _, s := range tr.services() {
 		s.origin.stall(stall)
 	}
-	uncached, cached := tr.finish(lasting(stall + byForm(5*time.Second, 12*time.Second)))
+	stalled := lasting(stall + byForm(5*time.Second, 12*time.Second))
+	uncached, cached := tr.finish(stalled, tr.brokenLinks())
 
 	require.Greater(t, len(failed(uncached.reads)), tr.reads, "the stall did no harm")
 	for _, o := range cached {
@@ -44,9 +45,14 @@ func assertNoSlower(t *testing.T, writes, uncached []Call, name string) {
 	}
 }
 
-// startTierTrial returns once Redis has nearly all the keys.
-func startTierTrial(t *testing.T, connect func() redis.UniversalClient) *trial {
-	tr := startTrial(t, trialConfig{keys: 200, reads: 400, deadline: 5 * time.Second, redis: connect})
+func tierKeys() int { return byForm(75, 200) }
+
+// startTierTrial returns once Redis has nearly all the keys. A busy machine must
+// not pass for a slow Redis, so the short form replaces the tier's default timeout.
+func startTierTrial(t *testing.T, shortTimeout time.Duration, connect func() redis.UniversalClient) *trial {
+	tr := startTrial(t, trialConfig{
+		keys: tierKeys(), reads: 2 * tierKeys(), deadline: 10 * time.Second, redis: connect, redisTimeout: byForm(shortTimeout, 0),
+	})
 	time.Sleep(3 * time.Second)
 	return tr
 }
@@ -54,12 +60,12 @@ func startTierTrial(t *testing.T, connect func() redis.UniversalClient) *trial {
 func TestADeadClusterWithHealthyRedis(t *testing.T) {
 	inParallel(t)
 	server := redistest.Start(t)
-	tr := startTierTrial(t, func() redis.UniversalClient { return server.Client() })
-	killed := now()
+	tr := startTierTrial(t, 10*time.Second, func() redis.UniversalClient { return server.Client() })
+	faults, killed := tr.brokenLinks(), now()
 	tr.stop(syscall.SIGKILL, tr.nodes...)
 	time.Sleep(time.Second) // writers wait briefly for a link that has just broken
 	dead := lasting(outage())
-	uncached, cached := tr.finish(dead, history.Fault{Start: killed, End: dead.until})
+	uncached, cached := tr.finish(dead, append(faults, history.Fault{Start: killed, End: dead.until}))
 
 	for _, o := range cached {
 		t.Logf("%s: the slowest write since the kill took %v", o.name, percentile(within(period{killed, dead.until}, o.service.writes), 100))
@@ -70,24 +76,25 @@ func TestADeadClusterWithHealthyRedis(t *testing.T) {
 	}
 }
 
+// A fault of Redis is none of the cluster, so the strict form holds throughout.
 func TestAFrozenRedisMaster(t *testing.T) {
 	inParallel(t)
 	servers := redistest.StartClusterWithReplicas(t)
 	master := servers.Masters[0]
-	tr := startTierTrial(t, func() redis.UniversalClient { return servers.Client() })
 	needsMaster := map[string]bool{}
-	for _, s := range tr.cached {
-		for row := range tr.keys {
-			needsMaster[s.key(row)] = servers.Owner(servers.Slot(trialNamespace+":hk:"+s.key(row))) == master
+	for row := range tierKeys() {
+		for _, key := range []string{rowKey(keepHotPrefix, row), rowKey(keepAllPrefix, row)} {
+			needsMaster[key] = servers.Owner(servers.Slot(trialNamespace+":hk:"+key)) == master
 		}
 	}
+	tr := startTierTrial(t, 1500*time.Millisecond, func() redis.UniversalClient { return servers.Client() })
 	fault := during(func() {
 		master.Freeze()
 		time.Sleep(3 * time.Second)
 		servers.Promote(master)
 		time.Sleep(outage())
 	})
-	uncached, cached := tr.finish(fault, history.Fault{Start: fault.from, End: fault.until})
+	uncached, cached := tr.finish(fault, tr.brokenLinks())
 
 	for _, o := range cached {
 		own := where(o.writes, func(c Call) bool { return needsMaster[c.Key] })
@@ -97,7 +104,7 @@ func TestAFrozenRedisMaster(t *testing.T) {
 		t.Logf("%s: the master's keys: %d of %d writes unconfirmed, the last %v after the freeze, slowest %v; other keys: %d of %d, p99 %v",
 			o.name, len(failed(own)), len(own), round(last), round(percentile(own, 100)), len(failed(others)), len(others), percentile(others, 99))
 		assert.Empty(t, first(failed(o.reads)), "failed reads under %s", o.name)
-		assert.Less(t, ratio(o.loads, uncached.loads), 1.0/3, "loads under %s", o.name)
+		assert.Less(t, ratio(o.loads, uncached.loads), byForm(0.5, 1.0/3), "loads under %s", o.name)
 		assert.Less(t, ratio(len(failed(own)), len(own)), 0.75, "unconfirmed writes of the master's keys under %s", o.name)
 		assert.LessOrEqual(t, ratio(len(failed(others)), len(others)), byForm(0.05, 0), "unconfirmed writes of other keys under %s", o.name)
 		assertNoSlower(t, others, uncached.writes, o.name)

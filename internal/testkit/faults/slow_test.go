@@ -10,7 +10,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/hotkey/hotkey/internal/testkit/history"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -39,9 +38,7 @@ func TestASlowClient(t *testing.T) {
 		}
 	})
 	hits = w.status(slow).Hits - hits
-	if testing.Short() {
-		w.excuseRelinks(stutter.from)
-	}
+	w.faults = w.relinks(stutter.from, clients)
 	v := w.finish().requirePromises()
 
 	for _, n := range w.nodes {
@@ -70,17 +67,4 @@ func (w *world) link(n *node, of *worker) *pb.ClientInfo {
 		}
 	}
 	return nil
-}
-
-// excuseRelinks counts a fault from some time until the last link that broke
-// since. A busy machine can stretch a pause until a node gives the client up.
-func (w *world) excuseRelinks(since time.Time) {
-	for _, n := range w.nodes {
-		for _, one := range w.workers {
-			if age := w.link(n, one).GetLinkedFor().AsDuration(); age < now().Sub(since) {
-				w.t.Logf("%s lost its link to %s, which counts as a fault", one.name, n.name)
-				w.faults = append(w.faults, history.Fault{Start: since, End: now().Add(-age)})
-			}
-		}
-	}
 }

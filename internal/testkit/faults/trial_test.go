@@ -32,6 +32,7 @@ const (
 type trial struct {
 	*cluster
 	trialConfig
+	started     time.Time
 	uncached    *service
 	cached      []*service
 	stopTraffic func()
@@ -42,7 +43,8 @@ type trialConfig struct {
 	// deadline is that of each read and commit.
 	deadline time.Duration
 	// redis, unless it is nil, gives each cache a tier.
-	redis func() redis.UniversalClient
+	redis        func() redis.UniversalClient
+	redisTimeout time.Duration
 }
 
 // service is an application's instances, and what its callers saw.
@@ -67,6 +69,7 @@ func startTrial(t *testing.T, config trialConfig) *trial {
 	tr.uncached.instances = []instance{{tr.uncached.origin.load, func(context.Context, ...string) error { return nil }, history.New("")}}
 	tr.cached = []*service{tr.newService("KeepHot", keepHotPrefix, client.KeepHot), tr.newService("KeepAll", keepAllPrefix, client.KeepAll)}
 
+	tr.started = now()
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	tr.stopTraffic = func() { cancel(); running.Wait() }
@@ -83,7 +86,7 @@ func (tr *trial) newService(name, prefix string, keep client.Keep) *service {
 		config := client.CacheConfig[int64]{Prefix: prefix, Keep: keep, Load: s.origin.load, TTL: endlessTTL}
 		if tr.redis != nil {
 			log := slog.New(slog.NewTextHandler(openLog(tr.t, id+"-tier"), nil))
-			tier, err := redistier.New[int64](tr.redis(), redistier.Config{Namespace: trialNamespace, TTL: endlessTTL, Logger: log})
+			tier, err := redistier.New[int64](tr.redis(), redistier.Config{Namespace: trialNamespace, TTL: endlessTTL, Timeout: tr.redisTimeout, Logger: log})
 			require.NoError(tr.t, err)
 			config.Tiers = []client.Tier[int64]{tier}
 		}
@@ -107,13 +110,13 @@ func (tr *trial) offer(ctx context.Context, rate int, step func(*service, contex
 			calls.Go(func() {
 				ctx, cancel := context.WithTimeout(context.Background(), tr.deadline)
 				defer cancel()
-				step(s, ctx, s.instances[nth%len(s.instances)], s.key(row))
+				step(s, ctx, s.instances[nth%len(s.instances)], rowKey(s.prefix, row))
 			})
 		}
 	}
 }
 
-func (s *service) key(row int) string { return fmt.Sprint(s.prefix, "row:", row) }
+func rowKey(prefix string, row int) string { return fmt.Sprint(prefix, "row:", row) }
 
 func (s *service) read(ctx context.Context, on instance, key string) {
 	start := now()
@@ -141,6 +144,11 @@ func (s *service) record(calls *[]Call, start Moment, err error) {
 	*calls = append(*calls, call)
 }
 
+// brokenLinks returns the faults that the machine has caused so far.
+func (tr *trial) brokenLinks() []history.Fault {
+	return tr.relinks(tr.started, len(tr.cached)*trialInstances)
+}
+
 // outcome is what a service did in a period.
 type outcome struct {
 	*service
@@ -149,7 +157,7 @@ type outcome struct {
 }
 
 // finish stops the traffic, checks for stale reads, and returns what happened in a period.
-func (tr *trial) finish(p period, faults ...history.Fault) (uncached outcome, cached []outcome) {
+func (tr *trial) finish(p period, faults []history.Fault) (uncached outcome, cached []outcome) {
 	tr.t.Helper()
 	tr.stopTraffic()
 	outcomes := each(tr.services(), func(s *service) outcome {
