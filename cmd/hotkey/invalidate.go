@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,23 +34,29 @@ func (c *invalidateCmd) Run(ctx context.Context, con console) (err error) {
 		return err
 	}
 	result := invalidated{Keys: len(c.Keys), Prefixes: len(c.Prefix)}
-	var database int
+	var direct *redisStores
 	// Redis goes first, or the clients would copy the old values back.
 	if c.RedisNamespace != "" {
-		if result.InRedis, database, err = c.deleteFromRedis(ctx, c.Keys, c.Prefix); err != nil {
+		rdb, err := c.open()
+		if err == nil {
+			defer rdb.Close()
+			direct = &redisStores{rdb, c.RedisNamespace}
+			result.InRedis, err = direct.delete(ctx, c.Keys, c.Prefix)
+		}
+		if err != nil {
 			return fmt.Errorf("--redis: %w", err)
 		}
 		if result.InRedis == 0 {
 			con.note("Redis held none of these under the namespace %q.", c.RedisNamespace)
 		}
 	}
-	if result.App, err = c.tellCluster(ctx, database); err != nil {
+	if result.App, err = c.tellCluster(ctx, direct); err != nil {
 		return err
 	}
 	return con.print(c.JSON, result)
 }
 
-func (c *invalidateCmd) tellCluster(ctx context.Context, database int) (app string, err error) {
+func (c *invalidateCmd) tellCluster(ctx context.Context, direct *redisStores) (app string, err error) {
 	api, app, err := c.connectToApp(ctx)
 	if err != nil {
 		return "", err
@@ -64,14 +71,25 @@ func (c *invalidateCmd) tellCluster(ctx context.Context, database int) (app stri
 	request.Keys, request.KeysBytes = wire.Twins(c.Keys)
 	request.Prefixes, request.PrefixesBytes = wire.Twins(c.Prefix)
 	// --redis may name the wrong server or namespace, so it counts only where no client can delete.
-	if _, err = api.Invalidate(ctx, request); c.makesUpFor(err, database) {
+	if _, err = api.Invalidate(ctx, request); err != nil && direct != nil {
+		filters, ok, addErr := direct.makeUpFor(ctx, failedStores(err), c.Keys)
+		if !ok {
+			return app, cmp.Or(addErr, withFlags(err))
+		}
 		request.TierDeleted = true
-		_, err = api.Invalidate(ctx, request)
+		if _, err = api.Invalidate(ctx, request); failedOnlyAt(err, filters) {
+			return app, nil
+		}
 	}
+	return app, withFlags(err)
+}
+
+// withFlags adds the flags that stand for a field which the node's error names.
+func withFlags(err error) error {
 	if err != nil && strings.Contains(err.Error(), "tier_deleted") {
-		err = fmt.Errorf("%w (--tier-deleted; --redis with --redis-namespace does both)", err)
+		return fmt.Errorf("%w (--tier-deleted; --redis with --redis-namespace does both, for one Redis)", err)
 	}
-	return app, err
+	return err
 }
 
 type invalidated struct {

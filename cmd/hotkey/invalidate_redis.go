@@ -2,24 +2,17 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"crypto/tls"
 	"errors"
-	"log/slog"
 	"maps"
 	"net/url"
 	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
-	"google.golang.org/grpc/status"
 
-	"github.com/hotkey/hotkey/client/redistier"
 	"github.com/hotkey/hotkey/internal/credentials"
 )
 
@@ -44,48 +37,6 @@ func (f *redisFlags) Validate() error {
 		return errors.New("--redis and --redis-namespace must be used together")
 	}
 	return nil
-}
-
-// deleteFromRedis returns how many entries and copies it found, and in which database.
-func (f *redisFlags) deleteFromRedis(ctx context.Context, keys, prefixes []string) (found uint64, database int, err error) {
-	rdb, err := f.open()
-	if err != nil {
-		return 0, 0, err
-	}
-	defer rdb.Close()
-	tier, err := redistier.New[struct{}](rdb, redistier.Config{Namespace: f.RedisNamespace, Timeout: callTimeout, Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		return 0, 0, err
-	}
-	err = tier.Delete(ctx, keys)
-	for _, prefix := range prefixes {
-		if err == nil {
-			err = tier.Clear(ctx, prefix)
-		}
-	}
-	if redis.HasErrorPrefix(err, "unknown command") && rdb.Do(ctx, "sentinel", "masters").Err() == nil {
-		return 0, 0, errors.New("this is a sentinel; add ?master_name=NAME")
-	}
-	if server, ok := rdb.(*redis.Client); ok {
-		database = server.Options().DB
-	}
-	return tier.Stats().Deleted, database, err
-}
-
-// makesUpFor reports whether an invalidation failed only at this namespace, in one
-// Redis with this database. The address cannot be compared, as it may be a tunnel's.
-func (f *redisFlags) makesUpFor(err error, database int) bool {
-	ours := regexp.MustCompile("^redis:" + regexp.QuoteMeta(f.RedisNamespace) + `(?:\+copies)?@(.*?(?:/(\d+))?)$`)
-	places := map[string]bool{}
-	for _, detail := range status.Convert(err).Details() {
-		store, _ := detail.(*errdetails.ResourceInfo)
-		name := ours.FindStringSubmatch(store.GetResourceName())
-		if name == nil || name[2] != "" && name[2] != strconv.Itoa(database) {
-			return false
-		}
-		places[name[1]] = true
-	}
-	return len(places) == 1
 }
 
 // open needs no client for a Cluster with one address, as the tier finds the other members.

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hotkey/hotkey/client"
+	"github.com/hotkey/hotkey/client/redisbloom"
 	"github.com/hotkey/hotkey/client/redistier"
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/credentials/trial"
@@ -101,6 +102,33 @@ func TestADeleteFromOneRedisVouchesForNoOther(t *testing.T) {
 	refused("redis://"+eu.Addr()+"/3", eu)
 	leaveEntry(us)
 	refused("redis://"+eu.Addr(), us)
+}
+
+func TestInvalidateWithNoClientAddsToTheFilterBesideTheTier(t *testing.T) {
+	t.Parallel()
+	ctx, nodes, server := t.Context(), nodetest.Start(t, 1), redistest.Start(t)
+	tier, err := redistier.New[int](server.Client(), redistier.Config{Namespace: "shop"})
+	require.NoError(t, err)
+	filter, err := redisbloom.New[int](server.Client(), redisbloom.Config{Name: "products", Capacity: 100, Timeout: patience})
+	require.NoError(t, err)
+	require.NoError(t, filter.Rebuild(ctx, func(context.Context, func(string)) error { return nil }))
+	c, err := client.New(client.Config{App: "shop", Nodes: nodes.Addrs(), Logger: slog.New(slog.DiscardHandler)})
+	require.NoError(t, err)
+	products, err := client.NewCache(c, client.CacheConfig[int]{
+		Tiers: []client.Tier[int]{filter, tier}, Load: func(context.Context, string) (int, error) { return 7, nil },
+	})
+	require.NoError(t, err)
+	require.NoError(t, c.WaitReady(ctx))
+	require.NoError(t, c.Flush(ctx))
+	require.NoError(t, c.Close())
+	_, err = products.Get(ctx, "new")
+	require.ErrorIs(t, err, client.ErrNotFound)
+
+	code, output := runInvalidate(t, "new", "--nodes", nodes.Addrs()[0], "--app", "shop", "--redis-namespace", "shop", "--redis", "redis://"+server.Addr())
+	require.Zero(t, code, output)
+	value, err := products.Get(ctx, "new")
+	require.NoError(t, err)
+	require.Equal(t, 7, value)
 }
 
 func newTieredCache(t *testing.T, nodes []string, rdb redis.UniversalClient, row *atomic.Int64) (*client.Cache[int64], *client.Client) {
