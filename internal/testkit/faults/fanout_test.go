@@ -83,6 +83,7 @@ func TestAWriteReachesOnlyItsHolders(t *testing.T) {
 		// Each reader ends on a part of its own, after it has held those of the others.
 		parts := slices.Collect(slices.Chunk(kind{prefix: fmt.Sprint(tappedPrefix, turnovers, ":"), count: 12 * capacity}.keys(), capacity))
 		for i, r := range all {
+			require.NoError(t, r.Flush(t.Context())) // a client that has not heard of the last writes is refused some holds
 			for back := turnovers; back >= 0; back-- {
 				for keys := range slices.Chunk(parts[(i+back)%len(parts)], 500) {
 					_, err := r.cache.GetMany(t.Context(), keys)

@@ -33,15 +33,21 @@ func TestAStalledOrigin(t *testing.T) {
 		assert.Less(t, ratio(len(failed(o.reads)), len(failed(uncached.reads))), 1.1, "failed reads under %s", o.name)
 		assert.Less(t, ratio(o.loads, uncached.loads), 1.02, "loads under %s", o.name)
 		assert.Greater(t, ratio(len(o.writes), len(uncached.writes)), 0.9, "commits under %s", o.name)
-		assertNoSlower(t, o.writes, uncached.writes, o.name)
+		assertSlowerByUnder(t, roundTrips, o.writes, uncached.writes, o.name)
 	}
 }
 
-// assertNoSlower allows writes a few round trips more than they take with no cache.
-func assertNoSlower(t *testing.T, writes, uncached []Call, name string) {
+const (
+	// roundTrips is what an invalidation may add to a write.
+	roundTrips = 50 * time.Millisecond
+	// copiesWait is how long a delete waits for a silent master that may have a copy of its key.
+	copiesWait = 100 * time.Millisecond
+)
+
+func assertSlowerByUnder(t *testing.T, extra time.Duration, writes, uncached []Call, name string) {
 	t.Helper()
 	if !testing.Short() {
-		assert.Less(t, percentile(writes, 99), percentile(uncached, 99)+50*time.Millisecond, "writes under %s", name)
+		assert.Less(t, percentile(writes, 99), percentile(uncached, 99)+extra, "writes under %s", name)
 	}
 }
 
@@ -72,7 +78,7 @@ func TestADeadClusterWithHealthyRedis(t *testing.T) {
 		assert.Empty(t, first(failed(o.reads)), "failed reads under %s", o.name)
 		assert.Len(t, failed(o.writes), len(o.writes), "a dead cluster confirmed writes under %s", o.name)
 		assert.Less(t, ratio(o.loads, len(o.writes)), 1.25, "loads for each write under %s", o.name)
-		assertNoSlower(t, o.writes, uncached.writes, o.name)
+		assertSlowerByUnder(t, roundTrips, o.writes, uncached.writes, o.name)
 	}
 }
 
@@ -107,7 +113,7 @@ func TestAFrozenRedisMaster(t *testing.T) {
 		assert.Less(t, ratio(o.loads, uncached.loads), byForm(0.5, 1.0/3), "loads under %s", o.name)
 		assert.Less(t, ratio(len(failed(own)), len(own)), 0.75, "unconfirmed writes of the master's keys under %s", o.name)
 		assert.LessOrEqual(t, ratio(len(failed(others)), len(others)), byForm(0.05, 0), "unconfirmed writes of other keys under %s", o.name)
-		assertNoSlower(t, others, uncached.writes, o.name)
+		assertSlowerByUnder(t, roundTrips+copiesWait, others, uncached.writes, o.name)
 		if !testing.Short() {
 			assert.Less(t, last, 6*time.Second, o.name)
 			assert.Less(t, percentile(own, 100), 3*time.Second, o.name)

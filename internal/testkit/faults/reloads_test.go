@@ -21,10 +21,12 @@ func TestOneNodeDeadForGood(t *testing.T) {
 	dead := w.nodes[1]
 	time.Sleep(lease.Term) // so that no value is left from the start
 	before := w.loadsPerRead()
-	var killed time.Time
+	var killed, inherited time.Time
 	w.disturb(func() {
 		killed = now()
 		w.stop(syscall.SIGKILL, dead)
+		w.settle(w.running()...)
+		inherited = now()
 	})
 	time.Sleep(killed.Add(12 * time.Second).Sub(now()))
 	recovery := period{killed, now()}
@@ -35,12 +37,15 @@ func TestOneNodeDeadForGood(t *testing.T) {
 	ownerOf := w.owners()
 	share := ratio(len(where(quietKeys, func(key string) bool { return ownerOf(key) == dead })), len(quietKeys))
 	reloads, later := v.reloadsPerValue(recovery), v.reloadsPerValue(calm)
-	t.Logf("the node owned %.2f of the values; reloads for each value, by client: %.2f, and afterwards %.2f", share, reloads, later)
+	// A value that is reloaded before its key has a new owner gets no lease, and must be loaded again.
+	early := v.reloadsPerValue(period{killed, inherited})
+	t.Logf("the node owned %.2f of the values, which had new owners after %v", share, round(inherited.Sub(killed)))
+	t.Logf("reloads for each value, by client: %.2f; of those before the new owners %.2f; after 12 s %.2f", reloads, early, later)
 	t.Logf("loads in 1,000 reads: %.1f before the kill, %.1f from %v after it", 1000*before, 1000*after, round(calm.from.Sub(killed)))
 	assert.GreaterOrEqual(t, slices.Min(reloads), share, "values outlived their owner")
 	prompt := w.promptClients()
 	for _, i := range prompt {
-		assert.LessOrEqual(t, reloads[i], 1.25*share, "client%d", i+1)
+		assert.LessOrEqual(t, reloads[i]-byForm(early[i], 0), 1.25*share, "client%d", i+1)
 		assert.Zero(t, later[i], "client%d", i+1)
 	}
 	if len(prompt) == clients {
@@ -139,18 +144,19 @@ func (w *world) outlast(nodes ...*node) {
 }
 
 // reloadsWithoutLease returns the times between a client's loads of one key, and
-// the largest share of the cached values that was loaded at one moment.
+// the largest share of the cached values that was loaded again at one moment.
 func (v *verdict) reloadsWithoutLease(k kind, p period) (median, longest time.Duration, peak float64) {
 	v.t.Helper()
 	const slot = 100 * time.Millisecond
 	var gaps []time.Duration
-	bySlot := map[time.Time]int{}
+	bySlot, repeatsBySlot := map[time.Time]int{}, map[time.Time]int{}
 	for _, journal := range v.journals {
 		last := map[string]time.Time{}
 		for _, load := range where(journal.QuietLoads, func(m Moment) bool { return m.in(p) && k.has(m.Key) }) {
-			bySlot[load.At.Truncate(slot)]++
-			if !last[load.Key].IsZero() {
+			at := load.At.Truncate(slot)
+			if bySlot[at]++; !last[load.Key].IsZero() {
 				gaps = append(gaps, load.At.Sub(last[load.Key]))
+				repeatsBySlot[at]++
 			}
 			last[load.Key] = load.At
 		}
@@ -159,8 +165,8 @@ func (v *verdict) reloadsWithoutLease(k kind, p period) (median, longest time.Du
 	require.GreaterOrEqual(v.t, len(gaps), copies, "too few reloads")
 	slices.Sort(gaps)
 	median, longest = gaps[len(gaps)/2], gaps[len(gaps)-1]
-	most := slices.Max(slices.Collect(maps.Values(bySlot)))
-	v.t.Logf("%d reloads of %s* came %v to %v apart, median %v; at most %d of the %d cached values in one %v",
-		len(gaps), k.prefix, round(gaps[0]), round(longest), round(median), most, copies, slot)
-	return median, longest, ratio(most, copies)
+	most, mostRepeats := slices.Max(slices.Collect(maps.Values(bySlot))), slices.Max(slices.Collect(maps.Values(repeatsBySlot)))
+	v.t.Logf("%d reloads of %s* came %v to %v apart, median %v; at most %d of the %d cached values in one %v, and %d after the first wave",
+		len(gaps), k.prefix, round(gaps[0]), round(longest), round(median), most, copies, slot, mostRepeats)
+	return median, longest, ratio(mostRepeats, copies)
 }
