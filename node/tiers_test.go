@@ -164,3 +164,13 @@ func TestAnAppsTokenLearnsOfNoOtherApp(t *testing.T) {
 	require.ErrorContains(t, with(admin), "the cluster knows shop")
 	require.NotContains(t, with(own).Error(), "knows")
 }
+
+func TestAPrivateTierIsReachedThroughEitherConfirmingNode(t *testing.T) {
+	t.Parallel()
+	cluster := nodetest.Start(t, 2)
+	reader := linkWithTiers(t, cluster.Addrs()[1], &pb.Tier{Prefix: []byte("product:")})
+	api, confirmed := cluster.API(0), make(chan error, 1)
+	go func() { confirmed <- invalidateIn(t, api, app) }()
+	reader.answerDeletion(t, "", "")
+	require.NoError(t, <-confirmed)
+}

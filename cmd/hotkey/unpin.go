@@ -21,9 +21,6 @@ func (c *unpinCmd) Run(ctx context.Context, con console) error {
 		return err
 	}
 	defer api.Close()
-	if err := checkApp(ctx, api, app); err != nil {
-		return err
-	}
 	request := &pb.UnpinRequest{App: app}
 	request.Keys, request.KeysBytes = wire.Twins(c.Keys)
 	response, err := api.Unpin(ctx, request)

@@ -2,6 +2,7 @@ package simulation
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -30,7 +31,7 @@ type duty struct {
 }
 
 type tally struct {
-	faults, reads, hits, shortTerms, strict, weak, unconfirmed int
+	schedules, faults, reads, hits, shortTerms, strict, weak, unconfirmed int
 }
 
 func newLedger(w *world) *ledger {
@@ -49,6 +50,10 @@ func (l *ledger) write(keys []string) map[string]int {
 
 func (l *ledger) confirmed(written map[string]int) {
 	for _, c := range l.w.clients {
+		// A node confirms in the same step in which it closes a silent link.
+		if slices.ContainsFunc(c.links, func(conn *connection) bool { return conn.hubLink != nil && conn.queue.Context().Err() != nil }) {
+			c.disturbed = l.w.now
+		}
 		if l.w.now-max(l.disturbed, c.disturbed) > weakBound {
 			l.strict++
 			l.bind(c, written, 0)
@@ -84,7 +89,7 @@ func (l *ledger) read(c *client, key string, start time.Duration, version int) {
 
 func (t *tally) add(other tally) {
 	*t = tally{
-		t.faults + other.faults, t.reads + other.reads, t.hits + other.hits,
+		t.schedules + 1, t.faults + other.faults, t.reads + other.reads, t.hits + other.hits,
 		t.shortTerms + other.shortTerms, t.strict + other.strict, t.weak + other.weak, t.unconfirmed + other.unconfirmed,
 	}
 }

@@ -129,7 +129,7 @@ func TestNoScheduleHasAStaleRead(t *testing.T) {
 		})
 	}
 	workers.Wait()
-	t.Logf("%d schedules: %+v", count, total)
+	t.Logf("%+v", total)
 	require.Greater(t, total.hits, total.reads/3, "the caches are used")
 	require.Greater(t, total.strict, total.weak/3, "the strict form is tried")
 }

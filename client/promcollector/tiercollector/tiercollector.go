@@ -24,7 +24,7 @@ func New[V any](name string, tier *redistier.Tier[V]) prometheus.Collector {
 			figures.Flag("clearing", s.Clearing, "Whether the scan for some prefix is under way."),
 		}
 		for _, state := range []redistier.BreakerState{redistier.BreakerClosed, redistier.BreakerOpen, redistier.BreakerHalfOpen} {
-			all = append(all, figures.Flag("breaker_state", s.Breaker == state, "1 for the state that the breaker is in.").With("state", string(state)))
+			all = append(all, figures.Flag("breaker_state", s.Breaker == state, "1 for the state of the breaker that is most open.").With("state", string(state)))
 		}
 		return all
 	})

@@ -23,7 +23,7 @@ func TestBreakerStateFollowsRedis(t *testing.T) {
 	collector := tiercollector.New("rows", tier)
 	shows := func(closed, open int) error {
 		return testutil.CollectAndCompare(collector, strings.NewReader(fmt.Sprintf(`
-			# HELP hotkey_tier_breaker_state 1 for the state that the breaker is in.
+			# HELP hotkey_tier_breaker_state 1 for the state of the breaker that is most open.
 			# TYPE hotkey_tier_breaker_state gauge
 			hotkey_tier_breaker_state{state="closed",tier="rows"} %d
 			hotkey_tier_breaker_state{state="half-open",tier="rows"} 0

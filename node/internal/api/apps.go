@@ -161,7 +161,7 @@ func (a *Apps) visible(ctx context.Context) []string {
 	return slices.DeleteFunc(list.GetApps(), func(name string) bool { return a.App(name) == nil })
 }
 
-// peerService is PeerService, with the method that concerns Apps.
+// peerService is PeerService, with the methods that concern Apps.
 type peerService struct {
 	*share
 	apps *Apps

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/hotkey/hotkey/internal/confirm"
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/signal"
+	"github.com/hotkey/hotkey/node/internal/apps"
 	"github.com/hotkey/hotkey/node/internal/cluster"
 	"github.com/hotkey/hotkey/node/internal/hub"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
@@ -54,6 +56,20 @@ func (c confirmers) Send(ctx context.Context, id string, request *pb.Invalidatio
 		}
 		return err
 	}
+}
+
+// Confirm is the part of a node that did not take the call. A client may be linked
+// to this one alone, and a tier inside a client has no lease to bound it.
+func (s peerService) Confirm(ctx context.Context, request *pb.ConfirmRequest) (*pb.ConfirmResponse, error) {
+	var failures []apps.Failure
+	if app := s.apps.App(request.GetApp()); app != nil {
+		invalidation := hub.ReadInvalidation(request.GetInvalidation())
+		if plan := app.Plan(apps.Write{Keys: invalidation.Keys, Prefixes: invalidation.Prefixes}); plan.HasPrivate() {
+			failures = plan.DeletePrivate(ctx, lease.AckTimeout)
+		}
+	}
+	response, err := s.share.Confirm(ctx, request)
+	return response, cmp.Or(err, apps.Unconfirmed(failures))
 }
 
 func (s *share) Confirm(ctx context.Context, request *pb.ConfirmRequest) (*pb.ConfirmResponse, error) {

@@ -16,9 +16,6 @@ import (
 )
 
 const (
-	// maxPrefixes is low because every client tries each prefix on each of its keys.
-	maxPrefixes = 100
-
 	// How long an RPC's tiers may take, unless its deadline is sooner. A prefix scans them.
 	keysWithin     = 5 * time.Second
 	prefixesWithin = 10 * time.Minute
@@ -76,8 +73,8 @@ func checkTargets(keys, prefixes []string) error {
 	switch {
 	case len(keys)+len(prefixes) == 0:
 		err = errors.New("there is no key or prefix to invalidate")
-	case len(prefixes) > maxPrefixes:
-		err = fmt.Errorf("there are %d prefixes; the limit is %d", len(prefixes), maxPrefixes)
+	case len(prefixes) > wire.MaxPrefixes:
+		err = fmt.Errorf("there are %d prefixes; the limit is %d", len(prefixes), wire.MaxPrefixes)
 	case slices.ContainsFunc(prefixes, func(prefix string) bool { return len(prefix) > detector.MaxKeyLen }):
 		err = fmt.Errorf("a prefix is longer than %d bytes", detector.MaxKeyLen)
 	}
