@@ -102,7 +102,8 @@ func TestRollingRestart(t *testing.T) {
 	t.Logf("reloads for each value, by client: %.2f", reloads)
 	assert.GreaterOrEqual(t, slices.Min(reloads), 1.0, "values outlived their owner")
 	for _, i := range w.promptClients() {
-		assert.LessOrEqual(t, reloads[i], 2.5, "client%d", i+1)
+		// On a busy machine a client may still be excusing one node when the next stops.
+		assert.LessOrEqual(t, reloads[i], byForm(3, 2.5), "client%d", i+1)
 	}
 	assert.Zero(t, v.unconfirmed(), "invalidations failed")
 }
