@@ -30,10 +30,18 @@ func (c *Cluster) Read(ctx context.Context, app string) *pb.Record {
 	newest := c.replica.Record(app)
 	c.mu.Unlock()
 	// Without a majority, the newest that can be had is the answer.
-	_ = c.withVoters(ctx, func(w replica.Writer) (err error) {
-		newest, err = w.Read(ctx, app, newest)
+	var settled bool
+	err := c.withVoters(ctx, func(w replica.Writer) (err error) {
+		newest, settled, err = w.Read(ctx, app, newest)
 		return err
 	})
+	if err == nil && !settled {
+		// Its reader may edit it and name its version, which must then stand for nothing else.
+		_ = c.Write(ctx, app, func(record *pb.Record) error {
+			newest = record
+			return nil
+		})
+	}
 	return newest
 }
 

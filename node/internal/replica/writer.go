@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 	"strings"
 
 	"google.golang.org/grpc/codes"
@@ -34,12 +35,19 @@ type Writer struct {
 
 // Read returns the newest of known and the voters' records of an app, which may
 // be nil. If there is no error, it has every acknowledged write.
-func (w Writer) Read(ctx context.Context, app string, known *pb.Record) (*pb.Record, error) {
-	newest, _, err := w.reserve(ctx, app, 0)
-	if compareRecords(known, newest) > 0 {
-		newest = known
-	}
-	return newest, err
+//
+// settled says that a majority has that very record. Otherwise it may be what is
+// left of a failed write, and a later one may take its place and its version.
+func (w Writer) Read(ctx context.Context, app string, known *pb.Record) (newest *pb.Record, settled bool, err error) {
+	newest = known
+	var seen []*pb.Record
+	err = majority(w.Epoch, w.Network.Reserve(ctx, w.Epoch.GetVoters(), &pb.ReserveRequest{App: app, Epoch: w.Epoch}), func(vote *pb.ReserveResponse) bool {
+		if seen = append(seen, vote.GetRecord()); compareRecords(vote.GetRecord(), newest) > 0 {
+			newest = vote.GetRecord()
+		}
+		return vote.GetGranted()
+	})
+	return newest, err == nil && !slices.ContainsFunc(seen, func(record *pb.Record) bool { return compareRecords(record, newest) != 0 }), err
 }
 
 // Write changes an app's record, and returns it once a majority has stored it,
