@@ -189,7 +189,7 @@ func (n *Node) WaitReady(ctx context.Context, nodes int) error {
 		if n.ctx.Err() != nil {
 			return fmt.Errorf("node %s has stopped: %w", n.config.Name, context.Cause(n.ctx))
 		}
-		if state.Serving && len(state.View.Owners) == nodes {
+		if state.Serving && len(state.View.Owners) == nodes && len(state.Live) == nodes {
 			return nil
 		}
 		if !clock.Sleep(ctx, 5*time.Millisecond) {

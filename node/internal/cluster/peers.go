@@ -83,6 +83,12 @@ func (c *Cluster) connect(ctx context.Context, to gossip.Peer) {
 	})
 }
 
+func (c *Cluster) serves(p *peer) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return p.serving
+}
+
 func (c *Cluster) keepFollowing(ctx context.Context, p *peer) {
 	quietUntil := time.Now().Add(warnUnfollowed)
 	for {
@@ -90,6 +96,10 @@ func (c *Cluster) keepFollowing(ctx context.Context, p *peer) {
 		if heard {
 			c.config.Hub.SetFollowing(p.ID, false)
 			c.update(func() { c.replica.Lose(p.ID) })
+		} else if c.serves(p) {
+			// Its process is gone. Gossip would take so long to say so that clients'
+			// values ran out before their keys had new owners, and were loaded twice.
+			c.update(func() { p.serving = false })
 		}
 		if overdue := time.Now().After(quietUntil); heard || overdue {
 			quietUntil = time.Now().Add(warnUnfollowed)
