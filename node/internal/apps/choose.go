@@ -28,9 +28,6 @@ func (a *App) choose(j job, asked []*Link, sender *Link) choice {
 	// A release may have given the store's cache another prefix.
 	var found choice
 	for t := range a.tiers.all() {
-		if len(t.links) > 0 && j.tier.sidecarTwinOf(t) {
-			return choice{done: true} // the twin is the sender's, or has a job of its own
-		}
 		if len(t.links) > 0 && j.coveredBy(t) {
 			_, own := t.links[sender]
 			found = choice{link: cmp.Or(found.link, lessBusy(t, asked)), done: found.done || own}

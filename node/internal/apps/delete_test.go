@@ -212,16 +212,3 @@ func BenchmarkFindingNothingToDo(b *testing.B) {
 		})
 	}
 }
-
-func TestThePodsOfARolloutLeaveNoWriteUnconfirmed(t *testing.T) {
-	for gone, confirmed := range map[string]bool{"redis:shop@pod-1/127.0.0.1:6379/0": true, "redis:shop@pod-1/127.0.0.1:6379/1": false, "redis:shop@eu:6379/0": false} {
-		synctest.Test(t, func(t *testing.T) {
-			f := newFleet(t)
-			f.client("old", deletes, store(gone, "product:", time.Hour)).Detach()
-			f.client("new", deletes, store("redis:shop@pod-2/127.0.0.1:6379/0", "product:", time.Hour))
-			asked, err := f.write("product:1")
-			require.Len(t, asked, 1)
-			require.Equal(t, confirmed, err == nil, gone)
-		})
-	}
-}

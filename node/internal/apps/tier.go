@@ -2,7 +2,6 @@ package apps
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -31,17 +30,6 @@ func (id tierID) check(ttl time.Duration) error {
 }
 
 func (id tierID) isRedis() bool { return !id.filter && strings.HasPrefix(id.store, "redis:") }
-
-// machineName is the part of a store's name that the SDK adds to a loopback address or a socket.
-var machineName = regexp.MustCompile(`([@,])[^@,/]*(/127\.|//)`)
-
-// sidecarTwinOf reports whether two tiers differ only in the machine whose loopback
-// they are on. That is mostly one Redis behind a proxy in each pod, and the name of
-// a pod that has gone must not leave writes unconfirmed.
-func (id tierID) sidecarTwinOf(other *tier) bool {
-	return id.prefix == other.prefix && id.filter == other.filter && id.store != other.store &&
-		machineName.ReplaceAllString(id.store, "$1$2") == machineName.ReplaceAllString(other.store, "$1$2")
-}
 
 func (id tierID) size() int { return len(id.prefix) + len(id.store) }
 
