@@ -3,7 +3,7 @@
 // reads, fresh in local memory.
 //
 // A read never fails because of the cluster, and waits for it at most 5 ms, to
-// share a load. Keys are any bytes. Everything here is safe for concurrent use.
+// save a load. Keys are any bytes. Everything here is safe for concurrent use.
 package client
 
 import (

@@ -190,6 +190,9 @@ func TestClosingACacheLeavesNoWayToAnOldValue(t *testing.T) {
 		require.NoError(t, c.Invalidate(t.Context(), "a"))
 		require.Equal(t, 1, get(t, closed, "a"))
 
+		reopened, _ := newCache(t, c, client.CacheConfig[int]{Prefix: "a", Tiers: tiers(private), Load: o.load})
+		require.Equal(t, 1, get(t, reopened, "a"))
+
 		config := client.CacheConfig[int]{Prefix: "b", Tiers: tiers(shared), Load: o.load}
 		first, _ := newCache(t, c, config)
 		get(t, first, "b")

@@ -130,7 +130,7 @@ func TestAClientThatIsOnlyStartingKeepsNothing(t *testing.T) {
 			return o.loadsOf("key")
 		}
 		// From 4 s on it is a fault, in which a value lasts 4 s.
-		require.Equal(t, []int{1, 2, 3, 3, 4}, []int{read(0), read(0), read(4 * time.Second), read(3999 * time.Millisecond), read(time.Millisecond)})
+		require.Equal(t, []int{1, 2, 3, 3, 4}, []int{read(0), read(0), read(4 * time.Second), read(2999 * time.Millisecond), read(1001 * time.Millisecond)})
 	})
 }
 

@@ -67,6 +67,9 @@ func (s Stamp) Until() time.Duration {
 // Leased reports whether the load began under a lease.
 func (s Stamp) Leased() bool { return s.lease != nil }
 
+// Renewable reports whether a pong can still put off Until.
+func (s Stamp) Renewable() bool { return s.lease != nil && !s.lease.ended.Load() }
+
 // Short reports whether the lease is a slow client's, which is always about to end.
 func (s Stamp) Short() bool {
 	return s.lease != nil && time.Duration(s.lease.proof.Load().term.Load()) < lease.Term

@@ -19,10 +19,11 @@ type Table struct {
 	started    chan struct{} // closed once every partition has had a lease
 	hearsAgain atomic.Bool
 
-	mu     sync.Mutex
-	links  []*Link // that have shown a view
-	hears  bool    // at least one of any two nodes
-	proofs []*proof
+	mu      sync.Mutex
+	links   []*Link // that have shown a view
+	hears   bool    // at least one of any two nodes
+	proofs  []*proof
+	renewed chan struct{} // closed at the next pong, if anyone waits for that
 	// For each partition, its place in proofs plus one, or 0 while it has no lease.
 	places [ring.Partitions]uint16
 	leases map[int]*Lease // by partition, made when first asked for
@@ -91,7 +92,20 @@ func (l *Link) Pong(sent, now time.Duration) {
 		l.listening = true
 		t.review(now)
 	}
-	t.advance()
+	if t.advance(); t.renewed != nil {
+		close(t.renewed)
+		t.renewed = nil
+	}
+}
+
+// Renewed is closed at the next pong.
+func (t *Table) Renewed() <-chan struct{} {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.renewed == nil {
+		t.renewed = make(chan struct{})
+	}
+	return t.renewed
 }
 
 // SetTerm gives the link a short lease, or the usual one back.

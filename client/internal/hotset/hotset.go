@@ -5,6 +5,7 @@
 package hotset
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
@@ -148,7 +149,8 @@ func (s *Set) ApplyRules() (changed bool) {
 func (s *Set) Readmit(prefix string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for k := range s.keys.All() {
+	// Hottest first, since the first fills begin at once.
+	for _, k := range slices.SortedFunc(s.keys.All(), func(a, b *Key) int { return cmp.Compare(b.fleetRate, a.fleetRate) }) {
 		if strings.HasPrefix(k.name, prefix) {
 			s.admit(k)
 			s.fill(k)

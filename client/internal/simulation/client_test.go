@@ -24,6 +24,7 @@ type client struct {
 	store   *store.Store[int]
 	links   []*connection
 	readers []*reader
+	loads   int
 	// loadTime is the longest that a load takes.
 	loadTime time.Duration
 	// disturbed is when one of its links last ended, or it last lacked a lease.
@@ -151,6 +152,7 @@ func (c *client) advance(r *reader) bool {
 // load reads the row at once, which leaves the most time for a write to overtake it.
 func (c *client) load(load *store.Load[int]) {
 	result := store.Result[int]{Value: c.w.ledger.versions[load.Key], Expires: clock.Forever, Refresh: clock.Forever}
+	c.loads++
 	took := c.Between(0, c.loadTime)
 	if c.w.chance(0.5) {
 		took /= 30

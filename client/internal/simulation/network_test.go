@@ -22,7 +22,7 @@ func (p *pipe) route() route { return route{p.from.host, p.to.host} }
 
 func (p *pipe) send(deliver func()) {
 	w := p.from.w
-	p.waiting = append(p.waiting, parcel{w.now + w.between(ms/10, 3*ms) + w.lags[p.route()], deliver})
+	p.waiting = append(p.waiting, parcel{w.now + w.between(ms/10, w.maxDelay) + w.lags[p.route()], deliver})
 	if !p.moving {
 		p.move()
 	}

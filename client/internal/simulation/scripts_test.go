@@ -135,9 +135,9 @@ func TestANodeThatOnlyOneOtherKnowsOfConfirmsNothing(t *testing.T) {
 func (s scene) stammer(beforeTheOffer func()) {
 	for i := range 2 {
 		s.run(time.Second)
-		s.reader.pause(300 * ms)
+		s.reader.pause(700 * ms)
 		s.owner.step(func() { s.owner.write("b:*", []string{s.owner.id, s.second.id}) })
-		if s.run(290 * ms); i == 1 {
+		if s.run(690 * ms); i == 1 {
 			beforeTheOffer()
 		}
 	}
@@ -163,6 +163,18 @@ func TestAShortLeaseCountsOnlyOnceItIsAcknowledged(t *testing.T) {
 		s.lags[toReader] = 0
 		s.run(100 * ms)
 		s.writeAndWatch()
+	})
+}
+
+func TestAClientOnAShortLeaseKeepsItsValuesThroughAPause(t *testing.T) {
+	script(t, func(s scene) {
+		s.stammer(func() {})
+		s.maxDelay = ms
+		s.run(time.Second)
+		before := s.reader.loads
+		s.reader.pause(500 * ms)
+		s.run(time.Second) // its reads fall due as it wakes, before any pong can come
+		require.Equal(t, before, s.reader.loads)
 	})
 }
 

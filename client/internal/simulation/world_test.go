@@ -25,10 +25,12 @@ type world struct {
 	// cuts counts the faults that stall what one host sends to another, and lags delays it.
 	cuts map[route]int
 	lags map[route]time.Duration
+	// maxDelay is the longest that a message takes otherwise.
+	maxDelay time.Duration
 }
 
 func newWorld(seed int) *world {
-	w := &world{random: rand.New(rand.NewPCG(uint64(seed), 0)), cuts: map[route]int{}, lags: map[route]time.Duration{}}
+	w := &world{random: rand.New(rand.NewPCG(uint64(seed), 0)), cuts: map[route]int{}, lags: map[route]time.Duration{}, maxDelay: 3 * ms}
 	w.ledger, w.speeds = newLedger(w), []float64{0.95, 1, 1.05}
 	return w
 }

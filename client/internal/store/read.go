@@ -7,8 +7,8 @@ const (
 	// A key's loads start this far apart for each that is running, up to the
 	// maximum. A burst of readers then shares a few, and a trickle waits for none.
 	loadGap, maxLoadGap = 2 * time.Millisecond, 100 * time.Millisecond
-	// holdPatience is how long readers wait for an owner to grant a hold, before
-	// they load for themselves.
+	// holdPatience is how long readers wait for an owner to grant a hold or to renew a
+	// short lease, before they load for themselves.
 	holdPatience = 5 * time.Millisecond
 )
 
@@ -29,7 +29,8 @@ func (r *Read[V]) Waiting() bool { return r.Result == nil && r.Load == nil && !r
 // says that its key was not invalidated since. They share the next load.
 type Turn[V any] struct {
 	// The turn comes when Ready is closed, or at Due.
-	Ready chan struct{}
+	Ready <-chan struct{}
+	call  chan struct{} // Ready, unless the readers wait for a pong
 	Due   time.Duration
 	load  *Load[V] // one that began after all these readers came
 }
@@ -51,6 +52,9 @@ func (s *Store[V]) Plan(reads []Read[V], depth int) (begun []*Load[V]) {
 			if v := e.servable(now); v != nil {
 				r.Result = &v.Result
 				e.place.Touch()
+				continue
+			}
+			if s.awaitRenewal(r, e, now) {
 				continue
 			}
 		}
@@ -80,6 +84,20 @@ func (s *Store[V]) Plan(reads []Read[V], depth int) (begun []*Load[V]) {
 		load.batched = len(begun) > 1
 	}
 	return begun
+}
+
+// awaitRenewal gives a read a turn if all that its value lacks is the next pong of
+// a short lease, as after each pause of a slow client.
+func (s *Store[V]) awaitRenewal(r *Read[V], e *entry[V], now time.Duration) bool {
+	v, due := e.served.Load(), now+holdPatience
+	if r.Turn != nil {
+		due = r.Turn.Due
+	}
+	if v == nil || now >= min(v.expires, due) || !v.stamp.Short() || !v.stamp.Renewable() {
+		return false
+	}
+	r.Turn = &Turn[V]{Ready: s.config.Holds.Renewed(), Due: due}
+	return true
 }
 
 // joinable returns a load whose result is as good for a reader as its own would be.
@@ -119,7 +137,8 @@ func (s *Store[V]) turn(key string, e *entry[V], now time.Duration) *Turn[V] {
 		return nil
 	}
 	s.callTurn(key)
-	s.loadsOf(key).turn = &Turn[V]{Ready: make(chan struct{}), Due: due}
+	call := make(chan struct{})
+	s.loadsOf(key).turn = &Turn[V]{Ready: call, call: call, Due: due}
 	return s.loading[key].turn
 }
 
@@ -135,7 +154,7 @@ func (s *Store[V]) callTurn(key string) {
 		return
 	}
 	if loads.turn != nil {
-		close(loads.turn.Ready)
+		close(loads.turn.call)
 		loads.turn = nil
 	}
 	if loads.running == 0 {

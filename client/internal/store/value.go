@@ -72,10 +72,11 @@ func (e *entry[V]) servable(now time.Duration) *value[V] {
 	return nil
 }
 
-// considerRefresh refreshes hot keys ahead. For a cold key that would mostly be a
-// load which nobody reads, so it waits until the value is being served stale.
+// considerRefresh renews a value whose lease is running out, and a hot one before
+// its TTL. For a cold key that would mostly be a load which nobody reads.
 func (s *Store[V]) considerRefresh(e *entry[V], v *value[V], now time.Duration) {
-	wanted := now >= v.staleAt || e.meter.Load() != nil && (now >= v.refreshAt || !v.stamp.Short())
+	unproven := now >= v.stamp.Until()-v.margin && !v.stamp.Short()
+	wanted := unproven || now >= v.staleAt || now >= v.refreshAt && e.meter.Load() != nil
 	if due := v.nextRefreshAt.Load(); wanted && int64(now) >= due && v.nextRefreshAt.CompareAndSwap(due, int64(now+refreshPause)) {
 		s.OnRefresh(Job[V]{e, v})
 	}

@@ -16,7 +16,7 @@ const (
 )
 
 // Func returns a function that estimates the bytes of a V and of all that it
-// refers to. It does not look into what may be changing meanwhile: an inner struct
+// refers to. It does not look into what may be changing meanwhile: a struct
 // with a mutex, or what another package's types keep behind private pointers.
 func Func[V any]() func(V) int64 {
 	t := reflect.TypeFor[V]()
@@ -98,9 +98,9 @@ func (w *walk) fields(v reflect.Value, depth int) (bytes int64) {
 	if t == reflect.TypeFor[time.Time]() {
 		return 0
 	}
-	for i := 0; w.within > 0 && i < v.NumField(); i++ {
+	for i := range v.NumField() {
 		if field := v.Field(i).Type(); field == reflect.TypeFor[sync.Mutex]() || field == reflect.TypeFor[sync.RWMutex]() {
-			return 0
+			return w.guarded(v)
 		}
 	}
 	w.within++
@@ -113,6 +113,20 @@ func (w *walk) fields(v reflect.Value, depth int) (bytes int64) {
 		field := v.Field(i)
 		if kind := field.Kind(); own || t.Field(i).IsExported() || kind != reflect.Pointer && kind != reflect.Map && kind != reflect.Interface {
 			bytes += w.behind(field, depth+1)
+		}
+	}
+	return bytes
+}
+
+// guarded weighs a struct with a mutex by the lengths of its fields, if it is the
+// value itself. To follow them could end the process.
+func (w *walk) guarded(v reflect.Value) (bytes int64) {
+	for i := 0; w.within == 0 && i < v.NumField(); i++ {
+		switch field := v.Field(i); field.Kind() {
+		case reflect.String:
+			bytes += int64(field.Len())
+		case reflect.Slice:
+			bytes += int64(field.Cap()) * int64(field.Type().Elem().Size())
 		}
 	}
 	return bytes

@@ -45,11 +45,12 @@ func TestALargeValueIsSeenWhereverItLies(t *testing.T) {
 	weighs(t, large, message)
 }
 
-func TestAnInnerStructWithAMutexIsLeftAlone(t *testing.T) {
+func TestWhatAMutexGuardsIsNotFollowed(t *testing.T) {
 	type registry struct {
 		sync.Mutex
 		rows map[int]string
+		body []byte
 	}
-	weighs(t, large, &registry{rows: map[int]string{1: strings.Repeat("x", large)}})
+	weighs(t, large, &registry{body: make([]byte, large), rows: map[int]string{1: strings.Repeat("x", large)}})
 	weighs(t, 0, struct{ From *registry }{&registry{rows: map[int]string{1: strings.Repeat("x", large)}}})
 }

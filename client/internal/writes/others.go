@@ -44,6 +44,10 @@ func (w *Writer) Delete(ctx context.Context, request *pb.Deletion) (err error) {
 		}
 		items := ledger.itemsOf(own, todo{tiers: target.tiersWhere(func(tier Tier) bool { return asked(tier.Store) })})
 		err = errors.Join(err, target.deleteFromTiers(ctx, items))
+		for _, it := range items {
+			// Telling the cluster of a late delete from its own tier would have the others delete again, for ever.
+			it.local = it.tiers&^target.tiersWhere(func(tier Tier) bool { return tier.Store == "" }) == 0
+		}
 		w.record(tiersOnly([]share{{ledger, items}}))
 		if asked(target.repeatStore()) {
 			err = errors.Join(err, w.repeats.add(ctx, ledger, own))

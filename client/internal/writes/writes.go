@@ -73,8 +73,13 @@ func (w *Writer) Open(ledger *Ledger) {
 	w.open = append(slices.Clone(w.open), ledger)
 }
 
-// Close removes a cache. What is owed to its tiers is still retried.
+// Close removes a cache. What is owed to its tiers is still retried. Its private
+// ones hear of no write from now on, so they are cleared for any cache that takes them over.
 func (w *Writer) Close(ledger *Ledger) {
+	if !slices.Contains(w.ledgers(), ledger) {
+		return
+	}
+	w.clearPrivate(ledger)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.open = slices.DeleteFunc(slices.Clone(w.open), func(l *Ledger) bool { return l == ledger })
@@ -177,11 +182,15 @@ func tiersOnly(shares []share) (owed []share) {
 // ClearPrivate clears the tiers inside this process, which may have missed deletes.
 func (w *Writer) ClearPrivate() {
 	for _, ledger := range w.ledgers() {
-		if private := ledger.target.private(); private != 0 {
-			all := Batch{Prefixes: []string{ledger.target.Prefix}}
-			w.record([]share{{ledger, ledger.itemsOf(all, todo{tiers: private, local: true})}})
-			w.discard(nil, all.Prefixes)
-		}
+		w.clearPrivate(ledger)
+	}
+}
+
+func (w *Writer) clearPrivate(ledger *Ledger) {
+	if private := ledger.target.private(); private != 0 {
+		all := Batch{Prefixes: []string{ledger.target.Prefix}}
+		w.record([]share{{ledger, ledger.itemsOf(all, todo{tiers: private, local: true})}})
+		w.discard(nil, all.Prefixes)
 	}
 }
 

@@ -35,3 +35,31 @@ func TestAScanThatWasUnderWayDoesNotConfirmALaterPrefix(t *testing.T) {
 		require.Equal(t, []bool{false, false}, stale)
 	})
 }
+
+// counting is a cluster that counts the invalidations which it is told of.
+type counting struct {
+	NoCluster
+	told int
+}
+
+func (c *counting) Invalidate(context.Context, Batch, bool) (bool, error) {
+	c.told++
+	return false, nil
+}
+
+func TestALateDeleteForAnotherWriterReachesTheClusterOnlyIfTheTierIsShared(t *testing.T) {
+	for store, told := range map[string]int{"shared": 1, "": 0} {
+		synctest.Test(t, func(t *testing.T) {
+			cluster, failure := &counting{}, errors.New("too slow")
+			w := New(cluster, func(_, _ []string) {})
+			w.Open(w.NewLedger(Target{Tiers: []Tier{{Store: store, Clear: func(context.Context, string) (err error) {
+				err, failure = failure, nil
+				return err
+			}}}}))
+			require.Error(t, w.Delete(t.Context(), &pb.Deletion{Prefixes: [][]byte{nil}, Stores: []string{store}, Timeout: durationpb.New(time.Second)}))
+			go w.Run(t.Context())
+			require.Zero(t, w.Drain(t.Context()))
+			require.Equal(t, told, cluster.told)
+		})
+	}
+}

@@ -13,8 +13,10 @@ const (
 	roundTripsPerTerm          = 4
 	// An answer is late after this long, or after two short terms if that is more.
 	minLateness = 100 * time.Millisecond
-	// Two late answers within this time begin a short lease, and none in it ends one.
-	latenessMemory = 10 * time.Second
+	// A client may keep writers waiting for a tenth of the time. A short lease begins
+	// once it is this far over that, and ends after promptFor without a late answer.
+	toleratedPart, maxOverdue = 10, time.Second
+	promptFor                 = 10 * time.Second
 	// When more of an app's clients than this are late, the fault is hardly theirs,
 	// and their pings would only add to it.
 	maxShortLinks = 32
@@ -29,6 +31,8 @@ type term struct {
 	offered time.Duration
 	// lateAt is when the last late answer came, if any has.
 	lateAt time.Duration
+	// overdue is how far its late answers were over their tolerated part by then.
+	overdue time.Duration
 }
 
 func (t term) short() bool { return t.length < lease.Term }
@@ -44,8 +48,8 @@ func (l *Link) judgeAnswer(since time.Duration) {
 	if now-since < max(minLateness, 2*l.shortTerm()) || since < t.lateAt || l.app.hub.stalledSince(since) {
 		return
 	}
-	again := t.lateAt > 0 && now-t.lateAt < latenessMemory
-	if t.lateAt = now; again && !t.short() && len(l.app.shortLinks) < maxShortLinks && l.shortTerm() <= maxShortTerm {
+	t.overdue, t.lateAt = min(max(0, t.overdue-(now-t.lateAt)/toleratedPart), maxOverdue)+now-since, now
+	if t.overdue > maxOverdue && !t.short() && len(l.app.shortLinks) < maxShortLinks && l.shortTerm() <= maxShortTerm {
 		l.offerTerm(l.shortTerm())
 	}
 }
@@ -54,7 +58,7 @@ func (l *Link) judgeAnswer(since time.Duration) {
 func (l *Link) reviewTerm(lastPing time.Duration) {
 	l.judgeAnswer(lastPing)
 	switch wanted := l.shortTerm(); {
-	case l.app.now()-l.term.lateAt > latenessMemory || wanted > maxShortTerm:
+	case l.app.now()-l.term.lateAt > promptFor || wanted > maxShortTerm:
 		l.offerTerm(lease.Term)
 	case wanted > l.term.length*4/3 || wanted < l.term.length*2/3:
 		l.offerTerm(wanted)
