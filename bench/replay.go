@@ -49,6 +49,10 @@ func (r replay) play(s side, clients int, writes float64) (o outcome) {
 			reads := master.Calls("get") - gets[i]
 			o.originReads, o.busiest = o.originReads+reads, max(o.busiest, reads)
 		}
+		require.Positive(r, o.originReads)
+		if writes == 0 {
+			require.GreaterOrEqual(r, o.originReads, len(rows), "each key reaches the origin")
+		}
 		o.bytesPerClient = (rig.LiveMemory() - before) / float64(clients)
 		runtime.KeepAlive(fleet)
 		runtime.KeepAlive(rows)

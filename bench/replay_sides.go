@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -71,7 +72,8 @@ func (r replay) tracking() side {
 func (r replay) hotkey(keep client.Keep) side {
 	name, rules := "hotkey, KeepAll", []detector.Rule(nil)
 	if keep == client.KeepHot {
-		name, rules = "hotkey, KeepHot", []detector.Rule{r.hotRule}
+		rules = []detector.Rule{r.hotRule}
+		name = fmt.Sprintf("hotkey, KeepHot at %d in %v", cmp.Or(r.hotRule.Threshold, detector.DefaultThreshold), cmp.Or(r.hotRule.Window, detector.DefaultWindow))
 	}
 	return side{name, func(clients int) (fleet []service) {
 		for _, sdk := range r.StartCluster(clusterSize, rules).Clients(clients) {
