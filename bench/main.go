@@ -41,7 +41,7 @@ func main() {
 	flag.StringVar(&o.traces, "traces", "", "the `directory` with "+pagesTrace+" and "+ormTrace)
 	flag.StringVar(&o.profileDir, "cpuprofile", "", "profile our side into this `directory`; read with: go tool pprof DIR/ROW.node.* (or ROW.client.*)")
 	flag.DurationVar(&o.soak, "soak", 10*time.Minute, "the length of the soak")
-	flag.DurationVar(&o.replay, "replay", 30*time.Second, "how long each side takes over a workload")
+	flag.DurationVar(&o.replay, "replay", 30*time.Second, "the least time that each side takes over a workload")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)

@@ -12,8 +12,12 @@ import (
 	"github.com/hotkey/hotkey/bench/internal/rig"
 )
 
-// requestsAtOnce is how many requests one client serves at a time.
-const requestsAtOnce = 16
+const (
+	// requestsAtOnce is how many requests one client serves at a time.
+	requestsAtOnce = 16
+	// maxRate is what two cores can give every side. One that fell behind would see more values expire.
+	maxRate = 100_000.0 / 3
+)
 
 // replay is a workload over a Redis Cluster, which is the origin.
 type replay struct {
@@ -30,6 +34,9 @@ type outcome struct {
 	worstStaleness, took        time.Duration
 	bytesPerClient              float64
 }
+
+// rate returns the requests a second.
+func (r replay) rate() float64 { return min(float64(len(r.reads))/r.options.replay.Seconds(), maxRate) }
 
 // play replays the workload on a new fleet, with some part of its reads turned into writes.
 func (r replay) play(s side, clients int, writes float64) (o outcome) {
@@ -88,7 +95,7 @@ func (r replay) deal(fleet []service, rows originRows, writes float64) error {
 		}
 	}
 	dealer, writer := keys.Random(3), keys.Random(4)
-	rig.Pace(ctx, len(r.reads), float64(len(r.reads))/r.options.replay.Seconds(), func(i int) {
+	rig.Pace(ctx, len(r.reads), r.rate(), func(i int) {
 		select {
 		case queues[dealer.IntN(len(queues))] <- request{r.reads[i], writer.Float64() < writes}:
 		case <-ctx.Done():

@@ -60,9 +60,9 @@ func compareUnderWrites(r replay) {
 }
 
 func (r replay) method() string {
-	return fmt.Sprintf("%s reads, dealt at random to the clients and paced over %v, of %d-byte values in a Redis Cluster of three masters. "+
+	return fmt.Sprintf("%s reads, dealt at random to the clients at %s a second, of %d-byte values in a Redis Cluster of three masters. "+
 		"Each cache has room for %s values, and a TTL of %v unless it says otherwise.",
-		report.Count(len(r.reads)), r.options.replay, valueBytes, report.Count(cacheEntries), gainTTL)
+		report.Count(len(r.reads)), report.Count(int(r.rate())), valueBytes, report.Count(cacheEntries), gainTTL)
 }
 
 func (o outcome) percent() string {
