@@ -17,8 +17,8 @@ const (
 // Hold covers the loads of one key that begin after it was asked for.
 type Hold struct {
 	state  atomic.Uint32
-	lease  *Lease // nil during a fault
-	link   *Link  // nil unless an owner is asked
+	lease  *Lease
+	link   *Link // nil unless an owner is asked
 	holder Holder
 	hash   uint64
 	since  uint64
@@ -63,7 +63,7 @@ func (h *Hold) Granted() bool { return h.state.Load() == granted }
 
 // Current reports whether the hold is worth beginning another load under.
 func (h *Hold) Current() bool {
-	return h != nil && h.lease != nil && !h.lease.ended.Load() && h.state.Load() != refused
+	return h != nil && !h.lease.ended.Load() && h.state.Load() != refused
 }
 
 // Urge sends the request now, where it would wait for the next report.

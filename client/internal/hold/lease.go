@@ -19,7 +19,13 @@ type Lease struct {
 	// Once the lease has ended, it keeps a proof that nobody advances.
 	proof atomic.Pointer[proof]
 	ended atomic.Bool
+	// cutoff ends its values early, once the partition has a lease again.
+	cutoff atomic.Int64
 }
+
+// handover is how long values outlast the start of the next lease. Until they are
+// gone, the strict form does not hold; meanwhile those that are read are reloaded.
+const handover = time.Second
 
 // proof is shared by the leases of all partitions with one standing.
 type proof struct {
@@ -41,36 +47,35 @@ type standing struct {
 
 const never = clock.Forever
 
-func endless() *Lease {
-	l, p := &Lease{}, &proof{}
-	p.until.Store(int64(never))
-	p.term.Store(int64(lease.Term))
+func newLease(p *proof) *Lease {
+	l := &Lease{}
 	l.proof.Store(p)
+	l.cutoff.Store(int64(never))
 	return l
+}
+
+// fixed returns a lease with a proof that never changes.
+func fixed(until time.Duration) *Lease {
+	p := &proof{}
+	p.until.Store(int64(until))
+	p.term.Store(int64(lease.Term))
+	return newLease(p)
 }
 
 // Stamp says how long the result of a load can be trusted.
 type Stamp struct {
 	start time.Duration
-	lease *Lease // nil for a load during a fault
+	lease *Lease
 }
 
 // Until returns when the result stops being fresh, unless the lease advances.
 func (s Stamp) Until() time.Duration {
-	if s.lease == nil {
-		return s.start + lease.Term
-	}
 	p := s.lease.proof.Load()
-	return max(s.start+time.Duration(p.term.Load()), time.Duration(p.until.Load()))
+	return min(max(s.start+time.Duration(p.term.Load()), time.Duration(p.until.Load())), time.Duration(s.lease.cutoff.Load()))
 }
-
-// Leased reports whether the load began under a lease.
-func (s Stamp) Leased() bool { return s.lease != nil }
 
 // Renewable reports whether a pong can still put off Until.
-func (s Stamp) Renewable() bool { return s.lease != nil && !s.lease.ended.Load() }
+func (s Stamp) Renewable() bool { return !s.lease.ended.Load() }
 
 // Short reports whether the lease is a slow client's, which is always about to end.
-func (s Stamp) Short() bool {
-	return s.lease != nil && time.Duration(s.lease.proof.Load().term.Load()) < lease.Term
-}
+func (s Stamp) Short() bool { return time.Duration(s.lease.proof.Load().term.Load()) < lease.Term }

@@ -27,15 +27,25 @@ type Table struct {
 	// For each partition, its place in proofs plus one, or 0 while it has no lease.
 	places [ring.Partitions]uint16
 	leases map[int]*Lease // by partition, made when first asked for
+	// gaps has, for each partition without a lease, what its values go by meanwhile.
+	gaps map[int]gap
+}
+
+// gap is the time between two leases of a partition. Either field may be nil.
+type gap struct {
+	before *Lease // that has ended
+	during *Lease // for the loads that begin meanwhile; it never had a proof
 }
 
 // NewTable returns the table of a client that has no link yet.
-func NewTable() *Table { return &Table{started: make(chan struct{}), leases: map[int]*Lease{}} }
+func NewTable() *Table {
+	return &Table{started: make(chan struct{}), leases: map[int]*Lease{}, gaps: map[int]gap{}}
+}
 
 // Alone returns the table of a standalone client, which grants every hold.
 func Alone() *Table {
 	t := NewTable()
-	t.alone = endless()
+	t.alone = fixed(never)
 	t.whole.Store(true)
 	close(t.started)
 	return t
@@ -164,6 +174,7 @@ func (t *Table) review(now time.Duration) {
 		t.places[partition] = uint16(shared + 1)
 	}
 	t.advance()
+	t.closeGaps(now)
 	for partition, held := range t.leases {
 		held.proof.Store(t.proofs[t.places[partition]-1])
 	}
@@ -176,6 +187,21 @@ func (t *Table) end(partition int) {
 	if held := t.leases[partition]; held != nil {
 		held.ended.Store(true)
 		delete(t.leases, partition)
+		t.gaps[partition] = gap{before: held}
+	}
+}
+
+func (t *Table) closeGaps(now time.Duration) {
+	for partition, g := range t.gaps {
+		if t.places[partition] == 0 {
+			continue
+		}
+		for _, old := range []*Lease{g.before, g.during} {
+			if old != nil {
+				old.cutoff.Store(int64(now + handover))
+			}
+		}
+		delete(t.gaps, partition)
 	}
 }
 
@@ -203,15 +229,21 @@ func (t *Table) advance() {
 	}
 }
 
-// leaseOf returns the lease in force for a partition, and its owner's link, or nil.
+// leaseOf returns the lease in force for a partition, and its owner's link. During
+// a gap it returns no link, and a lease that has already ended.
 func (t *Table) leaseOf(partition int) (*Lease, *Link) {
 	place := t.places[partition]
 	if place == 0 {
-		return nil, nil
+		g := t.gaps[partition]
+		if g.during == nil {
+			g.during = fixed(0)
+			g.during.ended.Store(true)
+			t.gaps[partition] = g
+		}
+		return g.during, nil
 	}
 	if t.leases[partition] == nil {
-		t.leases[partition] = &Lease{}
-		t.leases[partition].proof.Store(t.proofs[place-1])
+		t.leases[partition] = newLease(t.proofs[place-1])
 	}
 	return t.leases[partition], t.proofs[place-1].owner
 }

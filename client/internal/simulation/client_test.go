@@ -27,8 +27,9 @@ type client struct {
 	loads   int
 	// loadTime is the longest that a load takes.
 	loadTime time.Duration
-	// disturbed is when one of its links last ended, or it last lacked a lease.
-	disturbed time.Duration
+	// When one of its links last ended, and when it last lacked a lease.
+	disturbed, unleased time.Duration
+	whole               bool
 }
 
 // reader is a read that has missed.
@@ -104,8 +105,9 @@ func (c *client) flush() {
 	for _, conn := range c.links {
 		conn.flushClient()
 	}
-	if !c.core.Holds.Whole() {
-		c.disturbed = c.w.now
+	wasWhole := c.whole
+	if c.whole = c.core.Holds.Whole(); !c.whole || !wasWhole {
+		c.unleased = c.w.now
 	}
 }
 

@@ -9,11 +9,14 @@ import (
 // weakBound is how stale a read may be around a fault.
 const weakBound = 5 * time.Second
 
+// afterGap is how soon the strict form must return once a client has its leases back.
+const afterGap = 1100 * ms
+
 // ledger is the origin, and holds each read against each confirmed invalidation.
 //
 // It goes by what happened, and not by which faults were drawn. An invalidation
 // binds a client to the weak form only if, in the 5 s before it was confirmed, a
-// view changed, one of that client's links ended, or it lacked a lease. So the
+// view changed or one of that client's links ended, or if it has just lacked a lease. So the
 // strict form is also held beside a dead node, a lasting partition or a slow client.
 type ledger struct {
 	w        *world
@@ -54,7 +57,7 @@ func (l *ledger) confirmed(written map[string]int) {
 		if slices.ContainsFunc(c.links, func(conn *connection) bool { return conn.hubLink != nil && conn.queue.Context().Err() != nil }) {
 			c.disturbed = l.w.now
 		}
-		if l.w.now-max(l.disturbed, c.disturbed) > weakBound {
+		if l.w.now-max(l.disturbed, c.disturbed) > weakBound && c.whole && l.w.now-c.unleased > afterGap {
 			l.strict++
 			l.bind(c, written, 0)
 		} else {

@@ -97,7 +97,7 @@ func (s *Store[V]) newValue(load *Load[V], now time.Duration) *value[V] {
 	v.staleAt = min(load.started+life, v.Expires)
 	v.expires = min(v.staleAt+stale, clock.Forever)
 	v.refreshAt = min(load.started+life-lead(life, life/10, life/5), v.Refresh, v.staleAt)
-	if v.stamp.Leased() {
+	if v.stamp.Renewable() {
 		// Late, since a lost node's heir is mostly known by then, and the new value gets a lease.
 		v.margin = lead(lease.Term, lease.Term/40, lease.Term/8)
 	} else {
