@@ -36,7 +36,7 @@ type outcome struct {
 }
 
 // rate returns the requests a second.
-func (r replay) rate() float64 { return min(float64(len(r.reads))/r.options.replay.Seconds(), maxRate) }
+func (r replay) rate() float64 { return min(float64(len(r.reads))/r.replay.Seconds(), maxRate) }
 
 // play replays the workload on a new fleet, with some part of its reads turned into writes.
 func (r replay) play(s side, clients int, writes float64) (o outcome) {
