@@ -21,12 +21,11 @@ func TestOneNodeDeadForGood(t *testing.T) {
 	dead := w.nodes[1]
 	time.Sleep(lease.Term) // so that no value is left from the start
 	before := w.loadsPerRead()
-	var killed, inherited time.Time
+	var killed time.Time
 	w.disturb(func() {
 		killed = now()
 		w.stop(syscall.SIGKILL, dead)
 		w.settle(w.running()...)
-		inherited = now()
 	})
 	time.Sleep(killed.Add(12 * time.Second).Sub(now()))
 	recovery := period{killed, now()}
@@ -37,18 +36,14 @@ func TestOneNodeDeadForGood(t *testing.T) {
 	ownerOf := w.owners()
 	share := ratio(len(where(quietKeys, func(key string) bool { return ownerOf(key) == dead })), len(quietKeys))
 	reloads, later := v.reloadsPerValue(recovery), v.reloadsPerValue(calm)
-	// A value that is reloaded before its key has a new owner gets no lease, and must be loaded again.
-	early := v.reloadsPerValue(period{killed, inherited})
-	t.Logf("the node owned %.2f of the values, which had new owners after %v", share, round(inherited.Sub(killed)))
-	t.Logf("reloads for each value, by client: %.2f; of those before the new owners %.2f; after 12 s %.2f", reloads, early, later)
+	t.Logf("the node owned %.2f of the values; reloads for each value, by client: %.2f; after 12 s %.2f", share, reloads, later)
 	t.Logf("loads in 1,000 reads: %.1f before the kill, %.1f from %v after it", 1000*before, 1000*after, round(calm.from.Sub(killed)))
 	assert.GreaterOrEqual(t, slices.Min(reloads), share, "values outlived their owner")
-	prompt := w.promptClients()
-	for _, i := range prompt {
-		assert.LessOrEqual(t, reloads[i]-byForm(early[i], 0), 1.25*share, "client%d", i+1)
+	for _, i := range w.promptClients() {
+		assert.LessOrEqual(t, reloads[i], 1.25*share, "client%d", i+1)
 		assert.Zero(t, later[i], "client%d", i+1)
 	}
-	if len(prompt) == clients {
+	if !testing.Short() { // on a busy machine, reads and writes keep to no steady ratio
 		assert.Less(t, after, 1.2*before)
 	}
 }
