@@ -15,8 +15,8 @@ const (
 	maxPrefixes = 32
 )
 
-// todo is what is left of one invalidation.
-type todo struct {
+// remainder is what is left of one invalidation.
+type remainder struct {
 	tiers   tierSet
 	cluster clusterStep
 	// addsRows is for a prefix: filters must hear of it.
@@ -37,10 +37,10 @@ const (
 	theirCopies             // everything
 )
 
-func (t todo) done() bool { return t.tiers == 0 && t.cluster == nothing }
+func (t remainder) done() bool { return t.tiers == 0 && t.cluster == nothing }
 
-func (t todo) merge(other todo) todo {
-	return todo{
+func (t remainder) merge(other remainder) remainder {
+	return remainder{
 		tiers: t.tiers | other.tiers, cluster: max(t.cluster, other.cluster), addsRows: t.addsRows || other.addsRows,
 		resumed: t.resumed | other.resumed, repeat: t.repeat && other.repeat, local: t.local && other.local,
 	}
@@ -50,7 +50,7 @@ func (t todo) merge(other todo) todo {
 type item struct {
 	name   string
 	prefix bool
-	todo
+	remainder
 	// serial tells a retry whether the item was written again meanwhile.
 	serial uint64
 }
@@ -116,17 +116,17 @@ func (l *Ledger) owedTo(key string) tierSet {
 }
 
 // itemsOf returns the items of a new invalidation.
-func (l *Ledger) itemsOf(batch Batch, left todo) []*item {
+func (l *Ledger) itemsOf(batch Batch, left remainder) []*item {
 	left.addsRows, left.repeat = batch.AddsRows, batch.Repeat
 	items := make([]*item, 0, len(batch.Keys)+len(batch.Prefixes))
 	for _, key := range batch.Keys {
-		items = append(items, &item{name: key, todo: left})
+		items = append(items, &item{name: key, remainder: left})
 	}
 	for _, prefix := range batch.Prefixes {
 		l.mu.RLock()
 		left.resumed = l.prefixes[prefix].tiers
 		l.mu.RUnlock()
-		items = append(items, &item{name: prefix, prefix: true, todo: left})
+		items = append(items, &item{name: prefix, prefix: true, remainder: left})
 	}
 	return items
 }
@@ -149,7 +149,7 @@ func (l *Ledger) add(items []*item) {
 		}
 		old, known := l.table(entry)[entry.name]
 		if known {
-			entry.todo = entry.merge(old.todo)
+			entry.remainder = entry.merge(old.remainder)
 		} else {
 			l.count(entry, 1)
 		}
@@ -181,7 +181,7 @@ func (l *Ledger) count(it item, sign int64) {
 }
 
 // some returns copies of up to a batch of the items that are worth retrying.
-func (l *Ledger) some(worthIt func(todo) bool) (items []*item) {
+func (l *Ledger) some(worthIt func(remainder) bool) (items []*item) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	for _, table := range []map[string]item{l.prefixes, l.keys} {
@@ -189,7 +189,7 @@ func (l *Ledger) some(worthIt func(todo) bool) (items []*item) {
 			if len(items) == maxBatch {
 				return items
 			}
-			if worthIt(it.todo) {
+			if worthIt(it.remainder) {
 				items = append(items, &it)
 			}
 		}

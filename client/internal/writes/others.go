@@ -42,7 +42,7 @@ func (w *Writer) Delete(ctx context.Context, request *pb.Deletion) (err error) {
 		if own.empty() {
 			continue
 		}
-		items := ledger.itemsOf(own, todo{tiers: target.tiersWhere(func(tier Tier) bool { return asked(tier.Store) })})
+		items := ledger.itemsOf(own, remainder{tiers: target.tiersWhere(func(tier Tier) bool { return asked(tier.Store) })})
 		err = errors.Join(err, target.deleteFromTiers(ctx, items))
 		for _, it := range items {
 			// Telling the cluster of a late delete from its own tier would have the others delete again, for ever.

@@ -84,7 +84,7 @@ type retrier struct {
 // retry makes one attempt at some of the ledger, and reports whether to go on at once.
 func (r *retrier) retry(ctx context.Context) (more bool) {
 	reachable := r.cluster.Reachable()
-	items := r.ledger.some(func(t todo) bool { return t.tiers != 0 || reachable })
+	items := r.ledger.some(func(t remainder) bool { return t.tiers != 0 || reachable })
 	defer r.ledger.update(items)
 	var keys, prefixes []*item
 	for _, it := range items {

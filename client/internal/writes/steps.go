@@ -56,7 +56,7 @@ func (t Target) deleteFromTiers(ctx context.Context, items []*item) (err error) 
 
 // tellCluster does the cluster's step for the items that have it left.
 func (w *Writer) tellCluster(ctx context.Context, items []*item) (err error) {
-	for _, kind := range []todo{{cluster: theirTiers}, {cluster: theirCopies}, {cluster: theirTiers, repeat: true}, {cluster: theirCopies, repeat: true}} {
+	for _, kind := range []remainder{{cluster: theirTiers}, {cluster: theirCopies}, {cluster: theirTiers, repeat: true}, {cluster: theirCopies, repeat: true}} {
 		var due []*item
 		for _, it := range items {
 			if it.cluster == kind.cluster && it.repeat == kind.repeat {

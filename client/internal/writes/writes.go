@@ -134,7 +134,7 @@ func (w *Writer) divide(keys []string, ledgers []*Ledger) (shares []share) {
 }
 
 func wholeShare(ledger *Ledger, batch Batch) share {
-	return share{ledger, ledger.itemsOf(batch, todo{tiers: ledger.target.allTiers(), cluster: theirCopies})}
+	return share{ledger, ledger.itemsOf(batch, remainder{tiers: ledger.target.allTiers(), cluster: theirCopies})}
 }
 
 func (w *Writer) attempt(ctx context.Context, shares []share) (err error) {
@@ -189,7 +189,7 @@ func (w *Writer) ClearPrivate() {
 func (w *Writer) clearPrivate(ledger *Ledger) {
 	if private := ledger.target.private(); private != 0 {
 		all := Batch{Prefixes: []string{ledger.target.Prefix}}
-		w.record([]share{{ledger, ledger.itemsOf(all, todo{tiers: private, local: true})}})
+		w.record([]share{{ledger, ledger.itemsOf(all, remainder{tiers: private, local: true})}})
 		w.discard(nil, all.Prefixes)
 	}
 }
