@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hotkey/hotkey/client"
+	"github.com/hotkey/hotkey/internal/clock"
 )
 
 // Config configures a Tier. It needs Namespace; all else has a default.
@@ -87,8 +88,6 @@ func (c Config) withDefaults() Config {
 	c.MaxWait = cmp.Or(c.MaxWait, 5*time.Second)
 	c.MaxLoads = cmp.Or(c.MaxLoads, 64)
 	c.Logger = cmp.Or(c.Logger, slog.Default()).With("namespace", c.Namespace)
-	// Sums of times must not overflow, and nothing runs for this long.
-	const forever = 50 * 365 * 24 * time.Hour
-	c.TTL, c.NotFoundTTL = min(c.TTL, forever), min(c.NotFoundTTL, forever)
+	c.TTL, c.NotFoundTTL = min(c.TTL, clock.Forever), min(c.NotFoundTTL, clock.Forever)
 	return c
 }

@@ -12,6 +12,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/hotkey/hotkey/internal/signal"
 )
 
 const (
@@ -94,10 +96,7 @@ func (q *Queue[T]) add(e entry[T]) {
 	if e.sequence != nil {
 		q.sequences = append(q.sequences, time.Now())
 	}
-	select {
-	case q.wake <- struct{}{}:
-	default:
-	}
+	signal.Send(q.wake)
 }
 
 // Behind reports whether more than backlog bytes wait, or a send has been

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/hotkey/hotkey/internal/signal"
 )
 
 // Peer is one run of a node.
@@ -72,10 +74,7 @@ func (m *members) set(node *memberlist.Node, alive bool) {
 	} else {
 		delete(m.alive, node.Name)
 	}
-	select {
-	case m.changed <- struct{}{}:
-	default:
-	}
+	signal.Send(m.changed)
 }
 
 func (m *members) NotifyJoin(node *memberlist.Node)   { m.set(node, true) }
