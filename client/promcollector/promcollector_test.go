@@ -69,7 +69,10 @@ func TestFiguresFollowReadsAndFaults(t *testing.T) {
 
 	cluster.Kill(0)
 	require.ErrorIs(t, good.Invalidate(t.Context(), "good:1"), client.ErrUnconfirmed)
-	require.Subset(t, gather(t, registry), map[string]float64{"hotkey_client_leased": 0, "hotkey_client_unconfirmed_invalidations": 1})
+	// The write can fail before the client has seen its link end.
+	require.EventuallyWithT(t, func(collect *assert.CollectT) {
+		require.Subset(collect, gather(collect, registry), map[string]float64{"hotkey_client_leased": 0, "hotkey_client_unconfirmed_invalidations": 1})
+	}, time.Minute, 10*time.Millisecond)
 }
 
 func TestImportsNoRedis(t *testing.T) {
