@@ -16,14 +16,15 @@ type Cluster struct {
 	// Replicas has the replica of each master, or is empty.
 	Replicas []*Server
 	t        testing.TB
+	program  Program
 	owners   [slots]*Server
 }
 
 // StartCluster starts a cluster, and waits until every master serves. The flags are for every server.
-func StartCluster(t testing.TB, flags ...string) *Cluster {
+func (p Program) StartCluster(t testing.TB, flags ...string) *Cluster {
 	t.Helper()
 	const size = 3
-	c := &Cluster{t: t}
+	c := &Cluster{t: t, program: p}
 	for i := range size {
 		s := c.start(flags)
 		add := []any{"cluster", "addslots"}
@@ -42,7 +43,7 @@ func StartCluster(t testing.TB, flags ...string) *Cluster {
 }
 
 func (c *Cluster) start(flags []string) *Server {
-	return Start(c.t, append([]string{"--cluster-enabled", "yes"}, flags...)...)
+	return c.program.Start(c.t, append([]string{"--cluster-enabled", "yes"}, flags...)...)
 }
 
 func (c *Cluster) meet(s *Server) {

@@ -63,3 +63,8 @@ func TestClusterPromotesAReplica(t *testing.T) {
 	require.Contains(t, cluster.Replicas, master)
 	require.NoError(t, cluster.Owner(slot).Client().Set(t.Context(), "key", "value", 0).Err())
 }
+
+func TestValkeyStarts(t *testing.T) {
+	t.Parallel()
+	require.Contains(t, redistest.Valkey.Start(t).Client().Info(t.Context(), "server").Val(), "valkey_version:")
+}

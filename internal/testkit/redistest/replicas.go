@@ -10,10 +10,10 @@ import (
 // StartClusterWithReplicas is StartCluster with a replica of each master. The flags
 // are for every server. Redis promotes a replica by itself after its node timeout of
 // 15 s, or that of "--cluster-node-timeout"; Promote does so at once.
-func StartClusterWithReplicas(t testing.TB, flags ...string) *Cluster {
+func (p Program) StartClusterWithReplicas(t testing.TB, flags ...string) *Cluster {
 	t.Helper()
 	flags = append([]string{"--repl-diskless-sync-delay", "0", "--repl-ping-replica-period", "1"}, flags...)
-	c := StartCluster(t, flags...)
+	c := p.StartCluster(t, flags...)
 	for range c.Masters {
 		replica := c.start(flags)
 		c.meet(replica)

@@ -15,10 +15,10 @@ type Sentinel struct {
 }
 
 // StartSentinel starts a group, and waits until it could fail over.
-func StartSentinel(t testing.TB) *Sentinel {
+func (p Program) StartSentinel(t testing.TB) *Sentinel {
 	t.Helper()
-	g := &Sentinel{Master: Start(t, "--repl-diskless-sync-delay", "0"), Sentinel: Start(t, "--sentinel")}
-	g.Replica = Start(t, "--replicaof", host, g.Master.port)
+	g := &Sentinel{Master: p.Start(t, "--repl-diskless-sync-delay", "0"), Sentinel: p.Start(t, "--sentinel")}
+	g.Replica = p.Start(t, "--replicaof", host, g.Master.port)
 	await(t, "the replica", func() error { return g.Replica.says("master_link_status:up", "info", "replication") })
 	g.Sentinel.do("sentinel", "monitor", MasterName, host, g.Master.port, 1)
 	g.Sentinel.do("sentinel", "set", MasterName, "down-after-milliseconds", 1000, "failover-timeout", 3000)

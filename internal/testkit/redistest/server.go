@@ -1,5 +1,5 @@
 // Package redistest runs real Redis servers inside a test or benchmark, on free
-// loopback ports. Without redis-server it skips the test, or fails it if CI is set.
+// loopback ports. Without the server's program it skips the test, or fails it if CI is set.
 package redistest
 
 import (
@@ -29,6 +29,7 @@ const (
 // with the test. Use it from the test's own goroutine.
 type Server struct {
 	t       testing.TB
+	program Program
 	dir     string
 	flags   []string
 	port    string
@@ -39,10 +40,10 @@ type Server struct {
 }
 
 // Start starts a server. The flags are redis-server's, such as "--maxmemory", "1mb".
-func Start(t testing.TB, flags ...string) *Server {
+func (p Program) Start(t testing.TB, flags ...string) *Server {
 	t.Helper()
-	testtool.Find(t, "redis-server")
-	s := &Server{t: t, dir: t.TempDir(), flags: flags}
+	testtool.Find(t, string(p))
+	s := &Server{t: t, program: p, dir: t.TempDir(), flags: flags}
 	t.Cleanup(s.Kill)
 	// A sentinel needs a file to keep its state in.
 	must(t, os.WriteFile(filepath.Join(s.dir, "redis.conf"), nil, 0o600))
@@ -88,7 +89,7 @@ func (s *Server) launch() error {
 		flags = append(flags, "--cluster-port", s.busPort)
 	}
 	var output strings.Builder
-	cmd := exec.Command("redis-server", flags...)
+	cmd := exec.Command(string(s.program), flags...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = s.dir, &output, &output, endWithParent()
 	if err := cmd.Start(); err != nil {
 		return err
@@ -112,7 +113,7 @@ func (s *Server) launch() error {
 		}
 	}
 	s.Kill()
-	return fmt.Errorf("redis-server did not start:\n%s%s", &output, s.log())
+	return fmt.Errorf("%s did not start:\n%s%s", s.program, &output, s.log())
 }
 
 func (s *Server) log() string {
