@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
@@ -65,7 +64,7 @@ func readDocument(r io.Reader) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, syntaxError(err)
+			return nil, syntaxError(text, err)
 		case isBlank(document.Content[0]): // a stray "---"
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second document begins; give each app a file of its own", document.Line)
@@ -95,12 +94,4 @@ func readText(r io.Reader) ([]byte, error) {
 		}
 	}
 	return text, nil
-}
-
-func syntaxError(err error) error {
-	problem := strings.TrimPrefix(err.Error(), "yaml: ")
-	if !strings.HasPrefix(problem, "line ") && !strings.Contains(problem, "anchor") {
-		problem = "line 1: " + problem // the one line that the parser does not name
-	}
-	return fmt.Errorf(`%s (not valid YAML: indent with spaces, and quote text such as "product:")`, problem)
 }
