@@ -1,4 +1,4 @@
-// Package show renders untrusted text for a terminal.
+// Package show renders untrusted text for a terminal or a chat room.
 package show
 
 import (
@@ -15,4 +15,24 @@ func Key(key string) string {
 		return strconv.Quote(key)
 	}
 	return key
+}
+
+// maxChatRunes is how much of a key a chat message shows.
+const maxChatRunes = 80
+
+// chatEscapes hides what could end a code span, and what chats act on even inside
+// one: Slack's <...> commands and entities, mentions, and links.
+var chatEscapes = strings.NewReplacer("`", `\x60`, "<", `\x3c`, ">", `\x3e`, "&", `\x26`, "@", `\x40`, "://", `:\x2f/`)
+
+// Chat returns a key as a code span that Slack and Markdown both leave as text. It
+// is quoted in Go syntax if it needs escapes, and loses its middle if it is long.
+func Chat(key string) string {
+	if runes := strings.Split(key, ""); len(runes) > maxChatRunes {
+		key = strings.Join(runes[:maxChatRunes/2], "") + "…" + strings.Join(runes[len(runes)-maxChatRunes/2:], "")
+	}
+	// Some Markdown lets a backslash escape the closing backtick.
+	if chatEscapes.Replace(key) == key && !strings.HasSuffix(key, `\`) {
+		return "`" + Key(key) + "`"
+	}
+	return "`" + chatEscapes.Replace(strconv.Quote(key)) + "`"
 }

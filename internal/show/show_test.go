@@ -1,6 +1,8 @@
 package show
 
 import (
+	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,5 +20,20 @@ func TestKey(t *testing.T) {
 		"a\u202eb\u009b": `"a\u202eb\u009b"`,
 	} {
 		require.Equal(t, want, Key(key))
+	}
+}
+
+func TestChat(t *testing.T) {
+	require.Equal(t, "`product:*_42_*`", Chat("product:*_42_*"))
+	require.Equal(t, "`list:"+strings.Repeat("é", 35)+"…"+strings.Repeat("é", 37)+":42`", Chat("list:"+strings.Repeat("é", 2000)+":42"))
+
+	for _, key := range []string{"<!channel>", "@here", "a`*b*`c", "<https://example.com|press>", "&lt;", "a\n# b", "\xff", `a\`, ""} {
+		span := Chat(key)
+		inside := span[1 : len(span)-1]
+		require.Equal(t, "`"+inside+"`", span)
+		require.NotRegexp(t, "[`<>&@\n]|://", inside)
+		unquoted, err := strconv.Unquote(inside)
+		require.NoError(t, err)
+		require.Equal(t, key, unquoted)
 	}
 }
