@@ -14,6 +14,8 @@ const (
 	MinWindow = 100 * time.Millisecond
 	MaxWindow = 24 * time.Hour
 	MaxHold   = 30 * 24 * time.Hour
+	// MaxBytesThreshold is more than any key is read in a window.
+	MaxBytesThreshold = 1 << 50
 )
 
 // The built-in rule, which also supplies the fields that a rule omits.
@@ -21,6 +23,8 @@ const (
 	DefaultThreshold = 1000
 	DefaultWindow    = 10 * time.Second
 	DefaultHold      = time.Minute
+	// DefaultBytesThreshold is in bytes read within a window.
+	DefaultBytesThreshold = 64 << 20
 )
 
 // Countable reports whether a key can be counted.
@@ -82,6 +86,29 @@ type Rule struct {
 	Hold  time.Duration
 	Mode  Mode
 	Limit Limit
+	// A key turns heavy at WriteThreshold writes, or BytesThreshold bytes read, within
+	// Window. It is then listed, but not hot. Compile leaves zeros here: use ThresholdOf.
+	WriteThreshold uint32
+	BytesThreshold uint64
+}
+
+// ThresholdOf returns the threshold of a measure. By default that of writes is
+// Threshold, and that of bytes DefaultBytesThreshold.
+func (r *Rule) ThresholdOf(m Measure) uint64 {
+	switch m {
+	case Writes:
+		return uint64(cmp.Or(r.WriteThreshold, r.Threshold))
+	case Bytes:
+		return cmp.Or(r.BytesThreshold, DefaultBytesThreshold)
+	default:
+		return uint64(r.Threshold)
+	}
+}
+
+// Large reports whether reads of a value of that size can make a key heavy before
+// they make it hot. Clients report the bytes of other values only for hot keys.
+func (r *Rule) Large(size uint32) bool {
+	return uint64(size)*uint64(r.Threshold) >= r.ThresholdOf(Bytes)
 }
 
 // Selector names the keys of the rule, such as `prefix "product:"`.
@@ -135,6 +162,8 @@ func (r Rule) fault() (field, problem string) {
 		return "window", fmt.Sprintf("%v is not a multiple of 10ms", r.Window)
 	case r.Hold < 0 || r.Hold > MaxHold:
 		return "hold", fmt.Sprintf("%v is not between 0 and 720h", r.Hold)
+	case r.BytesThreshold > MaxBytesThreshold:
+		return "bytes_threshold", "more than 1 PiB"
 	case r.Mode > ModeIgnore:
 		return "mode", "not cache, observe or ignore"
 	case !limited && r.Limit.Burst > 0:

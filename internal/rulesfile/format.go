@@ -12,7 +12,7 @@ import (
 )
 
 // Format returns text that Parse reads back as the same file. It spells out the
-// defaults, and is safe to print on a terminal.
+// defaults of reads, and is safe to print on a terminal.
 func Format(file File) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "app: %s\n", file.App)
@@ -35,6 +35,12 @@ func Format(file File) string {
 		if rule.Limit.Count > 0 {
 			fmt.Fprintf(&b, "    limit: %s\n    burst: %d\n", FormatLimit(rule.Limit), rule.Limit.Burst)
 		}
+		if rule.WriteThreshold > 0 {
+			fmt.Fprintf(&b, "    write_threshold: %d\n", rule.WriteThreshold)
+		}
+		if rule.BytesThreshold > 0 {
+			fmt.Fprintf(&b, "    bytes_threshold: %s\n", FormatBytes(rule.BytesThreshold))
+		}
 	}
 	return b.String()
 }
@@ -51,6 +57,18 @@ func quote(key string) string {
 // FormatDuration spells a duration as people write it: 1m, not 1m0s.
 func FormatDuration(d time.Duration) string {
 	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
+}
+
+// FormatBytes spells a size exactly, in the largest unit that divides it: 64MiB.
+func FormatBytes(bytes uint64) string {
+	unit := "B"
+	for _, next := range []string{"KiB", "MiB", "GiB", "TiB", "PiB"} {
+		if bytes == 0 || bytes%1024 != 0 {
+			break
+		}
+		bytes, unit = bytes/1024, next
+	}
+	return fmt.Sprint(bytes, unit)
 }
 
 // FormatLimit spells a limit without its burst, such as 500/s.

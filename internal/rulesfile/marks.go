@@ -9,7 +9,7 @@ import (
 
 // The YAML parser builds a whole document before we see any of it, at some
 // hundreds of bytes for each item. So a file's items are bounded first, by the
-// marks that could begin one. A rule needs up to 20.
+// marks that could begin one. A rule needs up to 24.
 const (
 	marksPerRule = 100
 	maxMarks     = 2 * marksPerRule * detector.MaxRules

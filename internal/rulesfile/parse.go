@@ -37,7 +37,7 @@ func parseRules(nodes []*yaml.Node) (*detector.Rules, error) {
 	sections := make([]*section, len(nodes))
 	list := make([]detector.Rule, len(nodes))
 	for i, node := range nodes {
-		s := newSection(node, "a rule", "key", "prefix", "threshold", "window", "hold", "mode", "limit", "burst")
+		s := newSection(node, "a rule", "key", "prefix", "threshold", "window", "hold", "mode", "limit", "burst", "write_threshold", "bytes_threshold")
 		if sections[i], list[i] = s, parseRule(s); s.err != nil {
 			return nil, s.err
 		}
@@ -60,6 +60,9 @@ func parseRule(s *section) detector.Rule {
 		Hold:      field(s, "hold", parseDuration),
 		Mode:      field(s, "mode", parseMode),
 		Limit:     field(s, "limit", parseLimit),
+
+		WriteThreshold: field(s, "write_threshold", parseCount),
+		BytesThreshold: field(s, "bytes_threshold", parseBytes),
 	}
 	rule.Limit.Burst = field(s, "burst", parseCount)
 	switch {

@@ -25,6 +25,22 @@ rules:
 
 func parse(text string) (File, error) { return Parse("r.yaml", strings.NewReader(text)) }
 
+func TestThresholdsOfWritesAndBytesSurviveFormatting(t *testing.T) {
+	for text, bytes := range map[string]uint64{"64MiB": 64 << 20, "1.5 GiB": 3 << 29, "10MB": 10_000_000, "1025": 1025} {
+		file, err := parse(clean + "    write_threshold: 50\n    bytes_threshold: " + text + "\n")
+		require.NoError(t, err)
+		file, err = parse(Format(file))
+		require.NoError(t, err)
+		rule := file.Rules.Match("café:1")
+		require.EqualValues(t, 50, rule.ThresholdOf(detector.Writes))
+		require.Equal(t, bytes, rule.ThresholdOf(detector.Bytes))
+	}
+	for _, text := range []string{"0", "-1", "lots", "2PiB"} {
+		_, err := parse(clean + "    bytes_threshold: " + text + "\n")
+		require.ErrorContains(t, err, "line 11: bytes_threshold: ")
+	}
+}
+
 func TestReadsAFileHoweverItWasSaved(t *testing.T) {
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	require.NoError(t, err)

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/hotkey/hotkey/detector"
 )
 
@@ -23,6 +25,14 @@ func parseNumber(text string, lowest, highest uint64) (uint64, error) {
 func parseCount(text string) (uint32, error) {
 	count, err := parseNumber(text, 1, math.MaxUint32)
 	return uint32(count), err
+}
+
+func parseBytes(text string) (uint64, error) {
+	bytes, err := humanize.ParseBytes(text)
+	if err != nil || bytes == 0 || bytes > detector.MaxBytesThreshold {
+		return 0, fmt.Errorf("%.40q is not a size from 1 byte to 1 PiB, such as 64MiB", text)
+	}
+	return bytes, nil
 }
 
 func parseDuration(text string) (time.Duration, error) {

@@ -25,13 +25,25 @@ func EncodeRule(rule detector.Rule) *pb.Rule {
 		Window:    durationpb.New(rule.Window),
 		Hold:      durationpb.New(rule.Hold),
 		Mode:      EncodeMode(rule.Mode),
+		Limit:     EncodeLimit(rule.Limit),
 	}
 	encoded.Key, encoded.KeyBytes = Twin(rule.Key)
 	encoded.Prefix, encoded.PrefixBytes = Twin(rule.Prefix)
-	if limit := rule.Limit; limit.Count > 0 {
-		encoded.Limit = &pb.Limit{Count: limit.Count, Per: durationpb.New(limit.Per), Burst: limit.Burst}
+	if rule.WriteThreshold != 0 {
+		encoded.WriteThreshold = &rule.WriteThreshold
+	}
+	if rule.BytesThreshold != 0 {
+		encoded.BytesThreshold = &rule.BytesThreshold
 	}
 	return encoded
+}
+
+// EncodeLimit converts a limit. It returns nil for none.
+func EncodeLimit(limit detector.Limit) *pb.Limit {
+	if limit.Count == 0 {
+		return nil
+	}
+	return &pb.Limit{Count: limit.Count, Per: durationpb.New(limit.Per), Burst: limit.Burst}
 }
 
 // EncodeRules converts all the rules of an app.
@@ -53,6 +65,9 @@ func DecodeRule(rule *pb.Rule) detector.Rule {
 		Hold:      rule.GetHold().AsDuration(),
 		Mode:      DecodeMode(rule.GetMode()),
 		Limit:     detector.Limit{Count: limit.GetCount(), Per: limit.GetPer().AsDuration(), Burst: limit.GetBurst()},
+
+		WriteThreshold: rule.GetWriteThreshold(),
+		BytesThreshold: rule.GetBytesThreshold(),
 	}
 }
 
@@ -75,6 +90,10 @@ func ambiguity(encoded *pb.Rule, rule detector.Rule) (field, problem string) {
 	switch {
 	case encoded.Threshold != nil && rule.Threshold == 0:
 		return "threshold", zero
+	case encoded.WriteThreshold != nil && rule.WriteThreshold == 0:
+		return "write_threshold", zero
+	case encoded.BytesThreshold != nil && rule.BytesThreshold == 0:
+		return "bytes_threshold", zero
 	case encoded.GetWindow() != nil && rule.Window == 0:
 		return "window", zero
 	case encoded.GetHold() != nil && rule.Hold == 0:

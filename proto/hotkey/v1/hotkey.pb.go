@@ -144,8 +144,12 @@ type Access struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Key      string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	KeyBytes []byte                 `protobuf:"bytes,2,opt,name=key_bytes,json=keyBytes,proto3" json:"key_bytes,omitempty"`
-	// 1 if omitted; at most 4,294,967,295.
-	Count         *uint64 `protobuf:"varint,3,opt,name=count,proto3,oneof" json:"count,omitempty"`
+	// Reads; at most 4,294,967,295. If omitted it is 1, or 0 beside writes.
+	Count *uint64 `protobuf:"varint,3,opt,name=count,proto3,oneof" json:"count,omitempty"`
+	// Writes, but not those that are also invalidated: Invalidate counts them.
+	Writes uint32 `protobuf:"varint,4,opt,name=writes,proto3" json:"writes,omitempty"`
+	// The bytes of the value, or 0 if that is not known. Each read counts that many.
+	Size          uint32 `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -201,10 +205,26 @@ func (x *Access) GetCount() uint64 {
 	return 0
 }
 
+func (x *Access) GetWrites() uint32 {
+	if x != nil {
+		return x.Writes
+	}
+	return 0
+}
+
+func (x *Access) GetSize() uint32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
 type ReportRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
-	Accesses      []*Access              `protobuf:"bytes,2,rep,name=accesses,proto3" json:"accesses,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	App      string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Accesses []*Access              `protobuf:"bytes,2,rep,name=accesses,proto3" json:"accesses,omitempty"`
+	// Names the sender in episodes, in at most 200 bytes. The default is its IP address.
+	Client        string `protobuf:"bytes,3,opt,name=client,proto3" json:"client,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -251,6 +271,13 @@ func (x *ReportRequest) GetAccesses() []*Access {
 		return x.Accesses
 	}
 	return nil
+}
+
+func (x *ReportRequest) GetClient() string {
+	if x != nil {
+		return x.Client
+	}
+	return ""
 }
 
 type ReportResponse struct {
@@ -347,10 +374,22 @@ type WatchResponse struct {
 	Type     EventType              `protobuf:"varint,1,opt,name=type,proto3,enum=hotkey.v1.EventType" json:"type,omitempty"`
 	Key      string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	KeyBytes []byte                 `protobuf:"bytes,3,opt,name=key_bytes,json=keyBytes,proto3" json:"key_bytes,omitempty"`
-	// For the keys before SYNCED: when this node learned of the key, or of its mode.
+	// When it happened, also for the keys before SYNCED.
 	Time *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=time,proto3" json:"time,omitempty"`
 	// The mode of the key's rule. Cache a hot key only under MODE_CACHE.
-	Mode          Mode `protobuf:"varint,5,opt,name=mode,proto3,enum=hotkey.v1.Mode" json:"mode,omitempty"`
+	Mode Mode `protobuf:"varint,5,opt,name=mode,proto3,enum=hotkey.v1.Mode" json:"mode,omitempty"`
+	// For HOT and COOLED: when the key turned hot. It is the same on every node, and
+	// outlasts a change of owner, so it tells a repeated event from a new one.
+	Since *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=since,proto3" json:"since,omitempty"`
+	// For HOT and COOLED: the key's rule turns it hot at threshold reads within window.
+	Threshold uint32               `protobuf:"varint,7,opt,name=threshold,proto3" json:"threshold,omitempty"`
+	Window    *durationpb.Duration `protobuf:"bytes,8,opt,name=window,proto3" json:"window,omitempty"`
+	// For HOT: reads a second as the key turned hot.
+	Rate float64 `protobuf:"fixed64,9,opt,name=rate,proto3" json:"rate,omitempty"`
+	// For HOT: up to three clients that had read it most by then, busiest first.
+	Clients []*ClientCount `protobuf:"bytes,10,rep,name=clients,proto3" json:"clients,omitempty"`
+	// For HOT and COOLED: a pin made the key hot, and not its reads.
+	Pinned        bool `protobuf:"varint,11,opt,name=pinned,proto3" json:"pinned,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -420,11 +459,57 @@ func (x *WatchResponse) GetMode() Mode {
 	return Mode_MODE_UNSPECIFIED
 }
 
+func (x *WatchResponse) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetThreshold() uint32 {
+	if x != nil {
+		return x.Threshold
+	}
+	return 0
+}
+
+func (x *WatchResponse) GetWindow() *durationpb.Duration {
+	if x != nil {
+		return x.Window
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetRate() float64 {
+	if x != nil {
+		return x.Rate
+	}
+	return 0
+}
+
+func (x *WatchResponse) GetClients() []*ClientCount {
+	if x != nil {
+		return x.Clients
+	}
+	return nil
+}
+
+func (x *WatchResponse) GetPinned() bool {
+	if x != nil {
+		return x.Pinned
+	}
+	return false
+}
+
 type ListHotKeysRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	App   string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
 	// The most keys in each list; 0 for all.
-	Limit         uint32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	Limit uint32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	// If set, keys has the heavy keys as well as the hot ones, ranked by the rate of
+	// this measure. A key is heavy once its writes or its bytes read reach their
+	// threshold, which does not make it hot.
+	By            Measure `protobuf:"varint,3,opt,name=by,proto3,enum=hotkey.v1.Measure" json:"by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -473,22 +558,51 @@ func (x *ListHotKeysRequest) GetLimit() uint32 {
 	return 0
 }
 
+func (x *ListHotKeysRequest) GetBy() Measure {
+	if x != nil {
+		return x.By
+	}
+	return Measure_MEASURE_UNSPECIFIED
+}
+
 type KeyCount struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Key      string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	KeyBytes []byte                 `protobuf:"bytes,2,opt,name=key_bytes,json=keyBytes,proto3" json:"key_bytes,omitempty"`
-	// The sum of the key's window.
+	// The reads in the key's window.
 	Count     uint64               `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
 	Threshold uint32               `protobuf:"varint,4,opt,name=threshold,proto3" json:"threshold,omitempty"`
 	Window    *durationpb.Duration `protobuf:"bytes,5,opt,name=window,proto3" json:"window,omitempty"`
 	// Reads a second, over the last fifth of the window or so.
-	Rate   float64              `protobuf:"fixed64,6,opt,name=rate,proto3" json:"rate,omitempty"`
-	Owner  string               `protobuf:"bytes,7,opt,name=owner,proto3" json:"owner,omitempty"`
-	Pinned bool                 `protobuf:"varint,8,opt,name=pinned,proto3" json:"pinned,omitempty"`
-	Mode   Mode                 `protobuf:"varint,9,opt,name=mode,proto3,enum=hotkey.v1.Mode" json:"mode,omitempty"`
+	Rate   float64 `protobuf:"fixed64,6,opt,name=rate,proto3" json:"rate,omitempty"`
+	Owner  string  `protobuf:"bytes,7,opt,name=owner,proto3" json:"owner,omitempty"`
+	Pinned bool    `protobuf:"varint,8,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	Mode   Mode    `protobuf:"varint,9,opt,name=mode,proto3,enum=hotkey.v1.Mode" json:"mode,omitempty"`
+	// How long the key has been hot, or else heavy.
 	HotFor *durationpb.Duration `protobuf:"bytes,10,opt,name=hot_for,json=hotFor,proto3" json:"hot_for,omitempty"`
 	// How long the key stays hot with no more reads. Unset while it is pinned.
-	CoolsIn       *durationpb.Duration `protobuf:"bytes,11,opt,name=cools_in,json=coolsIn,proto3" json:"cools_in,omitempty"`
+	CoolsIn *durationpb.Duration `protobuf:"bytes,11,opt,name=cools_in,json=coolsIn,proto3" json:"cools_in,omitempty"`
+	// False for a key that is only heavy or warm.
+	Hot bool `protobuf:"varint,12,opt,name=hot,proto3" json:"hot,omitempty"`
+	// The thresholds that the key has reached within its rule's hold.
+	Reached []Measure `protobuf:"varint,13,rep,packed,name=reached,proto3,enum=hotkey.v1.Measure" json:"reached,omitempty"`
+	// As count, rate and threshold, for writes.
+	Writes         uint64  `protobuf:"varint,14,opt,name=writes,proto3" json:"writes,omitempty"`
+	WriteRate      float64 `protobuf:"fixed64,15,opt,name=write_rate,json=writeRate,proto3" json:"write_rate,omitempty"`
+	WriteThreshold uint32  `protobuf:"varint,16,opt,name=write_threshold,json=writeThreshold,proto3" json:"write_threshold,omitempty"`
+	// As count, rate and threshold, for bytes read.
+	Bytes          uint64  `protobuf:"varint,17,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	ByteRate       float64 `protobuf:"fixed64,18,opt,name=byte_rate,json=byteRate,proto3" json:"byte_rate,omitempty"`
+	BytesThreshold uint64  `protobuf:"varint,19,opt,name=bytes_threshold,json=bytesThreshold,proto3" json:"bytes_threshold,omitempty"`
+	// The bytes of the value as last reported, or 0 if that is not known.
+	Size uint32 `protobuf:"varint,20,opt,name=size,proto3" json:"size,omitempty"`
+	// The limit of the key's rule, if it has one.
+	Limit *Limit `protobuf:"bytes,21,opt,name=limit,proto3" json:"limit,omitempty"`
+	// Calls of Allow a second that the limit admits and refuses, over all clients.
+	AdmittedRate float64 `protobuf:"fixed64,22,opt,name=admitted_rate,json=admittedRate,proto3" json:"admitted_rate,omitempty"`
+	RefusedRate  float64 `protobuf:"fixed64,23,opt,name=refused_rate,json=refusedRate,proto3" json:"refused_rate,omitempty"`
+	// Reads a second that clients serve from their own memory.
+	LocalRate     float64 `protobuf:"fixed64,24,opt,name=local_rate,json=localRate,proto3" json:"local_rate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -600,13 +714,107 @@ func (x *KeyCount) GetCoolsIn() *durationpb.Duration {
 	return nil
 }
 
+func (x *KeyCount) GetHot() bool {
+	if x != nil {
+		return x.Hot
+	}
+	return false
+}
+
+func (x *KeyCount) GetReached() []Measure {
+	if x != nil {
+		return x.Reached
+	}
+	return nil
+}
+
+func (x *KeyCount) GetWrites() uint64 {
+	if x != nil {
+		return x.Writes
+	}
+	return 0
+}
+
+func (x *KeyCount) GetWriteRate() float64 {
+	if x != nil {
+		return x.WriteRate
+	}
+	return 0
+}
+
+func (x *KeyCount) GetWriteThreshold() uint32 {
+	if x != nil {
+		return x.WriteThreshold
+	}
+	return 0
+}
+
+func (x *KeyCount) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *KeyCount) GetByteRate() float64 {
+	if x != nil {
+		return x.ByteRate
+	}
+	return 0
+}
+
+func (x *KeyCount) GetBytesThreshold() uint64 {
+	if x != nil {
+		return x.BytesThreshold
+	}
+	return 0
+}
+
+func (x *KeyCount) GetSize() uint32 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *KeyCount) GetLimit() *Limit {
+	if x != nil {
+		return x.Limit
+	}
+	return nil
+}
+
+func (x *KeyCount) GetAdmittedRate() float64 {
+	if x != nil {
+		return x.AdmittedRate
+	}
+	return 0
+}
+
+func (x *KeyCount) GetRefusedRate() float64 {
+	if x != nil {
+		return x.RefusedRate
+	}
+	return 0
+}
+
+func (x *KeyCount) GetLocalRate() float64 {
+	if x != nil {
+		return x.LocalRate
+	}
+	return 0
+}
+
 type ListHotKeysResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Keys  []*KeyCount            `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
 	// The busiest keys that are not hot, but at half their threshold or more.
 	WarmKeys []*KeyCount `protobuf:"bytes,2,rep,name=warm_keys,json=warmKeys,proto3" json:"warm_keys,omitempty"`
 	// Nodes that did not answer. Their hot keys are listed without counts.
-	Unreachable   []string `protobuf:"bytes,3,rep,name=unreachable,proto3" json:"unreachable,omitempty"`
+	Unreachable []string `protobuf:"bytes,3,rep,name=unreachable,proto3" json:"unreachable,omitempty"`
+	// How many keys are hot, and how many only heavy, whatever the request's limit.
+	HotCount      uint32 `protobuf:"varint,4,opt,name=hot_count,json=hotCount,proto3" json:"hot_count,omitempty"`
+	HeavyCount    uint32 `protobuf:"varint,5,opt,name=heavy_count,json=heavyCount,proto3" json:"heavy_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -662,6 +870,403 @@ func (x *ListHotKeysResponse) GetUnreachable() []string {
 	return nil
 }
 
+func (x *ListHotKeysResponse) GetHotCount() uint32 {
+	if x != nil {
+		return x.HotCount
+	}
+	return 0
+}
+
+func (x *ListHotKeysResponse) GetHeavyCount() uint32 {
+	if x != nil {
+		return x.HeavyCount
+	}
+	return 0
+}
+
+type ListEpisodesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	App   string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	// If set, only the episodes of this key.
+	Key      string `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	KeyBytes []byte `protobuf:"bytes,3,opt,name=key_bytes,json=keyBytes,proto3" json:"key_bytes,omitempty"`
+	// If set, only those of keys that contain this text, taken literally.
+	Contains string `protobuf:"bytes,4,opt,name=contains,proto3" json:"contains,omitempty"`
+	// If set, only those that had not ended by since, and had started before until.
+	Since *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=since,proto3" json:"since,omitempty"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=until,proto3" json:"until,omitempty"`
+	// The most episodes in the answer: 100 if omitted, and never more than 1,000.
+	// A shorter page need not be the last.
+	PageSize uint32 `protobuf:"varint,7,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	// The next_page_token of the page before, with the other fields as they were.
+	PageToken     string `protobuf:"bytes,8,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListEpisodesRequest) Reset() {
+	*x = ListEpisodesRequest{}
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListEpisodesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListEpisodesRequest) ProtoMessage() {}
+
+func (x *ListEpisodesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListEpisodesRequest.ProtoReflect.Descriptor instead.
+func (*ListEpisodesRequest) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ListEpisodesRequest) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *ListEpisodesRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *ListEpisodesRequest) GetKeyBytes() []byte {
+	if x != nil {
+		return x.KeyBytes
+	}
+	return nil
+}
+
+func (x *ListEpisodesRequest) GetContains() string {
+	if x != nil {
+		return x.Contains
+	}
+	return ""
+}
+
+func (x *ListEpisodesRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ListEpisodesRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
+}
+
+func (x *ListEpisodesRequest) GetPageSize() uint32 {
+	if x != nil {
+		return x.PageSize
+	}
+	return 0
+}
+
+func (x *ListEpisodesRequest) GetPageToken() string {
+	if x != nil {
+		return x.PageToken
+	}
+	return ""
+}
+
+type ListEpisodesResponse struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Episodes []*Episode             `protobuf:"bytes,1,rep,name=episodes,proto3" json:"episodes,omitempty"`
+	// Empty on the last page.
+	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
+	// Nodes that did not answer. Every node stores every episode that it hears of,
+	// so one of them costs nothing.
+	Unreachable []string `protobuf:"bytes,3,rep,name=unreachable,proto3" json:"unreachable,omitempty"`
+	// Nodes that answered but store no history, each as "name: why". If none
+	// stores, only running episodes are listed.
+	NotStoring    []string `protobuf:"bytes,4,rep,name=not_storing,json=notStoring,proto3" json:"not_storing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListEpisodesResponse) Reset() {
+	*x = ListEpisodesResponse{}
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListEpisodesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListEpisodesResponse) ProtoMessage() {}
+
+func (x *ListEpisodesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListEpisodesResponse.ProtoReflect.Descriptor instead.
+func (*ListEpisodesResponse) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ListEpisodesResponse) GetEpisodes() []*Episode {
+	if x != nil {
+		return x.Episodes
+	}
+	return nil
+}
+
+func (x *ListEpisodesResponse) GetNextPageToken() string {
+	if x != nil {
+		return x.NextPageToken
+	}
+	return ""
+}
+
+func (x *ListEpisodesResponse) GetUnreachable() []string {
+	if x != nil {
+		return x.Unreachable
+	}
+	return nil
+}
+
+func (x *ListEpisodesResponse) GetNotStoring() []string {
+	if x != nil {
+		return x.NotStoring
+	}
+	return nil
+}
+
+type ListTotalsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTotalsRequest) Reset() {
+	*x = ListTotalsRequest{}
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTotalsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTotalsRequest) ProtoMessage() {}
+
+func (x *ListTotalsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTotalsRequest.ProtoReflect.Descriptor instead.
+func (*ListTotalsRequest) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ListTotalsRequest) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+// Totals is an app's traffic during one step. Each rate is for a second.
+type Totals struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The end of the step.
+	Time    *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	HotKeys uint32                 `protobuf:"varint,2,opt,name=hot_keys,json=hotKeys,proto3" json:"hot_keys,omitempty"`
+	// Of all keys.
+	ReadRate  float64 `protobuf:"fixed64,3,opt,name=read_rate,json=readRate,proto3" json:"read_rate,omitempty"`
+	WriteRate float64 `protobuf:"fixed64,4,opt,name=write_rate,json=writeRate,proto3" json:"write_rate,omitempty"`
+	// The part of read_rate that went to hot keys.
+	HotReadRate float64 `protobuf:"fixed64,5,opt,name=hot_read_rate,json=hotReadRate,proto3" json:"hot_read_rate,omitempty"`
+	// Of the caches of the linked clients.
+	HitRate  float64 `protobuf:"fixed64,6,opt,name=hit_rate,json=hitRate,proto3" json:"hit_rate,omitempty"`
+	MissRate float64 `protobuf:"fixed64,7,opt,name=miss_rate,json=missRate,proto3" json:"miss_rate,omitempty"`
+	// Calls of Allow that limits refused.
+	RefusedRate   float64 `protobuf:"fixed64,8,opt,name=refused_rate,json=refusedRate,proto3" json:"refused_rate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Totals) Reset() {
+	*x = Totals{}
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Totals) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Totals) ProtoMessage() {}
+
+func (x *Totals) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Totals.ProtoReflect.Descriptor instead.
+func (*Totals) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Totals) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Totals) GetHotKeys() uint32 {
+	if x != nil {
+		return x.HotKeys
+	}
+	return 0
+}
+
+func (x *Totals) GetReadRate() float64 {
+	if x != nil {
+		return x.ReadRate
+	}
+	return 0
+}
+
+func (x *Totals) GetWriteRate() float64 {
+	if x != nil {
+		return x.WriteRate
+	}
+	return 0
+}
+
+func (x *Totals) GetHotReadRate() float64 {
+	if x != nil {
+		return x.HotReadRate
+	}
+	return 0
+}
+
+func (x *Totals) GetHitRate() float64 {
+	if x != nil {
+		return x.HitRate
+	}
+	return 0
+}
+
+func (x *Totals) GetMissRate() float64 {
+	if x != nil {
+		return x.MissRate
+	}
+	return 0
+}
+
+func (x *Totals) GetRefusedRate() float64 {
+	if x != nil {
+		return x.RefusedRate
+	}
+	return 0
+}
+
+type ListTotalsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Step  *durationpb.Duration   `protobuf:"bytes,1,opt,name=step,proto3" json:"step,omitempty"`
+	// Oldest first. Nodes keep these in memory, so a node that restarts or does not
+	// answer takes its share of the reads and writes with it.
+	Totals        []*Totals `protobuf:"bytes,2,rep,name=totals,proto3" json:"totals,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListTotalsResponse) Reset() {
+	*x = ListTotalsResponse{}
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListTotalsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListTotalsResponse) ProtoMessage() {}
+
+func (x *ListTotalsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListTotalsResponse.ProtoReflect.Descriptor instead.
+func (*ListTotalsResponse) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *ListTotalsResponse) GetStep() *durationpb.Duration {
+	if x != nil {
+		return x.Step
+	}
+	return nil
+}
+
+func (x *ListTotalsResponse) GetTotals() []*Totals {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
 type ExplainRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
@@ -673,7 +1278,7 @@ type ExplainRequest struct {
 
 func (x *ExplainRequest) Reset() {
 	*x = ExplainRequest{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[8]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +1290,7 @@ func (x *ExplainRequest) String() string {
 func (*ExplainRequest) ProtoMessage() {}
 
 func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[8]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +1303,7 @@ func (x *ExplainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainRequest.ProtoReflect.Descriptor instead.
 func (*ExplainRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{8}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ExplainRequest) GetApp() string {
@@ -734,14 +1339,16 @@ type ExplainResponse struct {
 	Partition uint32 `protobuf:"varint,6,opt,name=partition,proto3" json:"partition,omitempty"`
 	// The count may be too low: within the key's window, the owner's table was
 	// full and dropped counts of this app.
-	Evicting      bool `protobuf:"varint,7,opt,name=evicting,proto3" json:"evicting,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Evicting bool `protobuf:"varint,7,opt,name=evicting,proto3" json:"evicting,omitempty"`
+	// The key is written so often that a cache gains little. reason says so too.
+	WrittenTooOften bool `protobuf:"varint,8,opt,name=written_too_often,json=writtenTooOften,proto3" json:"written_too_often,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ExplainResponse) Reset() {
 	*x = ExplainResponse{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[9]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -753,7 +1360,7 @@ func (x *ExplainResponse) String() string {
 func (*ExplainResponse) ProtoMessage() {}
 
 func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[9]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -766,7 +1373,7 @@ func (x *ExplainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainResponse.ProtoReflect.Descriptor instead.
 func (*ExplainResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{9}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ExplainResponse) GetHot() bool {
@@ -818,6 +1425,13 @@ func (x *ExplainResponse) GetEvicting() bool {
 	return false
 }
 
+func (x *ExplainResponse) GetWrittenTooOften() bool {
+	if x != nil {
+		return x.WrittenTooOften
+	}
+	return false
+}
+
 type ListMembersRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -826,7 +1440,7 @@ type ListMembersRequest struct {
 
 func (x *ListMembersRequest) Reset() {
 	*x = ListMembersRequest{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[10]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -838,7 +1452,7 @@ func (x *ListMembersRequest) String() string {
 func (*ListMembersRequest) ProtoMessage() {}
 
 func (x *ListMembersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[10]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -851,7 +1465,7 @@ func (x *ListMembersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMembersRequest.ProtoReflect.Descriptor instead.
 func (*ListMembersRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{10}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{15}
 }
 
 type Member struct {
@@ -870,7 +1484,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[11]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +1496,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[11]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +1509,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{11}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Member) GetName() string {
@@ -959,13 +1573,15 @@ type ListMembersResponse struct {
 	Missing []*Member `protobuf:"bytes,3,rep,name=missing,proto3" json:"missing,omitempty"`
 	// What these missing nodes cost, in words for an operator. Empty if there are none.
 	MissingEffect string `protobuf:"bytes,4,opt,name=missing_effect,json=missingEffect,proto3" json:"missing_effect,omitempty"`
+	// Why rules and pins cannot be changed at present. Empty if they can.
+	RulesBlocked  string `protobuf:"bytes,5,opt,name=rules_blocked,json=rulesBlocked,proto3" json:"rules_blocked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListMembersResponse) Reset() {
 	*x = ListMembersResponse{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[12]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1593,7 @@ func (x *ListMembersResponse) String() string {
 func (*ListMembersResponse) ProtoMessage() {}
 
 func (x *ListMembersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[12]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1606,7 @@ func (x *ListMembersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMembersResponse.ProtoReflect.Descriptor instead.
 func (*ListMembersResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{12}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ListMembersResponse) GetCluster() string {
@@ -1021,6 +1637,13 @@ func (x *ListMembersResponse) GetMissingEffect() string {
 	return ""
 }
 
+func (x *ListMembersResponse) GetRulesBlocked() string {
+	if x != nil {
+		return x.RulesBlocked
+	}
+	return ""
+}
+
 type ForgetMemberRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1030,7 +1653,7 @@ type ForgetMemberRequest struct {
 
 func (x *ForgetMemberRequest) Reset() {
 	*x = ForgetMemberRequest{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[13]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1042,7 +1665,7 @@ func (x *ForgetMemberRequest) String() string {
 func (*ForgetMemberRequest) ProtoMessage() {}
 
 func (x *ForgetMemberRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[13]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1055,7 +1678,7 @@ func (x *ForgetMemberRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetMemberRequest.ProtoReflect.Descriptor instead.
 func (*ForgetMemberRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{13}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ForgetMemberRequest) GetName() string {
@@ -1073,7 +1696,7 @@ type ForgetMemberResponse struct {
 
 func (x *ForgetMemberResponse) Reset() {
 	*x = ForgetMemberResponse{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[14]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +1708,7 @@ func (x *ForgetMemberResponse) String() string {
 func (*ForgetMemberResponse) ProtoMessage() {}
 
 func (x *ForgetMemberResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[14]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1721,7 @@ func (x *ForgetMemberResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForgetMemberResponse.ProtoReflect.Descriptor instead.
 func (*ForgetMemberResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{14}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{19}
 }
 
 type ListAppsRequest struct {
@@ -1109,7 +1732,7 @@ type ListAppsRequest struct {
 
 func (x *ListAppsRequest) Reset() {
 	*x = ListAppsRequest{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[15]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1121,7 +1744,7 @@ func (x *ListAppsRequest) String() string {
 func (*ListAppsRequest) ProtoMessage() {}
 
 func (x *ListAppsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[15]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1134,7 +1757,7 @@ func (x *ListAppsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAppsRequest.ProtoReflect.Descriptor instead.
 func (*ListAppsRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{15}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{20}
 }
 
 type ListAppsResponse struct {
@@ -1146,7 +1769,7 @@ type ListAppsResponse struct {
 
 func (x *ListAppsResponse) Reset() {
 	*x = ListAppsResponse{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[16]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1781,7 @@ func (x *ListAppsResponse) String() string {
 func (*ListAppsResponse) ProtoMessage() {}
 
 func (x *ListAppsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[16]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1171,7 +1794,7 @@ func (x *ListAppsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAppsResponse.ProtoReflect.Descriptor instead.
 func (*ListAppsResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{16}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListAppsResponse) GetApps() []string {
@@ -1190,7 +1813,7 @@ type ListClientsRequest struct {
 
 func (x *ListClientsRequest) Reset() {
 	*x = ListClientsRequest{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[17]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1202,7 +1825,7 @@ func (x *ListClientsRequest) String() string {
 func (*ListClientsRequest) ProtoMessage() {}
 
 func (x *ListClientsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[17]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1215,7 +1838,7 @@ func (x *ListClientsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClientsRequest.ProtoReflect.Descriptor instead.
 func (*ListClientsRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{17}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListClientsRequest) GetApp() string {
@@ -1244,7 +1867,7 @@ type ClientInfo struct {
 
 func (x *ClientInfo) Reset() {
 	*x = ClientInfo{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[18]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1256,7 +1879,7 @@ func (x *ClientInfo) String() string {
 func (*ClientInfo) ProtoMessage() {}
 
 func (x *ClientInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[18]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1269,7 +1892,7 @@ func (x *ClientInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientInfo.ProtoReflect.Descriptor instead.
 func (*ClientInfo) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{18}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ClientInfo) GetName() string {
@@ -1337,7 +1960,7 @@ type ListClientsResponse struct {
 
 func (x *ListClientsResponse) Reset() {
 	*x = ListClientsResponse{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[19]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1349,7 +1972,7 @@ func (x *ListClientsResponse) String() string {
 func (*ListClientsResponse) ProtoMessage() {}
 
 func (x *ListClientsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[19]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1362,7 +1985,7 @@ func (x *ListClientsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListClientsResponse.ProtoReflect.Descriptor instead.
 func (*ListClientsResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{19}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListClientsResponse) GetClients() []*ClientInfo {
@@ -1381,7 +2004,7 @@ type ListEventsRequest struct {
 
 func (x *ListEventsRequest) Reset() {
 	*x = ListEventsRequest{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[20]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1393,7 +2016,7 @@ func (x *ListEventsRequest) String() string {
 func (*ListEventsRequest) ProtoMessage() {}
 
 func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[20]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1406,7 +2029,7 @@ func (x *ListEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListEventsRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{20}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListEventsRequest) GetApp() string {
@@ -1425,7 +2048,7 @@ type ListEventsResponse struct {
 
 func (x *ListEventsResponse) Reset() {
 	*x = ListEventsResponse{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[21]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1437,7 +2060,7 @@ func (x *ListEventsResponse) String() string {
 func (*ListEventsResponse) ProtoMessage() {}
 
 func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[21]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1450,7 +2073,7 @@ func (x *ListEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListEventsResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{21}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListEventsResponse) GetEvents() []*WatchResponse {
@@ -1477,7 +2100,7 @@ type InvalidateRequest struct {
 
 func (x *InvalidateRequest) Reset() {
 	*x = InvalidateRequest{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[22]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1489,7 +2112,7 @@ func (x *InvalidateRequest) String() string {
 func (*InvalidateRequest) ProtoMessage() {}
 
 func (x *InvalidateRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[22]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1502,7 +2125,7 @@ func (x *InvalidateRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InvalidateRequest.ProtoReflect.Descriptor instead.
 func (*InvalidateRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{22}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *InvalidateRequest) GetApp() string {
@@ -1548,14 +2171,16 @@ func (x *InvalidateRequest) GetTierDeleted() bool {
 }
 
 type InvalidateResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many clients dropped at least one value from their memory.
+	Holders       uint32 `protobuf:"varint,1,opt,name=holders,proto3" json:"holders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InvalidateResponse) Reset() {
 	*x = InvalidateResponse{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[23]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1567,7 +2192,7 @@ func (x *InvalidateResponse) String() string {
 func (*InvalidateResponse) ProtoMessage() {}
 
 func (x *InvalidateResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[23]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1580,7 +2205,14 @@ func (x *InvalidateResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InvalidateResponse.ProtoReflect.Descriptor instead.
 func (*InvalidateResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{23}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *InvalidateResponse) GetHolders() uint32 {
+	if x != nil {
+		return x.Holders
+	}
+	return 0
 }
 
 type GetRulesRequest struct {
@@ -1592,7 +2224,7 @@ type GetRulesRequest struct {
 
 func (x *GetRulesRequest) Reset() {
 	*x = GetRulesRequest{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[24]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1604,7 +2236,7 @@ func (x *GetRulesRequest) String() string {
 func (*GetRulesRequest) ProtoMessage() {}
 
 func (x *GetRulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[24]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1617,7 +2249,7 @@ func (x *GetRulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRulesRequest.ProtoReflect.Descriptor instead.
 func (*GetRulesRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{24}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GetRulesRequest) GetApp() string {
@@ -1638,7 +2270,7 @@ type GetRulesResponse struct {
 
 func (x *GetRulesResponse) Reset() {
 	*x = GetRulesResponse{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[25]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1650,7 +2282,7 @@ func (x *GetRulesResponse) String() string {
 func (*GetRulesResponse) ProtoMessage() {}
 
 func (x *GetRulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[25]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1663,7 +2295,7 @@ func (x *GetRulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRulesResponse.ProtoReflect.Descriptor instead.
 func (*GetRulesResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{25}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *GetRulesResponse) GetVersion() uint64 {
@@ -1701,7 +2333,7 @@ type ApplyRulesRequest struct {
 
 func (x *ApplyRulesRequest) Reset() {
 	*x = ApplyRulesRequest{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[26]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1713,7 +2345,7 @@ func (x *ApplyRulesRequest) String() string {
 func (*ApplyRulesRequest) ProtoMessage() {}
 
 func (x *ApplyRulesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[26]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1726,7 +2358,7 @@ func (x *ApplyRulesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRulesRequest.ProtoReflect.Descriptor instead.
 func (*ApplyRulesRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{26}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ApplyRulesRequest) GetApp() string {
@@ -1768,7 +2400,7 @@ type RuleChange struct {
 
 func (x *RuleChange) Reset() {
 	*x = RuleChange{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[27]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1780,7 +2412,7 @@ func (x *RuleChange) String() string {
 func (*RuleChange) ProtoMessage() {}
 
 func (x *RuleChange) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[27]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1793,7 +2425,7 @@ func (x *RuleChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuleChange.ProtoReflect.Descriptor instead.
 func (*RuleChange) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{27}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *RuleChange) GetBefore() *Rule {
@@ -1820,7 +2452,7 @@ type ApplyRulesResponse struct {
 
 func (x *ApplyRulesResponse) Reset() {
 	*x = ApplyRulesResponse{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[28]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1832,7 +2464,7 @@ func (x *ApplyRulesResponse) String() string {
 func (*ApplyRulesResponse) ProtoMessage() {}
 
 func (x *ApplyRulesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[28]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1845,7 +2477,7 @@ func (x *ApplyRulesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyRulesResponse.ProtoReflect.Descriptor instead.
 func (*ApplyRulesResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{28}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ApplyRulesResponse) GetVersion() uint64 {
@@ -1877,7 +2509,7 @@ type PinRequest struct {
 
 func (x *PinRequest) Reset() {
 	*x = PinRequest{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[29]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1889,7 +2521,7 @@ func (x *PinRequest) String() string {
 func (*PinRequest) ProtoMessage() {}
 
 func (x *PinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[29]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1902,7 +2534,7 @@ func (x *PinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinRequest.ProtoReflect.Descriptor instead.
 func (*PinRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{29}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *PinRequest) GetApp() string {
@@ -1949,7 +2581,7 @@ type PinResponse struct {
 
 func (x *PinResponse) Reset() {
 	*x = PinResponse{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[30]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1961,7 +2593,7 @@ func (x *PinResponse) String() string {
 func (*PinResponse) ProtoMessage() {}
 
 func (x *PinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[30]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1974,7 +2606,7 @@ func (x *PinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PinResponse.ProtoReflect.Descriptor instead.
 func (*PinResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{30}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *PinResponse) GetPins() []*KeyPin {
@@ -1995,7 +2627,7 @@ type UnpinRequest struct {
 
 func (x *UnpinRequest) Reset() {
 	*x = UnpinRequest{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[31]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2007,7 +2639,7 @@ func (x *UnpinRequest) String() string {
 func (*UnpinRequest) ProtoMessage() {}
 
 func (x *UnpinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[31]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2020,7 +2652,7 @@ func (x *UnpinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnpinRequest.ProtoReflect.Descriptor instead.
 func (*UnpinRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{31}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *UnpinRequest) GetApp() string {
@@ -2054,7 +2686,7 @@ type UnpinResponse struct {
 
 func (x *UnpinResponse) Reset() {
 	*x = UnpinResponse{}
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[32]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2066,7 +2698,7 @@ func (x *UnpinResponse) String() string {
 func (*UnpinResponse) ProtoMessage() {}
 
 func (x *UnpinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_hotkey_proto_msgTypes[32]
+	mi := &file_hotkey_v1_hotkey_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2079,7 +2711,7 @@ func (x *UnpinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UnpinResponse.ProtoReflect.Descriptor instead.
 func (*UnpinResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{32}
+	return file_hotkey_v1_hotkey_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *UnpinResponse) GetRemoved() uint32 {
@@ -2093,28 +2725,39 @@ var File_hotkey_v1_hotkey_proto protoreflect.FileDescriptor
 
 const file_hotkey_v1_hotkey_proto_rawDesc = "" +
 	"\n" +
-	"\x16hotkey/v1/hotkey.proto\x12\thotkey.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x15hotkey/v1/rules.proto\"\\\n" +
+	"\x16hotkey/v1/hotkey.proto\x12\thotkey.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18hotkey/v1/episodes.proto\x1a\x15hotkey/v1/rules.proto\"\x88\x01\n" +
 	"\x06Access\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1b\n" +
 	"\tkey_bytes\x18\x02 \x01(\fR\bkeyBytes\x12\x19\n" +
-	"\x05count\x18\x03 \x01(\x04H\x00R\x05count\x88\x01\x01B\b\n" +
-	"\x06_count\"P\n" +
+	"\x05count\x18\x03 \x01(\x04H\x00R\x05count\x88\x01\x01\x12\x16\n" +
+	"\x06writes\x18\x04 \x01(\rR\x06writes\x12\x12\n" +
+	"\x04size\x18\x05 \x01(\rR\x04sizeB\b\n" +
+	"\x06_count\"h\n" +
 	"\rReportRequest\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12-\n" +
-	"\baccesses\x18\x02 \x03(\v2\x11.hotkey.v1.AccessR\baccesses\"*\n" +
+	"\baccesses\x18\x02 \x03(\v2\x11.hotkey.v1.AccessR\baccesses\x12\x16\n" +
+	"\x06client\x18\x03 \x01(\tR\x06client\"*\n" +
 	"\x0eReportResponse\x12\x18\n" +
 	"\adropped\x18\x01 \x01(\rR\adropped\" \n" +
 	"\fWatchRequest\x12\x10\n" +
-	"\x03app\x18\x01 \x01(\tR\x03app\"\xbd\x01\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\"\x9e\x03\n" +
 	"\rWatchResponse\x12(\n" +
 	"\x04type\x18\x01 \x01(\x0e2\x14.hotkey.v1.EventTypeR\x04type\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x1b\n" +
 	"\tkey_bytes\x18\x03 \x01(\fR\bkeyBytes\x12.\n" +
 	"\x04time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12#\n" +
-	"\x04mode\x18\x05 \x01(\x0e2\x0f.hotkey.v1.ModeR\x04mode\"<\n" +
+	"\x04mode\x18\x05 \x01(\x0e2\x0f.hotkey.v1.ModeR\x04mode\x120\n" +
+	"\x05since\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x1c\n" +
+	"\tthreshold\x18\a \x01(\rR\tthreshold\x121\n" +
+	"\x06window\x18\b \x01(\v2\x19.google.protobuf.DurationR\x06window\x12\x12\n" +
+	"\x04rate\x18\t \x01(\x01R\x04rate\x120\n" +
+	"\aclients\x18\n" +
+	" \x03(\v2\x16.hotkey.v1.ClientCountR\aclients\x12\x16\n" +
+	"\x06pinned\x18\v \x01(\bR\x06pinned\"`\n" +
 	"\x12ListHotKeysRequest\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x14\n" +
-	"\x05limit\x18\x02 \x01(\rR\x05limit\"\xf1\x02\n" +
+	"\x05limit\x18\x02 \x01(\rR\x05limit\x12\"\n" +
+	"\x02by\x18\x03 \x01(\x0e2\x12.hotkey.v1.MeasureR\x02by\"\x90\x06\n" +
 	"\bKeyCount\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1b\n" +
 	"\tkey_bytes\x18\x02 \x01(\fR\bkeyBytes\x12\x14\n" +
@@ -2127,15 +2770,64 @@ const file_hotkey_v1_hotkey_proto_rawDesc = "" +
 	"\x04mode\x18\t \x01(\x0e2\x0f.hotkey.v1.ModeR\x04mode\x122\n" +
 	"\ahot_for\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\x06hotFor\x124\n" +
-	"\bcools_in\x18\v \x01(\v2\x19.google.protobuf.DurationR\acoolsIn\"\x92\x01\n" +
+	"\bcools_in\x18\v \x01(\v2\x19.google.protobuf.DurationR\acoolsIn\x12\x10\n" +
+	"\x03hot\x18\f \x01(\bR\x03hot\x12,\n" +
+	"\areached\x18\r \x03(\x0e2\x12.hotkey.v1.MeasureR\areached\x12\x16\n" +
+	"\x06writes\x18\x0e \x01(\x04R\x06writes\x12\x1d\n" +
+	"\n" +
+	"write_rate\x18\x0f \x01(\x01R\twriteRate\x12'\n" +
+	"\x0fwrite_threshold\x18\x10 \x01(\rR\x0ewriteThreshold\x12\x14\n" +
+	"\x05bytes\x18\x11 \x01(\x04R\x05bytes\x12\x1b\n" +
+	"\tbyte_rate\x18\x12 \x01(\x01R\bbyteRate\x12'\n" +
+	"\x0fbytes_threshold\x18\x13 \x01(\x04R\x0ebytesThreshold\x12\x12\n" +
+	"\x04size\x18\x14 \x01(\rR\x04size\x12&\n" +
+	"\x05limit\x18\x15 \x01(\v2\x10.hotkey.v1.LimitR\x05limit\x12#\n" +
+	"\radmitted_rate\x18\x16 \x01(\x01R\fadmittedRate\x12!\n" +
+	"\frefused_rate\x18\x17 \x01(\x01R\vrefusedRate\x12\x1d\n" +
+	"\n" +
+	"local_rate\x18\x18 \x01(\x01R\tlocalRate\"\xd0\x01\n" +
 	"\x13ListHotKeysResponse\x12'\n" +
 	"\x04keys\x18\x01 \x03(\v2\x13.hotkey.v1.KeyCountR\x04keys\x120\n" +
 	"\twarm_keys\x18\x02 \x03(\v2\x13.hotkey.v1.KeyCountR\bwarmKeys\x12 \n" +
-	"\vunreachable\x18\x03 \x03(\tR\vunreachable\"Q\n" +
+	"\vunreachable\x18\x03 \x03(\tR\vunreachable\x12\x1b\n" +
+	"\thot_count\x18\x04 \x01(\rR\bhotCount\x12\x1f\n" +
+	"\vheavy_count\x18\x05 \x01(\rR\n" +
+	"heavyCount\"\x92\x02\n" +
+	"\x13ListEpisodesRequest\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12\x1b\n" +
+	"\tkey_bytes\x18\x03 \x01(\fR\bkeyBytes\x12\x1a\n" +
+	"\bcontains\x18\x04 \x01(\tR\bcontains\x120\n" +
+	"\x05since\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12\x1b\n" +
+	"\tpage_size\x18\a \x01(\rR\bpageSize\x12\x1d\n" +
+	"\n" +
+	"page_token\x18\b \x01(\tR\tpageToken\"\xb1\x01\n" +
+	"\x14ListEpisodesResponse\x12.\n" +
+	"\bepisodes\x18\x01 \x03(\v2\x12.hotkey.v1.EpisodeR\bepisodes\x12&\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12 \n" +
+	"\vunreachable\x18\x03 \x03(\tR\vunreachable\x12\x1f\n" +
+	"\vnot_storing\x18\x04 \x03(\tR\n" +
+	"notStoring\"%\n" +
+	"\x11ListTotalsRequest\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\"\x8e\x02\n" +
+	"\x06Totals\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x19\n" +
+	"\bhot_keys\x18\x02 \x01(\rR\ahotKeys\x12\x1b\n" +
+	"\tread_rate\x18\x03 \x01(\x01R\breadRate\x12\x1d\n" +
+	"\n" +
+	"write_rate\x18\x04 \x01(\x01R\twriteRate\x12\"\n" +
+	"\rhot_read_rate\x18\x05 \x01(\x01R\vhotReadRate\x12\x19\n" +
+	"\bhit_rate\x18\x06 \x01(\x01R\ahitRate\x12\x1b\n" +
+	"\tmiss_rate\x18\a \x01(\x01R\bmissRate\x12!\n" +
+	"\frefused_rate\x18\b \x01(\x01R\vrefusedRate\"n\n" +
+	"\x12ListTotalsResponse\x12-\n" +
+	"\x04step\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04step\x12)\n" +
+	"\x06totals\x18\x02 \x03(\v2\x11.hotkey.v1.TotalsR\x06totals\"Q\n" +
 	"\x0eExplainRequest\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x1b\n" +
-	"\tkey_bytes\x18\x03 \x01(\fR\bkeyBytes\"\xdc\x01\n" +
+	"\tkey_bytes\x18\x03 \x01(\fR\bkeyBytes\"\x88\x02\n" +
 	"\x0fExplainResponse\x12\x10\n" +
 	"\x03hot\x18\x01 \x01(\bR\x03hot\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12%\n" +
@@ -2143,7 +2835,8 @@ const file_hotkey_v1_hotkey_proto_rawDesc = "" +
 	"\x04rule\x18\x04 \x01(\v2\x0f.hotkey.v1.RuleR\x04rule\x12\x19\n" +
 	"\bbuilt_in\x18\x05 \x01(\bR\abuiltIn\x12\x1c\n" +
 	"\tpartition\x18\x06 \x01(\rR\tpartition\x12\x1a\n" +
-	"\bevicting\x18\a \x01(\bR\bevicting\"\x14\n" +
+	"\bevicting\x18\a \x01(\bR\bevicting\x12*\n" +
+	"\x11written_too_often\x18\b \x01(\bR\x0fwrittenTooOften\"\x14\n" +
 	"\x12ListMembersRequest\"\xcb\x01\n" +
 	"\x06Member\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
@@ -2152,12 +2845,13 @@ const file_hotkey_v1_hotkey_proto_rawDesc = "" +
 	"\x0egossip_address\x18\x04 \x01(\tR\rgossipAddress\x12\x14\n" +
 	"\x05share\x18\x05 \x01(\x01R\x05share\x12\x18\n" +
 	"\aclients\x18\x06 \x01(\rR\aclients\x12,\n" +
-	"\x05state\x18\a \x01(\x0e2\x16.hotkey.v1.MemberStateR\x05state\"\xb0\x01\n" +
+	"\x05state\x18\a \x01(\x0e2\x16.hotkey.v1.MemberStateR\x05state\"\xd5\x01\n" +
 	"\x13ListMembersResponse\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12+\n" +
 	"\amembers\x18\x02 \x03(\v2\x11.hotkey.v1.MemberR\amembers\x12+\n" +
 	"\amissing\x18\x03 \x03(\v2\x11.hotkey.v1.MemberR\amissing\x12%\n" +
-	"\x0emissing_effect\x18\x04 \x01(\tR\rmissingEffect\")\n" +
+	"\x0emissing_effect\x18\x04 \x01(\tR\rmissingEffect\x12#\n" +
+	"\rrules_blocked\x18\x05 \x01(\tR\frulesBlocked\")\n" +
 	"\x13ForgetMemberRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x16\n" +
 	"\x14ForgetMemberResponse\"\x11\n" +
@@ -2191,8 +2885,9 @@ const file_hotkey_v1_hotkey_proto_rawDesc = "" +
 	"keys_bytes\x18\x03 \x03(\fR\tkeysBytes\x12\x1a\n" +
 	"\bprefixes\x18\x04 \x03(\tR\bprefixes\x12%\n" +
 	"\x0eprefixes_bytes\x18\x05 \x03(\fR\rprefixesBytes\x12!\n" +
-	"\ftier_deleted\x18\x06 \x01(\bR\vtierDeleted\"\x14\n" +
-	"\x12InvalidateResponse\"#\n" +
+	"\ftier_deleted\x18\x06 \x01(\bR\vtierDeleted\".\n" +
+	"\x12InvalidateResponse\x12\x18\n" +
+	"\aholders\x18\x01 \x01(\rR\aholders\"#\n" +
 	"\x0fGetRulesRequest\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\"z\n" +
 	"\x10GetRulesResponse\x12\x18\n" +
@@ -2242,11 +2937,14 @@ const file_hotkey_v1_hotkey_proto_rawDesc = "" +
 	"\x14MEMBER_STATE_SERVING\x10\x01\x12\x18\n" +
 	"\x14MEMBER_STATE_JOINING\x10\x02\x12\x1c\n" +
 	"\x18MEMBER_STATE_UNREACHABLE\x10\x03\x12\x18\n" +
-	"\x14MEMBER_STATE_MISSING\x10\x042\xe6\a\n" +
+	"\x14MEMBER_STATE_MISSING\x10\x042\x82\t\n" +
 	"\rHotKeyService\x12=\n" +
 	"\x06Report\x12\x18.hotkey.v1.ReportRequest\x1a\x19.hotkey.v1.ReportResponse\x12<\n" +
 	"\x05Watch\x12\x17.hotkey.v1.WatchRequest\x1a\x18.hotkey.v1.WatchResponse0\x01\x12L\n" +
-	"\vListHotKeys\x12\x1d.hotkey.v1.ListHotKeysRequest\x1a\x1e.hotkey.v1.ListHotKeysResponse\x12@\n" +
+	"\vListHotKeys\x12\x1d.hotkey.v1.ListHotKeysRequest\x1a\x1e.hotkey.v1.ListHotKeysResponse\x12O\n" +
+	"\fListEpisodes\x12\x1e.hotkey.v1.ListEpisodesRequest\x1a\x1f.hotkey.v1.ListEpisodesResponse\x12I\n" +
+	"\n" +
+	"ListTotals\x12\x1c.hotkey.v1.ListTotalsRequest\x1a\x1d.hotkey.v1.ListTotalsResponse\x12@\n" +
 	"\aExplain\x12\x19.hotkey.v1.ExplainRequest\x1a\x1a.hotkey.v1.ExplainResponse\x12L\n" +
 	"\vListMembers\x12\x1d.hotkey.v1.ListMembersRequest\x1a\x1e.hotkey.v1.ListMembersResponse\x12O\n" +
 	"\fForgetMember\x12\x1e.hotkey.v1.ForgetMemberRequest\x1a\x1f.hotkey.v1.ForgetMemberResponse\x12C\n" +
@@ -2275,7 +2973,7 @@ func file_hotkey_v1_hotkey_proto_rawDescGZIP() []byte {
 }
 
 var file_hotkey_v1_hotkey_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_hotkey_v1_hotkey_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_hotkey_v1_hotkey_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_hotkey_v1_hotkey_proto_goTypes = []any{
 	(EventType)(0),                // 0: hotkey.v1.EventType
 	(MemberState)(0),              // 1: hotkey.v1.MemberState
@@ -2287,99 +2985,124 @@ var file_hotkey_v1_hotkey_proto_goTypes = []any{
 	(*ListHotKeysRequest)(nil),    // 7: hotkey.v1.ListHotKeysRequest
 	(*KeyCount)(nil),              // 8: hotkey.v1.KeyCount
 	(*ListHotKeysResponse)(nil),   // 9: hotkey.v1.ListHotKeysResponse
-	(*ExplainRequest)(nil),        // 10: hotkey.v1.ExplainRequest
-	(*ExplainResponse)(nil),       // 11: hotkey.v1.ExplainResponse
-	(*ListMembersRequest)(nil),    // 12: hotkey.v1.ListMembersRequest
-	(*Member)(nil),                // 13: hotkey.v1.Member
-	(*ListMembersResponse)(nil),   // 14: hotkey.v1.ListMembersResponse
-	(*ForgetMemberRequest)(nil),   // 15: hotkey.v1.ForgetMemberRequest
-	(*ForgetMemberResponse)(nil),  // 16: hotkey.v1.ForgetMemberResponse
-	(*ListAppsRequest)(nil),       // 17: hotkey.v1.ListAppsRequest
-	(*ListAppsResponse)(nil),      // 18: hotkey.v1.ListAppsResponse
-	(*ListClientsRequest)(nil),    // 19: hotkey.v1.ListClientsRequest
-	(*ClientInfo)(nil),            // 20: hotkey.v1.ClientInfo
-	(*ListClientsResponse)(nil),   // 21: hotkey.v1.ListClientsResponse
-	(*ListEventsRequest)(nil),     // 22: hotkey.v1.ListEventsRequest
-	(*ListEventsResponse)(nil),    // 23: hotkey.v1.ListEventsResponse
-	(*InvalidateRequest)(nil),     // 24: hotkey.v1.InvalidateRequest
-	(*InvalidateResponse)(nil),    // 25: hotkey.v1.InvalidateResponse
-	(*GetRulesRequest)(nil),       // 26: hotkey.v1.GetRulesRequest
-	(*GetRulesResponse)(nil),      // 27: hotkey.v1.GetRulesResponse
-	(*ApplyRulesRequest)(nil),     // 28: hotkey.v1.ApplyRulesRequest
-	(*RuleChange)(nil),            // 29: hotkey.v1.RuleChange
-	(*ApplyRulesResponse)(nil),    // 30: hotkey.v1.ApplyRulesResponse
-	(*PinRequest)(nil),            // 31: hotkey.v1.PinRequest
-	(*PinResponse)(nil),           // 32: hotkey.v1.PinResponse
-	(*UnpinRequest)(nil),          // 33: hotkey.v1.UnpinRequest
-	(*UnpinResponse)(nil),         // 34: hotkey.v1.UnpinResponse
-	(*timestamppb.Timestamp)(nil), // 35: google.protobuf.Timestamp
-	(Mode)(0),                     // 36: hotkey.v1.Mode
-	(*durationpb.Duration)(nil),   // 37: google.protobuf.Duration
-	(*Rule)(nil),                  // 38: hotkey.v1.Rule
-	(*KeyPin)(nil),                // 39: hotkey.v1.KeyPin
+	(*ListEpisodesRequest)(nil),   // 10: hotkey.v1.ListEpisodesRequest
+	(*ListEpisodesResponse)(nil),  // 11: hotkey.v1.ListEpisodesResponse
+	(*ListTotalsRequest)(nil),     // 12: hotkey.v1.ListTotalsRequest
+	(*Totals)(nil),                // 13: hotkey.v1.Totals
+	(*ListTotalsResponse)(nil),    // 14: hotkey.v1.ListTotalsResponse
+	(*ExplainRequest)(nil),        // 15: hotkey.v1.ExplainRequest
+	(*ExplainResponse)(nil),       // 16: hotkey.v1.ExplainResponse
+	(*ListMembersRequest)(nil),    // 17: hotkey.v1.ListMembersRequest
+	(*Member)(nil),                // 18: hotkey.v1.Member
+	(*ListMembersResponse)(nil),   // 19: hotkey.v1.ListMembersResponse
+	(*ForgetMemberRequest)(nil),   // 20: hotkey.v1.ForgetMemberRequest
+	(*ForgetMemberResponse)(nil),  // 21: hotkey.v1.ForgetMemberResponse
+	(*ListAppsRequest)(nil),       // 22: hotkey.v1.ListAppsRequest
+	(*ListAppsResponse)(nil),      // 23: hotkey.v1.ListAppsResponse
+	(*ListClientsRequest)(nil),    // 24: hotkey.v1.ListClientsRequest
+	(*ClientInfo)(nil),            // 25: hotkey.v1.ClientInfo
+	(*ListClientsResponse)(nil),   // 26: hotkey.v1.ListClientsResponse
+	(*ListEventsRequest)(nil),     // 27: hotkey.v1.ListEventsRequest
+	(*ListEventsResponse)(nil),    // 28: hotkey.v1.ListEventsResponse
+	(*InvalidateRequest)(nil),     // 29: hotkey.v1.InvalidateRequest
+	(*InvalidateResponse)(nil),    // 30: hotkey.v1.InvalidateResponse
+	(*GetRulesRequest)(nil),       // 31: hotkey.v1.GetRulesRequest
+	(*GetRulesResponse)(nil),      // 32: hotkey.v1.GetRulesResponse
+	(*ApplyRulesRequest)(nil),     // 33: hotkey.v1.ApplyRulesRequest
+	(*RuleChange)(nil),            // 34: hotkey.v1.RuleChange
+	(*ApplyRulesResponse)(nil),    // 35: hotkey.v1.ApplyRulesResponse
+	(*PinRequest)(nil),            // 36: hotkey.v1.PinRequest
+	(*PinResponse)(nil),           // 37: hotkey.v1.PinResponse
+	(*UnpinRequest)(nil),          // 38: hotkey.v1.UnpinRequest
+	(*UnpinResponse)(nil),         // 39: hotkey.v1.UnpinResponse
+	(*timestamppb.Timestamp)(nil), // 40: google.protobuf.Timestamp
+	(Mode)(0),                     // 41: hotkey.v1.Mode
+	(*durationpb.Duration)(nil),   // 42: google.protobuf.Duration
+	(*ClientCount)(nil),           // 43: hotkey.v1.ClientCount
+	(Measure)(0),                  // 44: hotkey.v1.Measure
+	(*Limit)(nil),                 // 45: hotkey.v1.Limit
+	(*Episode)(nil),               // 46: hotkey.v1.Episode
+	(*Rule)(nil),                  // 47: hotkey.v1.Rule
+	(*KeyPin)(nil),                // 48: hotkey.v1.KeyPin
 }
 var file_hotkey_v1_hotkey_proto_depIdxs = []int32{
 	2,  // 0: hotkey.v1.ReportRequest.accesses:type_name -> hotkey.v1.Access
 	0,  // 1: hotkey.v1.WatchResponse.type:type_name -> hotkey.v1.EventType
-	35, // 2: hotkey.v1.WatchResponse.time:type_name -> google.protobuf.Timestamp
-	36, // 3: hotkey.v1.WatchResponse.mode:type_name -> hotkey.v1.Mode
-	37, // 4: hotkey.v1.KeyCount.window:type_name -> google.protobuf.Duration
-	36, // 5: hotkey.v1.KeyCount.mode:type_name -> hotkey.v1.Mode
-	37, // 6: hotkey.v1.KeyCount.hot_for:type_name -> google.protobuf.Duration
-	37, // 7: hotkey.v1.KeyCount.cools_in:type_name -> google.protobuf.Duration
-	8,  // 8: hotkey.v1.ListHotKeysResponse.keys:type_name -> hotkey.v1.KeyCount
-	8,  // 9: hotkey.v1.ListHotKeysResponse.warm_keys:type_name -> hotkey.v1.KeyCount
-	8,  // 10: hotkey.v1.ExplainResponse.key:type_name -> hotkey.v1.KeyCount
-	38, // 11: hotkey.v1.ExplainResponse.rule:type_name -> hotkey.v1.Rule
-	1,  // 12: hotkey.v1.Member.state:type_name -> hotkey.v1.MemberState
-	13, // 13: hotkey.v1.ListMembersResponse.members:type_name -> hotkey.v1.Member
-	13, // 14: hotkey.v1.ListMembersResponse.missing:type_name -> hotkey.v1.Member
-	37, // 15: hotkey.v1.ClientInfo.linked_for:type_name -> google.protobuf.Duration
-	37, // 16: hotkey.v1.ClientInfo.short_lease:type_name -> google.protobuf.Duration
-	20, // 17: hotkey.v1.ListClientsResponse.clients:type_name -> hotkey.v1.ClientInfo
-	6,  // 18: hotkey.v1.ListEventsResponse.events:type_name -> hotkey.v1.WatchResponse
-	38, // 19: hotkey.v1.GetRulesResponse.rules:type_name -> hotkey.v1.Rule
-	39, // 20: hotkey.v1.GetRulesResponse.pins:type_name -> hotkey.v1.KeyPin
-	38, // 21: hotkey.v1.ApplyRulesRequest.rules:type_name -> hotkey.v1.Rule
-	38, // 22: hotkey.v1.RuleChange.before:type_name -> hotkey.v1.Rule
-	38, // 23: hotkey.v1.RuleChange.after:type_name -> hotkey.v1.Rule
-	29, // 24: hotkey.v1.ApplyRulesResponse.changes:type_name -> hotkey.v1.RuleChange
-	35, // 25: hotkey.v1.PinRequest.start:type_name -> google.protobuf.Timestamp
-	37, // 26: hotkey.v1.PinRequest.duration:type_name -> google.protobuf.Duration
-	39, // 27: hotkey.v1.PinResponse.pins:type_name -> hotkey.v1.KeyPin
-	3,  // 28: hotkey.v1.HotKeyService.Report:input_type -> hotkey.v1.ReportRequest
-	5,  // 29: hotkey.v1.HotKeyService.Watch:input_type -> hotkey.v1.WatchRequest
-	7,  // 30: hotkey.v1.HotKeyService.ListHotKeys:input_type -> hotkey.v1.ListHotKeysRequest
-	10, // 31: hotkey.v1.HotKeyService.Explain:input_type -> hotkey.v1.ExplainRequest
-	12, // 32: hotkey.v1.HotKeyService.ListMembers:input_type -> hotkey.v1.ListMembersRequest
-	15, // 33: hotkey.v1.HotKeyService.ForgetMember:input_type -> hotkey.v1.ForgetMemberRequest
-	17, // 34: hotkey.v1.HotKeyService.ListApps:input_type -> hotkey.v1.ListAppsRequest
-	19, // 35: hotkey.v1.HotKeyService.ListClients:input_type -> hotkey.v1.ListClientsRequest
-	22, // 36: hotkey.v1.HotKeyService.ListEvents:input_type -> hotkey.v1.ListEventsRequest
-	24, // 37: hotkey.v1.HotKeyService.Invalidate:input_type -> hotkey.v1.InvalidateRequest
-	26, // 38: hotkey.v1.HotKeyService.GetRules:input_type -> hotkey.v1.GetRulesRequest
-	28, // 39: hotkey.v1.HotKeyService.ApplyRules:input_type -> hotkey.v1.ApplyRulesRequest
-	31, // 40: hotkey.v1.HotKeyService.Pin:input_type -> hotkey.v1.PinRequest
-	33, // 41: hotkey.v1.HotKeyService.Unpin:input_type -> hotkey.v1.UnpinRequest
-	4,  // 42: hotkey.v1.HotKeyService.Report:output_type -> hotkey.v1.ReportResponse
-	6,  // 43: hotkey.v1.HotKeyService.Watch:output_type -> hotkey.v1.WatchResponse
-	9,  // 44: hotkey.v1.HotKeyService.ListHotKeys:output_type -> hotkey.v1.ListHotKeysResponse
-	11, // 45: hotkey.v1.HotKeyService.Explain:output_type -> hotkey.v1.ExplainResponse
-	14, // 46: hotkey.v1.HotKeyService.ListMembers:output_type -> hotkey.v1.ListMembersResponse
-	16, // 47: hotkey.v1.HotKeyService.ForgetMember:output_type -> hotkey.v1.ForgetMemberResponse
-	18, // 48: hotkey.v1.HotKeyService.ListApps:output_type -> hotkey.v1.ListAppsResponse
-	21, // 49: hotkey.v1.HotKeyService.ListClients:output_type -> hotkey.v1.ListClientsResponse
-	23, // 50: hotkey.v1.HotKeyService.ListEvents:output_type -> hotkey.v1.ListEventsResponse
-	25, // 51: hotkey.v1.HotKeyService.Invalidate:output_type -> hotkey.v1.InvalidateResponse
-	27, // 52: hotkey.v1.HotKeyService.GetRules:output_type -> hotkey.v1.GetRulesResponse
-	30, // 53: hotkey.v1.HotKeyService.ApplyRules:output_type -> hotkey.v1.ApplyRulesResponse
-	32, // 54: hotkey.v1.HotKeyService.Pin:output_type -> hotkey.v1.PinResponse
-	34, // 55: hotkey.v1.HotKeyService.Unpin:output_type -> hotkey.v1.UnpinResponse
-	42, // [42:56] is the sub-list for method output_type
-	28, // [28:42] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	40, // 2: hotkey.v1.WatchResponse.time:type_name -> google.protobuf.Timestamp
+	41, // 3: hotkey.v1.WatchResponse.mode:type_name -> hotkey.v1.Mode
+	40, // 4: hotkey.v1.WatchResponse.since:type_name -> google.protobuf.Timestamp
+	42, // 5: hotkey.v1.WatchResponse.window:type_name -> google.protobuf.Duration
+	43, // 6: hotkey.v1.WatchResponse.clients:type_name -> hotkey.v1.ClientCount
+	44, // 7: hotkey.v1.ListHotKeysRequest.by:type_name -> hotkey.v1.Measure
+	42, // 8: hotkey.v1.KeyCount.window:type_name -> google.protobuf.Duration
+	41, // 9: hotkey.v1.KeyCount.mode:type_name -> hotkey.v1.Mode
+	42, // 10: hotkey.v1.KeyCount.hot_for:type_name -> google.protobuf.Duration
+	42, // 11: hotkey.v1.KeyCount.cools_in:type_name -> google.protobuf.Duration
+	44, // 12: hotkey.v1.KeyCount.reached:type_name -> hotkey.v1.Measure
+	45, // 13: hotkey.v1.KeyCount.limit:type_name -> hotkey.v1.Limit
+	8,  // 14: hotkey.v1.ListHotKeysResponse.keys:type_name -> hotkey.v1.KeyCount
+	8,  // 15: hotkey.v1.ListHotKeysResponse.warm_keys:type_name -> hotkey.v1.KeyCount
+	40, // 16: hotkey.v1.ListEpisodesRequest.since:type_name -> google.protobuf.Timestamp
+	40, // 17: hotkey.v1.ListEpisodesRequest.until:type_name -> google.protobuf.Timestamp
+	46, // 18: hotkey.v1.ListEpisodesResponse.episodes:type_name -> hotkey.v1.Episode
+	40, // 19: hotkey.v1.Totals.time:type_name -> google.protobuf.Timestamp
+	42, // 20: hotkey.v1.ListTotalsResponse.step:type_name -> google.protobuf.Duration
+	13, // 21: hotkey.v1.ListTotalsResponse.totals:type_name -> hotkey.v1.Totals
+	8,  // 22: hotkey.v1.ExplainResponse.key:type_name -> hotkey.v1.KeyCount
+	47, // 23: hotkey.v1.ExplainResponse.rule:type_name -> hotkey.v1.Rule
+	1,  // 24: hotkey.v1.Member.state:type_name -> hotkey.v1.MemberState
+	18, // 25: hotkey.v1.ListMembersResponse.members:type_name -> hotkey.v1.Member
+	18, // 26: hotkey.v1.ListMembersResponse.missing:type_name -> hotkey.v1.Member
+	42, // 27: hotkey.v1.ClientInfo.linked_for:type_name -> google.protobuf.Duration
+	42, // 28: hotkey.v1.ClientInfo.short_lease:type_name -> google.protobuf.Duration
+	25, // 29: hotkey.v1.ListClientsResponse.clients:type_name -> hotkey.v1.ClientInfo
+	6,  // 30: hotkey.v1.ListEventsResponse.events:type_name -> hotkey.v1.WatchResponse
+	47, // 31: hotkey.v1.GetRulesResponse.rules:type_name -> hotkey.v1.Rule
+	48, // 32: hotkey.v1.GetRulesResponse.pins:type_name -> hotkey.v1.KeyPin
+	47, // 33: hotkey.v1.ApplyRulesRequest.rules:type_name -> hotkey.v1.Rule
+	47, // 34: hotkey.v1.RuleChange.before:type_name -> hotkey.v1.Rule
+	47, // 35: hotkey.v1.RuleChange.after:type_name -> hotkey.v1.Rule
+	34, // 36: hotkey.v1.ApplyRulesResponse.changes:type_name -> hotkey.v1.RuleChange
+	40, // 37: hotkey.v1.PinRequest.start:type_name -> google.protobuf.Timestamp
+	42, // 38: hotkey.v1.PinRequest.duration:type_name -> google.protobuf.Duration
+	48, // 39: hotkey.v1.PinResponse.pins:type_name -> hotkey.v1.KeyPin
+	3,  // 40: hotkey.v1.HotKeyService.Report:input_type -> hotkey.v1.ReportRequest
+	5,  // 41: hotkey.v1.HotKeyService.Watch:input_type -> hotkey.v1.WatchRequest
+	7,  // 42: hotkey.v1.HotKeyService.ListHotKeys:input_type -> hotkey.v1.ListHotKeysRequest
+	10, // 43: hotkey.v1.HotKeyService.ListEpisodes:input_type -> hotkey.v1.ListEpisodesRequest
+	12, // 44: hotkey.v1.HotKeyService.ListTotals:input_type -> hotkey.v1.ListTotalsRequest
+	15, // 45: hotkey.v1.HotKeyService.Explain:input_type -> hotkey.v1.ExplainRequest
+	17, // 46: hotkey.v1.HotKeyService.ListMembers:input_type -> hotkey.v1.ListMembersRequest
+	20, // 47: hotkey.v1.HotKeyService.ForgetMember:input_type -> hotkey.v1.ForgetMemberRequest
+	22, // 48: hotkey.v1.HotKeyService.ListApps:input_type -> hotkey.v1.ListAppsRequest
+	24, // 49: hotkey.v1.HotKeyService.ListClients:input_type -> hotkey.v1.ListClientsRequest
+	27, // 50: hotkey.v1.HotKeyService.ListEvents:input_type -> hotkey.v1.ListEventsRequest
+	29, // 51: hotkey.v1.HotKeyService.Invalidate:input_type -> hotkey.v1.InvalidateRequest
+	31, // 52: hotkey.v1.HotKeyService.GetRules:input_type -> hotkey.v1.GetRulesRequest
+	33, // 53: hotkey.v1.HotKeyService.ApplyRules:input_type -> hotkey.v1.ApplyRulesRequest
+	36, // 54: hotkey.v1.HotKeyService.Pin:input_type -> hotkey.v1.PinRequest
+	38, // 55: hotkey.v1.HotKeyService.Unpin:input_type -> hotkey.v1.UnpinRequest
+	4,  // 56: hotkey.v1.HotKeyService.Report:output_type -> hotkey.v1.ReportResponse
+	6,  // 57: hotkey.v1.HotKeyService.Watch:output_type -> hotkey.v1.WatchResponse
+	9,  // 58: hotkey.v1.HotKeyService.ListHotKeys:output_type -> hotkey.v1.ListHotKeysResponse
+	11, // 59: hotkey.v1.HotKeyService.ListEpisodes:output_type -> hotkey.v1.ListEpisodesResponse
+	14, // 60: hotkey.v1.HotKeyService.ListTotals:output_type -> hotkey.v1.ListTotalsResponse
+	16, // 61: hotkey.v1.HotKeyService.Explain:output_type -> hotkey.v1.ExplainResponse
+	19, // 62: hotkey.v1.HotKeyService.ListMembers:output_type -> hotkey.v1.ListMembersResponse
+	21, // 63: hotkey.v1.HotKeyService.ForgetMember:output_type -> hotkey.v1.ForgetMemberResponse
+	23, // 64: hotkey.v1.HotKeyService.ListApps:output_type -> hotkey.v1.ListAppsResponse
+	26, // 65: hotkey.v1.HotKeyService.ListClients:output_type -> hotkey.v1.ListClientsResponse
+	28, // 66: hotkey.v1.HotKeyService.ListEvents:output_type -> hotkey.v1.ListEventsResponse
+	30, // 67: hotkey.v1.HotKeyService.Invalidate:output_type -> hotkey.v1.InvalidateResponse
+	32, // 68: hotkey.v1.HotKeyService.GetRules:output_type -> hotkey.v1.GetRulesResponse
+	35, // 69: hotkey.v1.HotKeyService.ApplyRules:output_type -> hotkey.v1.ApplyRulesResponse
+	37, // 70: hotkey.v1.HotKeyService.Pin:output_type -> hotkey.v1.PinResponse
+	39, // 71: hotkey.v1.HotKeyService.Unpin:output_type -> hotkey.v1.UnpinResponse
+	56, // [56:72] is the sub-list for method output_type
+	40, // [40:56] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_hotkey_v1_hotkey_proto_init() }
@@ -2387,16 +3110,17 @@ func file_hotkey_v1_hotkey_proto_init() {
 	if File_hotkey_v1_hotkey_proto != nil {
 		return
 	}
+	file_hotkey_v1_episodes_proto_init()
 	file_hotkey_v1_rules_proto_init()
 	file_hotkey_v1_hotkey_proto_msgTypes[0].OneofWrappers = []any{}
-	file_hotkey_v1_hotkey_proto_msgTypes[26].OneofWrappers = []any{}
+	file_hotkey_v1_hotkey_proto_msgTypes[31].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hotkey_v1_hotkey_proto_rawDesc), len(file_hotkey_v1_hotkey_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   33,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

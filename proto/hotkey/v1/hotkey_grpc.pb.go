@@ -22,6 +22,8 @@ const (
 	HotKeyService_Report_FullMethodName       = "/hotkey.v1.HotKeyService/Report"
 	HotKeyService_Watch_FullMethodName        = "/hotkey.v1.HotKeyService/Watch"
 	HotKeyService_ListHotKeys_FullMethodName  = "/hotkey.v1.HotKeyService/ListHotKeys"
+	HotKeyService_ListEpisodes_FullMethodName = "/hotkey.v1.HotKeyService/ListEpisodes"
+	HotKeyService_ListTotals_FullMethodName   = "/hotkey.v1.HotKeyService/ListTotals"
 	HotKeyService_Explain_FullMethodName      = "/hotkey.v1.HotKeyService/Explain"
 	HotKeyService_ListMembers_FullMethodName  = "/hotkey.v1.HotKeyService/ListMembers"
 	HotKeyService_ForgetMember_FullMethodName = "/hotkey.v1.HotKeyService/ForgetMember"
@@ -50,8 +52,13 @@ type HotKeyServiceClient interface {
 	// Watch sends the hot set, a SYNCED mark, and then changes and heartbeats.
 	// It disconnects a reader that falls behind.
 	Watch(ctx context.Context, in *WatchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchResponse], error)
-	// ListHotKeys lists an app's hot keys, hottest first.
+	// ListHotKeys lists an app's hot keys, the highest rate first.
 	ListHotKeys(ctx context.Context, in *ListHotKeysRequest, opts ...grpc.CallOption) (*ListHotKeysResponse, error)
+	// ListEpisodes lists the periods in which an app's keys were hot or heavy, the
+	// latest start first. Those that are still running are among them.
+	ListEpisodes(ctx context.Context, in *ListEpisodesRequest, opts ...grpc.CallOption) (*ListEpisodesResponse, error)
+	// ListTotals returns an app's traffic over the last 15 minutes.
+	ListTotals(ctx context.Context, in *ListTotalsRequest, opts ...grpc.CallOption) (*ListTotalsResponse, error)
 	// Explain says why a key is or is not hot.
 	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error)
 	// ListMembers lists the nodes of the roster.
@@ -66,7 +73,7 @@ type HotKeyServiceClient interface {
 	ListEvents(ctx context.Context, in *ListEventsRequest, opts ...grpc.CallOption) (*ListEventsResponse, error)
 	// Invalidate drops keys from the tiers that clients read through and from
 	// every client's memory, and returns once two nodes have confirmed that, or the
-	// only node of the roster has.
+	// only node of the roster has. Each key counts as one write.
 	Invalidate(ctx context.Context, in *InvalidateRequest, opts ...grpc.CallOption) (*InvalidateResponse, error)
 	// GetRules returns an app's rules and pins.
 	GetRules(ctx context.Context, in *GetRulesRequest, opts ...grpc.CallOption) (*GetRulesResponse, error)
@@ -119,6 +126,26 @@ func (c *hotKeyServiceClient) ListHotKeys(ctx context.Context, in *ListHotKeysRe
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ListHotKeysResponse)
 	err := c.cc.Invoke(ctx, HotKeyService_ListHotKeys_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *hotKeyServiceClient) ListEpisodes(ctx context.Context, in *ListEpisodesRequest, opts ...grpc.CallOption) (*ListEpisodesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListEpisodesResponse)
+	err := c.cc.Invoke(ctx, HotKeyService_ListEpisodes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *hotKeyServiceClient) ListTotals(ctx context.Context, in *ListTotalsRequest, opts ...grpc.CallOption) (*ListTotalsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListTotalsResponse)
+	err := c.cc.Invoke(ctx, HotKeyService_ListTotals_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -250,8 +277,13 @@ type HotKeyServiceServer interface {
 	// Watch sends the hot set, a SYNCED mark, and then changes and heartbeats.
 	// It disconnects a reader that falls behind.
 	Watch(*WatchRequest, grpc.ServerStreamingServer[WatchResponse]) error
-	// ListHotKeys lists an app's hot keys, hottest first.
+	// ListHotKeys lists an app's hot keys, the highest rate first.
 	ListHotKeys(context.Context, *ListHotKeysRequest) (*ListHotKeysResponse, error)
+	// ListEpisodes lists the periods in which an app's keys were hot or heavy, the
+	// latest start first. Those that are still running are among them.
+	ListEpisodes(context.Context, *ListEpisodesRequest) (*ListEpisodesResponse, error)
+	// ListTotals returns an app's traffic over the last 15 minutes.
+	ListTotals(context.Context, *ListTotalsRequest) (*ListTotalsResponse, error)
 	// Explain says why a key is or is not hot.
 	Explain(context.Context, *ExplainRequest) (*ExplainResponse, error)
 	// ListMembers lists the nodes of the roster.
@@ -266,7 +298,7 @@ type HotKeyServiceServer interface {
 	ListEvents(context.Context, *ListEventsRequest) (*ListEventsResponse, error)
 	// Invalidate drops keys from the tiers that clients read through and from
 	// every client's memory, and returns once two nodes have confirmed that, or the
-	// only node of the roster has.
+	// only node of the roster has. Each key counts as one write.
 	Invalidate(context.Context, *InvalidateRequest) (*InvalidateResponse, error)
 	// GetRules returns an app's rules and pins.
 	GetRules(context.Context, *GetRulesRequest) (*GetRulesResponse, error)
@@ -294,6 +326,12 @@ func (UnimplementedHotKeyServiceServer) Watch(*WatchRequest, grpc.ServerStreamin
 }
 func (UnimplementedHotKeyServiceServer) ListHotKeys(context.Context, *ListHotKeysRequest) (*ListHotKeysResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListHotKeys not implemented")
+}
+func (UnimplementedHotKeyServiceServer) ListEpisodes(context.Context, *ListEpisodesRequest) (*ListEpisodesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListEpisodes not implemented")
+}
+func (UnimplementedHotKeyServiceServer) ListTotals(context.Context, *ListTotalsRequest) (*ListTotalsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTotals not implemented")
 }
 func (UnimplementedHotKeyServiceServer) Explain(context.Context, *ExplainRequest) (*ExplainResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Explain not implemented")
@@ -392,6 +430,42 @@ func _HotKeyService_ListHotKeys_Handler(srv interface{}, ctx context.Context, de
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(HotKeyServiceServer).ListHotKeys(ctx, req.(*ListHotKeysRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _HotKeyService_ListEpisodes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListEpisodesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(HotKeyServiceServer).ListEpisodes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: HotKeyService_ListEpisodes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(HotKeyServiceServer).ListEpisodes(ctx, req.(*ListEpisodesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _HotKeyService_ListTotals_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListTotalsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(HotKeyServiceServer).ListTotals(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: HotKeyService_ListTotals_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(HotKeyServiceServer).ListTotals(ctx, req.(*ListTotalsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -608,6 +682,14 @@ var HotKeyService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListHotKeys",
 			Handler:    _HotKeyService_ListHotKeys_Handler,
+		},
+		{
+			MethodName: "ListEpisodes",
+			Handler:    _HotKeyService_ListEpisodes_Handler,
+		},
+		{
+			MethodName: "ListTotals",
+			Handler:    _HotKeyService_ListTotals_Handler,
 		},
 		{
 			MethodName: "Explain",

@@ -344,6 +344,8 @@ type Up struct {
 	//	*Up_Holds
 	//	*Up_Watching
 	//	*Up_Term
+	//	*Up_Usage
+	//	*Up_Held
 	Body          isUp_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -494,6 +496,24 @@ func (x *Up) GetTerm() int64 {
 	return 0
 }
 
+func (x *Up) GetUsage() *Usage {
+	if x != nil {
+		if x, ok := x.Body.(*Up_Usage); ok {
+			return x.Usage
+		}
+	}
+	return nil
+}
+
+func (x *Up) GetHeld() uint64 {
+	if x != nil {
+		if x, ok := x.Body.(*Up_Held); ok {
+			return x.Held
+		}
+	}
+	return 0
+}
+
 type isUp_Body interface {
 	isUp_Body()
 }
@@ -553,6 +573,16 @@ type Up_Term struct {
 	Term int64 `protobuf:"varint,13,opt,name=term,proto3,oneof"`
 }
 
+type Up_Usage struct {
+	Usage *Usage `protobuf:"bytes,14,opt,name=usage,proto3,oneof"`
+}
+
+type Up_Held struct {
+	// The id of an invalidation with ask_held that dropped a value from the client's
+	// memory. It comes before the applied that covers that id.
+	Held uint64 `protobuf:"varint,15,opt,name=held,proto3,oneof"`
+}
+
 func (*Up_Hello) isUp_Body() {}
 
 func (*Up_Report) isUp_Body() {}
@@ -576,6 +606,10 @@ func (*Up_Holds) isUp_Body() {}
 func (*Up_Watching) isUp_Body() {}
 
 func (*Up_Term) isUp_Body() {}
+
+func (*Up_Usage) isUp_Body() {}
+
+func (*Up_Held) isUp_Body() {}
 
 // Down is one message from a node to a client. Their order is what makes a pong
 // a proof that the client has missed nothing.
@@ -829,9 +863,11 @@ type Hello struct {
 	App     string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
 	Cluster string                 `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// The node that the client means to reach; its address may have a new user.
-	NodeId        string `protobuf:"bytes,3,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
-	ClientName    string `protobuf:"bytes,4,opt,name=client_name,json=clientName,proto3" json:"client_name,omitempty"`
-	Protocol      uint32 `protobuf:"varint,5,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	NodeId     string `protobuf:"bytes,3,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	ClientName string `protobuf:"bytes,4,opt,name=client_name,json=clientName,proto3" json:"client_name,omitempty"`
+	Protocol   uint32 `protobuf:"varint,5,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	// Random, and the same on all of a client's links. It tells clients of one name apart.
+	ClientId      uint64 `protobuf:"fixed64,6,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -901,7 +937,14 @@ func (x *Hello) GetProtocol() uint32 {
 	return 0
 }
 
-// Batch is a packed report: the keys end to end, and each one's length and count.
+func (x *Hello) GetClientId() uint64 {
+	if x != nil {
+		return x.ClientId
+	}
+	return 0
+}
+
+// Batch is a packed report of reads: the keys end to end, and each one's length and count.
 type Batch struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Keys          []byte                 `protobuf:"bytes,1,opt,name=keys,proto3" json:"keys,omitempty"`
@@ -962,6 +1005,119 @@ func (x *Batch) GetCounts() []uint32 {
 	return nil
 }
 
+// Usage is a packed report of all but reads, which Batch alone counts. It goes to
+// the keys' owner, after the Batch with the same reads. Each list after lengths is
+// either empty or has one number for each key, which covers the time since the
+// client last reported that key.
+//
+// Most reads need no entry. Unless a key is hot, a client leaves out the bytes and
+// size of a value that is smaller than its rule's bytes_threshold / threshold, as
+// such a key turns hot before it turns heavy.
+type Usage struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Keys    []byte                 `protobuf:"bytes,1,opt,name=keys,proto3" json:"keys,omitempty"`
+	Lengths []uint32               `protobuf:"varint,2,rep,packed,name=lengths,proto3" json:"lengths,omitempty"`
+	// Not those that the client also invalidates: the node counts these itself.
+	Writes []uint32 `protobuf:"varint,3,rep,packed,name=writes,proto3" json:"writes,omitempty"`
+	// The sum of the sizes of the values read, from memory or not.
+	Bytes []uint64 `protobuf:"varint,4,rep,packed,name=bytes,proto3" json:"bytes,omitempty"`
+	// The size of the value last read or written, or 0 if that is not known.
+	Sizes []uint32 `protobuf:"varint,5,rep,packed,name=sizes,proto3" json:"sizes,omitempty"`
+	// Reads served from the client's memory. Only those of hot keys are needed.
+	Local []uint32 `protobuf:"varint,6,rep,packed,name=local,proto3" json:"local,omitempty"`
+	// Calls of Allow that the limit of a hot key admitted, and refused.
+	Admitted      []uint32 `protobuf:"varint,7,rep,packed,name=admitted,proto3" json:"admitted,omitempty"`
+	Refused       []uint32 `protobuf:"varint,8,rep,packed,name=refused,proto3" json:"refused,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Usage) Reset() {
+	*x = Usage{}
+	mi := &file_hotkey_v1_link_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Usage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Usage) ProtoMessage() {}
+
+func (x *Usage) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_link_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Usage.ProtoReflect.Descriptor instead.
+func (*Usage) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Usage) GetKeys() []byte {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Usage) GetLengths() []uint32 {
+	if x != nil {
+		return x.Lengths
+	}
+	return nil
+}
+
+func (x *Usage) GetWrites() []uint32 {
+	if x != nil {
+		return x.Writes
+	}
+	return nil
+}
+
+func (x *Usage) GetBytes() []uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return nil
+}
+
+func (x *Usage) GetSizes() []uint32 {
+	if x != nil {
+		return x.Sizes
+	}
+	return nil
+}
+
+func (x *Usage) GetLocal() []uint32 {
+	if x != nil {
+		return x.Local
+	}
+	return nil
+}
+
+func (x *Usage) GetAdmitted() []uint32 {
+	if x != nil {
+		return x.Admitted
+	}
+	return nil
+}
+
+func (x *Usage) GetRefused() []uint32 {
+	if x != nil {
+		return x.Refused
+	}
+	return nil
+}
+
 type Ping struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Nanoseconds on the client's own monotonic clock.
@@ -979,7 +1135,7 @@ type Ping struct {
 
 func (x *Ping) Reset() {
 	*x = Ping{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[9]
+	mi := &file_hotkey_v1_link_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -991,7 +1147,7 @@ func (x *Ping) String() string {
 func (*Ping) ProtoMessage() {}
 
 func (x *Ping) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[9]
+	mi := &file_hotkey_v1_link_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1004,7 +1160,7 @@ func (x *Ping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ping.ProtoReflect.Descriptor instead.
 func (*Ping) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{9}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Ping) GetSent() int64 {
@@ -1063,7 +1219,7 @@ type Holds struct {
 
 func (x *Holds) Reset() {
 	*x = Holds{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[10]
+	mi := &file_hotkey_v1_link_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1231,7 @@ func (x *Holds) String() string {
 func (*Holds) ProtoMessage() {}
 
 func (x *Holds) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[10]
+	mi := &file_hotkey_v1_link_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1244,7 @@ func (x *Holds) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holds.ProtoReflect.Descriptor instead.
 func (*Holds) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{10}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Holds) GetAsked() []uint64 {
@@ -1123,7 +1279,7 @@ type HoldsAnswer struct {
 
 func (x *HoldsAnswer) Reset() {
 	*x = HoldsAnswer{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[11]
+	mi := &file_hotkey_v1_link_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1135,7 +1291,7 @@ func (x *HoldsAnswer) String() string {
 func (*HoldsAnswer) ProtoMessage() {}
 
 func (x *HoldsAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[11]
+	mi := &file_hotkey_v1_link_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1148,7 +1304,7 @@ func (x *HoldsAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldsAnswer.ProtoReflect.Descriptor instead.
 func (*HoldsAnswer) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{11}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *HoldsAnswer) GetRefused() []uint32 {
@@ -1174,7 +1330,7 @@ type Keys struct {
 
 func (x *Keys) Reset() {
 	*x = Keys{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[12]
+	mi := &file_hotkey_v1_link_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1342,7 @@ func (x *Keys) String() string {
 func (*Keys) ProtoMessage() {}
 
 func (x *Keys) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[12]
+	mi := &file_hotkey_v1_link_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1355,7 @@ func (x *Keys) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Keys.ProtoReflect.Descriptor instead.
 func (*Keys) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{12}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Keys) GetKeys() []byte {
@@ -1241,7 +1397,7 @@ type Amounts struct {
 
 func (x *Amounts) Reset() {
 	*x = Amounts{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[13]
+	mi := &file_hotkey_v1_link_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1253,7 +1409,7 @@ func (x *Amounts) String() string {
 func (*Amounts) ProtoMessage() {}
 
 func (x *Amounts) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[13]
+	mi := &file_hotkey_v1_link_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1266,7 +1422,7 @@ func (x *Amounts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Amounts.ProtoReflect.Descriptor instead.
 func (*Amounts) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{13}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Amounts) GetKeys() [][]byte {
@@ -1298,14 +1454,19 @@ type Invalidation struct {
 	// Set for one of the two nodes, which counts it and tells those who watch.
 	First bool `protobuf:"varint,7,opt,name=first,proto3" json:"first,omitempty"`
 	// It is the repeat of an earlier one, which no client is to repeat again.
-	Repeat        bool `protobuf:"varint,8,opt,name=repeat,proto3" json:"repeat,omitempty"`
+	Repeat bool `protobuf:"varint,8,opt,name=repeat,proto3" json:"repeat,omitempty"`
+	// It is a further attempt, or was reported in a Usage, so its keys are not to count
+	// as writes. Nor do those of one that is dropped or a repeat.
+	Counted bool `protobuf:"varint,9,opt,name=counted,proto3" json:"counted,omitempty"`
+	// To a client: answer with Up.held if this drops any value.
+	AskHeld       bool `protobuf:"varint,10,opt,name=ask_held,json=askHeld,proto3" json:"ask_held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Invalidation) Reset() {
 	*x = Invalidation{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[14]
+	mi := &file_hotkey_v1_link_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1317,7 +1478,7 @@ func (x *Invalidation) String() string {
 func (*Invalidation) ProtoMessage() {}
 
 func (x *Invalidation) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[14]
+	mi := &file_hotkey_v1_link_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1330,7 +1491,7 @@ func (x *Invalidation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invalidation.ProtoReflect.Descriptor instead.
 func (*Invalidation) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{14}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Invalidation) GetId() uint64 {
@@ -1389,6 +1550,20 @@ func (x *Invalidation) GetRepeat() bool {
 	return false
 }
 
+func (x *Invalidation) GetCounted() bool {
+	if x != nil {
+		return x.Counted
+	}
+	return false
+}
+
+func (x *Invalidation) GetAskHeld() bool {
+	if x != nil {
+		return x.AskHeld
+	}
+	return false
+}
+
 // Outcome answers an Invalidation or a Deletion.
 type Outcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1403,7 +1578,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[15]
+	mi := &file_hotkey_v1_link_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1415,7 +1590,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[15]
+	mi := &file_hotkey_v1_link_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1428,7 +1603,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{15}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Outcome) GetId() uint64 {
@@ -1461,7 +1636,7 @@ type Tiers struct {
 
 func (x *Tiers) Reset() {
 	*x = Tiers{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[16]
+	mi := &file_hotkey_v1_link_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1473,7 +1648,7 @@ func (x *Tiers) String() string {
 func (*Tiers) ProtoMessage() {}
 
 func (x *Tiers) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[16]
+	mi := &file_hotkey_v1_link_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1486,7 +1661,7 @@ func (x *Tiers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tiers.ProtoReflect.Descriptor instead.
 func (*Tiers) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{16}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Tiers) GetTiers() []*Tier {
@@ -1514,7 +1689,7 @@ type Tier struct {
 
 func (x *Tier) Reset() {
 	*x = Tier{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[17]
+	mi := &file_hotkey_v1_link_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1526,7 +1701,7 @@ func (x *Tier) String() string {
 func (*Tier) ProtoMessage() {}
 
 func (x *Tier) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[17]
+	mi := &file_hotkey_v1_link_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1539,7 +1714,7 @@ func (x *Tier) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tier.ProtoReflect.Descriptor instead.
 func (*Tier) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{17}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Tier) GetPrefix() []byte {
@@ -1588,7 +1763,7 @@ type Deletion struct {
 
 func (x *Deletion) Reset() {
 	*x = Deletion{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[18]
+	mi := &file_hotkey_v1_link_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1600,7 +1775,7 @@ func (x *Deletion) String() string {
 func (*Deletion) ProtoMessage() {}
 
 func (x *Deletion) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[18]
+	mi := &file_hotkey_v1_link_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1613,7 +1788,7 @@ func (x *Deletion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deletion.ProtoReflect.Descriptor instead.
 func (*Deletion) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{18}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Deletion) GetId() uint64 {
@@ -1673,7 +1848,7 @@ type View struct {
 
 func (x *View) Reset() {
 	*x = View{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[19]
+	mi := &file_hotkey_v1_link_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1685,7 +1860,7 @@ func (x *View) String() string {
 func (*View) ProtoMessage() {}
 
 func (x *View) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[19]
+	mi := &file_hotkey_v1_link_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1698,7 +1873,7 @@ func (x *View) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use View.ProtoReflect.Descriptor instead.
 func (*View) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{19}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *View) GetNodes() []*RosterEntry {
@@ -1743,7 +1918,7 @@ type Pace struct {
 
 func (x *Pace) Reset() {
 	*x = Pace{}
-	mi := &file_hotkey_v1_link_proto_msgTypes[20]
+	mi := &file_hotkey_v1_link_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1755,7 +1930,7 @@ func (x *Pace) String() string {
 func (*Pace) ProtoMessage() {}
 
 func (x *Pace) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_link_proto_msgTypes[20]
+	mi := &file_hotkey_v1_link_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1768,7 +1943,7 @@ func (x *Pace) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pace.ProtoReflect.Descriptor instead.
 func (*Pace) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{20}
+	return file_hotkey_v1_link_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Pace) GetClients() uint32 {
@@ -1818,7 +1993,7 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\bmessages\x18\x01 \x03(\v2\r.hotkey.v1.UpR\bmessages\"a\n" +
 	"\fLinkResponse\x12+\n" +
 	"\bmessages\x18\x01 \x03(\v2\x0f.hotkey.v1.DownR\bmessages\x12$\n" +
-	"\rinvalidations\x18\x02 \x01(\x04R\rinvalidations\"\xef\x03\n" +
+	"\rinvalidations\x18\x02 \x01(\x04R\rinvalidations\"\xaf\x04\n" +
 	"\x02Up\x12(\n" +
 	"\x05hello\x18\x01 \x01(\v2\x10.hotkey.v1.HelloH\x00R\x05hello\x12*\n" +
 	"\x06report\x18\x02 \x01(\v2\x10.hotkey.v1.BatchH\x00R\x06report\x12%\n" +
@@ -1834,7 +2009,9 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	" \x01(\v2\x12.hotkey.v1.OutcomeH\x00R\adeleted\x12(\n" +
 	"\x05holds\x18\v \x01(\v2\x10.hotkey.v1.HoldsH\x00R\x05holds\x12\x1c\n" +
 	"\bwatching\x18\f \x01(\bH\x00R\bwatching\x12\x14\n" +
-	"\x04term\x18\r \x01(\x03H\x00R\x04termB\x06\n" +
+	"\x04term\x18\r \x01(\x03H\x00R\x04term\x12(\n" +
+	"\x05usage\x18\x0e \x01(\v2\x10.hotkey.v1.UsageH\x00R\x05usage\x12\x14\n" +
+	"\x04held\x18\x0f \x01(\x04H\x00R\x04heldB\x06\n" +
 	"\x04body\"\xfc\x03\n" +
 	"\x04Down\x12%\n" +
 	"\x04view\x18\x01 \x01(\v2\x0f.hotkey.v1.ViewH\x00R\x04view\x12*\n" +
@@ -1852,18 +2029,28 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	" \x01(\v2\x13.hotkey.v1.DeletionH\x00R\x06delete\x12.\n" +
 	"\x05holds\x18\v \x01(\v2\x16.hotkey.v1.HoldsAnswerH\x00R\x05holds\x12\x14\n" +
 	"\x04term\x18\f \x01(\x03H\x00R\x04termB\x06\n" +
-	"\x04body\"\x89\x01\n" +
+	"\x04body\"\xa6\x01\n" +
 	"\x05Hello\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12\x17\n" +
 	"\anode_id\x18\x03 \x01(\tR\x06nodeId\x12\x1f\n" +
 	"\vclient_name\x18\x04 \x01(\tR\n" +
 	"clientName\x12\x1a\n" +
-	"\bprotocol\x18\x05 \x01(\rR\bprotocol\"M\n" +
+	"\bprotocol\x18\x05 \x01(\rR\bprotocol\x12\x1b\n" +
+	"\tclient_id\x18\x06 \x01(\x06R\bclientId\"M\n" +
 	"\x05Batch\x12\x12\n" +
 	"\x04keys\x18\x01 \x01(\fR\x04keys\x12\x18\n" +
 	"\alengths\x18\x02 \x03(\rR\alengths\x12\x16\n" +
-	"\x06counts\x18\x03 \x03(\rR\x06counts\"\xb9\x01\n" +
+	"\x06counts\x18\x03 \x03(\rR\x06counts\"\xc5\x01\n" +
+	"\x05Usage\x12\x12\n" +
+	"\x04keys\x18\x01 \x01(\fR\x04keys\x12\x18\n" +
+	"\alengths\x18\x02 \x03(\rR\alengths\x12\x16\n" +
+	"\x06writes\x18\x03 \x03(\rR\x06writes\x12\x14\n" +
+	"\x05bytes\x18\x04 \x03(\x04R\x05bytes\x12\x14\n" +
+	"\x05sizes\x18\x05 \x03(\rR\x05sizes\x12\x14\n" +
+	"\x05local\x18\x06 \x03(\rR\x05local\x12\x1a\n" +
+	"\badmitted\x18\a \x03(\rR\badmitted\x12\x18\n" +
+	"\arefused\x18\b \x03(\rR\arefused\"\xb9\x01\n" +
 	"\x04Ping\x12\x12\n" +
 	"\x04sent\x18\x01 \x01(\x03R\x04sent\x12\x12\n" +
 	"\x04hits\x18\x02 \x01(\x04R\x04hits\x12\x16\n" +
@@ -1886,7 +2073,7 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\x05rates\x18\x04 \x03(\x02R\x05rates\"7\n" +
 	"\aAmounts\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\fR\x04keys\x12\x18\n" +
-	"\aamounts\x18\x02 \x03(\x01R\aamounts\"\xcd\x01\n" +
+	"\aamounts\x18\x02 \x03(\x01R\aamounts\"\x82\x02\n" +
 	"\fInvalidation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\fR\x04keys\x12\x1a\n" +
@@ -1895,7 +2082,10 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\adropped\x18\x05 \x01(\bR\adropped\x12\x18\n" +
 	"\apartner\x18\x06 \x01(\tR\apartner\x12\x14\n" +
 	"\x05first\x18\a \x01(\bR\x05first\x12\x16\n" +
-	"\x06repeat\x18\b \x01(\bR\x06repeat\"I\n" +
+	"\x06repeat\x18\b \x01(\bR\x06repeat\x12\x18\n" +
+	"\acounted\x18\t \x01(\bR\acounted\x12\x19\n" +
+	"\bask_held\x18\n" +
+	" \x01(\bR\aaskHeld\"I\n" +
 	"\aOutcome\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x18\n" +
@@ -1942,7 +2132,7 @@ func file_hotkey_v1_link_proto_rawDescGZIP() []byte {
 	return file_hotkey_v1_link_proto_rawDescData
 }
 
-var file_hotkey_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_hotkey_v1_link_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_hotkey_v1_link_proto_goTypes = []any{
 	(*DiscoverRequest)(nil),     // 0: hotkey.v1.DiscoverRequest
 	(*DiscoverResponse)(nil),    // 1: hotkey.v1.DiscoverResponse
@@ -1953,20 +2143,21 @@ var file_hotkey_v1_link_proto_goTypes = []any{
 	(*Down)(nil),                // 6: hotkey.v1.Down
 	(*Hello)(nil),               // 7: hotkey.v1.Hello
 	(*Batch)(nil),               // 8: hotkey.v1.Batch
-	(*Ping)(nil),                // 9: hotkey.v1.Ping
-	(*Holds)(nil),               // 10: hotkey.v1.Holds
-	(*HoldsAnswer)(nil),         // 11: hotkey.v1.HoldsAnswer
-	(*Keys)(nil),                // 12: hotkey.v1.Keys
-	(*Amounts)(nil),             // 13: hotkey.v1.Amounts
-	(*Invalidation)(nil),        // 14: hotkey.v1.Invalidation
-	(*Outcome)(nil),             // 15: hotkey.v1.Outcome
-	(*Tiers)(nil),               // 16: hotkey.v1.Tiers
-	(*Tier)(nil),                // 17: hotkey.v1.Tier
-	(*Deletion)(nil),            // 18: hotkey.v1.Deletion
-	(*View)(nil),                // 19: hotkey.v1.View
-	(*Pace)(nil),                // 20: hotkey.v1.Pace
-	(*RuleSet)(nil),             // 21: hotkey.v1.RuleSet
-	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
+	(*Usage)(nil),               // 9: hotkey.v1.Usage
+	(*Ping)(nil),                // 10: hotkey.v1.Ping
+	(*Holds)(nil),               // 11: hotkey.v1.Holds
+	(*HoldsAnswer)(nil),         // 12: hotkey.v1.HoldsAnswer
+	(*Keys)(nil),                // 13: hotkey.v1.Keys
+	(*Amounts)(nil),             // 14: hotkey.v1.Amounts
+	(*Invalidation)(nil),        // 15: hotkey.v1.Invalidation
+	(*Outcome)(nil),             // 16: hotkey.v1.Outcome
+	(*Tiers)(nil),               // 17: hotkey.v1.Tiers
+	(*Tier)(nil),                // 18: hotkey.v1.Tier
+	(*Deletion)(nil),            // 19: hotkey.v1.Deletion
+	(*View)(nil),                // 20: hotkey.v1.View
+	(*Pace)(nil),                // 21: hotkey.v1.Pace
+	(*RuleSet)(nil),             // 22: hotkey.v1.RuleSet
+	(*durationpb.Duration)(nil), // 23: google.protobuf.Duration
 }
 var file_hotkey_v1_link_proto_depIdxs = []int32{
 	2,  // 0: hotkey.v1.DiscoverResponse.nodes:type_name -> hotkey.v1.RosterEntry
@@ -1974,38 +2165,39 @@ var file_hotkey_v1_link_proto_depIdxs = []int32{
 	6,  // 2: hotkey.v1.LinkResponse.messages:type_name -> hotkey.v1.Down
 	7,  // 3: hotkey.v1.Up.hello:type_name -> hotkey.v1.Hello
 	8,  // 4: hotkey.v1.Up.report:type_name -> hotkey.v1.Batch
-	9,  // 5: hotkey.v1.Up.ping:type_name -> hotkey.v1.Ping
-	14, // 6: hotkey.v1.Up.invalidate:type_name -> hotkey.v1.Invalidation
-	12, // 7: hotkey.v1.Up.offer:type_name -> hotkey.v1.Keys
-	13, // 8: hotkey.v1.Up.demand:type_name -> hotkey.v1.Amounts
-	16, // 9: hotkey.v1.Up.tiers:type_name -> hotkey.v1.Tiers
-	15, // 10: hotkey.v1.Up.deleted:type_name -> hotkey.v1.Outcome
-	10, // 11: hotkey.v1.Up.holds:type_name -> hotkey.v1.Holds
-	19, // 12: hotkey.v1.Down.view:type_name -> hotkey.v1.View
-	21, // 13: hotkey.v1.Down.rules:type_name -> hotkey.v1.RuleSet
-	20, // 14: hotkey.v1.Down.pace:type_name -> hotkey.v1.Pace
-	12, // 15: hotkey.v1.Down.hot:type_name -> hotkey.v1.Keys
-	12, // 16: hotkey.v1.Down.cooled:type_name -> hotkey.v1.Keys
-	14, // 17: hotkey.v1.Down.invalidate:type_name -> hotkey.v1.Invalidation
-	15, // 18: hotkey.v1.Down.outcome:type_name -> hotkey.v1.Outcome
-	13, // 19: hotkey.v1.Down.shares:type_name -> hotkey.v1.Amounts
-	18, // 20: hotkey.v1.Down.delete:type_name -> hotkey.v1.Deletion
-	11, // 21: hotkey.v1.Down.holds:type_name -> hotkey.v1.HoldsAnswer
-	22, // 22: hotkey.v1.Ping.short_lease:type_name -> google.protobuf.Duration
-	17, // 23: hotkey.v1.Tiers.tiers:type_name -> hotkey.v1.Tier
-	22, // 24: hotkey.v1.Tier.ttl:type_name -> google.protobuf.Duration
-	22, // 25: hotkey.v1.Deletion.timeout:type_name -> google.protobuf.Duration
-	2,  // 26: hotkey.v1.View.nodes:type_name -> hotkey.v1.RosterEntry
-	22, // 27: hotkey.v1.Pace.interval:type_name -> google.protobuf.Duration
-	0,  // 28: hotkey.v1.LinkService.Discover:input_type -> hotkey.v1.DiscoverRequest
-	3,  // 29: hotkey.v1.LinkService.Link:input_type -> hotkey.v1.LinkRequest
-	1,  // 30: hotkey.v1.LinkService.Discover:output_type -> hotkey.v1.DiscoverResponse
-	4,  // 31: hotkey.v1.LinkService.Link:output_type -> hotkey.v1.LinkResponse
-	30, // [30:32] is the sub-list for method output_type
-	28, // [28:30] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	10, // 5: hotkey.v1.Up.ping:type_name -> hotkey.v1.Ping
+	15, // 6: hotkey.v1.Up.invalidate:type_name -> hotkey.v1.Invalidation
+	13, // 7: hotkey.v1.Up.offer:type_name -> hotkey.v1.Keys
+	14, // 8: hotkey.v1.Up.demand:type_name -> hotkey.v1.Amounts
+	17, // 9: hotkey.v1.Up.tiers:type_name -> hotkey.v1.Tiers
+	16, // 10: hotkey.v1.Up.deleted:type_name -> hotkey.v1.Outcome
+	11, // 11: hotkey.v1.Up.holds:type_name -> hotkey.v1.Holds
+	9,  // 12: hotkey.v1.Up.usage:type_name -> hotkey.v1.Usage
+	20, // 13: hotkey.v1.Down.view:type_name -> hotkey.v1.View
+	22, // 14: hotkey.v1.Down.rules:type_name -> hotkey.v1.RuleSet
+	21, // 15: hotkey.v1.Down.pace:type_name -> hotkey.v1.Pace
+	13, // 16: hotkey.v1.Down.hot:type_name -> hotkey.v1.Keys
+	13, // 17: hotkey.v1.Down.cooled:type_name -> hotkey.v1.Keys
+	15, // 18: hotkey.v1.Down.invalidate:type_name -> hotkey.v1.Invalidation
+	16, // 19: hotkey.v1.Down.outcome:type_name -> hotkey.v1.Outcome
+	14, // 20: hotkey.v1.Down.shares:type_name -> hotkey.v1.Amounts
+	19, // 21: hotkey.v1.Down.delete:type_name -> hotkey.v1.Deletion
+	12, // 22: hotkey.v1.Down.holds:type_name -> hotkey.v1.HoldsAnswer
+	23, // 23: hotkey.v1.Ping.short_lease:type_name -> google.protobuf.Duration
+	18, // 24: hotkey.v1.Tiers.tiers:type_name -> hotkey.v1.Tier
+	23, // 25: hotkey.v1.Tier.ttl:type_name -> google.protobuf.Duration
+	23, // 26: hotkey.v1.Deletion.timeout:type_name -> google.protobuf.Duration
+	2,  // 27: hotkey.v1.View.nodes:type_name -> hotkey.v1.RosterEntry
+	23, // 28: hotkey.v1.Pace.interval:type_name -> google.protobuf.Duration
+	0,  // 29: hotkey.v1.LinkService.Discover:input_type -> hotkey.v1.DiscoverRequest
+	3,  // 30: hotkey.v1.LinkService.Link:input_type -> hotkey.v1.LinkRequest
+	1,  // 31: hotkey.v1.LinkService.Discover:output_type -> hotkey.v1.DiscoverResponse
+	4,  // 32: hotkey.v1.LinkService.Link:output_type -> hotkey.v1.LinkResponse
+	31, // [31:33] is the sub-list for method output_type
+	29, // [29:31] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_hotkey_v1_link_proto_init() }
@@ -2027,6 +2219,8 @@ func file_hotkey_v1_link_proto_init() {
 		(*Up_Holds)(nil),
 		(*Up_Watching)(nil),
 		(*Up_Term)(nil),
+		(*Up_Usage)(nil),
+		(*Up_Held)(nil),
 	}
 	file_hotkey_v1_link_proto_msgTypes[6].OneofWrappers = []any{
 		(*Down_View)(nil),
@@ -2048,7 +2242,7 @@ func file_hotkey_v1_link_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hotkey_v1_link_proto_rawDesc), len(file_hotkey_v1_link_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -85,17 +85,22 @@ type Rule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// An exact key beats a prefix, and the longest prefix wins. With neither key
 	// nor prefix, the rule replaces the built-in one.
-	Key           string               `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	KeyBytes      []byte               `protobuf:"bytes,2,opt,name=key_bytes,json=keyBytes,proto3" json:"key_bytes,omitempty"`
-	Prefix        string               `protobuf:"bytes,3,opt,name=prefix,proto3" json:"prefix,omitempty"`
-	PrefixBytes   []byte               `protobuf:"bytes,4,opt,name=prefix_bytes,json=prefixBytes,proto3" json:"prefix_bytes,omitempty"`
-	Threshold     *uint32              `protobuf:"varint,5,opt,name=threshold,proto3,oneof" json:"threshold,omitempty"`
-	Window        *durationpb.Duration `protobuf:"bytes,6,opt,name=window,proto3" json:"window,omitempty"`
-	Hold          *durationpb.Duration `protobuf:"bytes,7,opt,name=hold,proto3" json:"hold,omitempty"`
-	Mode          Mode                 `protobuf:"varint,8,opt,name=mode,proto3,enum=hotkey.v1.Mode" json:"mode,omitempty"`
-	Limit         *Limit               `protobuf:"bytes,9,opt,name=limit,proto3" json:"limit,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Key         string               `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	KeyBytes    []byte               `protobuf:"bytes,2,opt,name=key_bytes,json=keyBytes,proto3" json:"key_bytes,omitempty"`
+	Prefix      string               `protobuf:"bytes,3,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	PrefixBytes []byte               `protobuf:"bytes,4,opt,name=prefix_bytes,json=prefixBytes,proto3" json:"prefix_bytes,omitempty"`
+	Threshold   *uint32              `protobuf:"varint,5,opt,name=threshold,proto3,oneof" json:"threshold,omitempty"`
+	Window      *durationpb.Duration `protobuf:"bytes,6,opt,name=window,proto3" json:"window,omitempty"`
+	Hold        *durationpb.Duration `protobuf:"bytes,7,opt,name=hold,proto3" json:"hold,omitempty"`
+	Mode        Mode                 `protobuf:"varint,8,opt,name=mode,proto3,enum=hotkey.v1.Mode" json:"mode,omitempty"`
+	Limit       *Limit               `protobuf:"bytes,9,opt,name=limit,proto3" json:"limit,omitempty"`
+	// A key is heavy once it has had this many writes, or this many bytes read,
+	// within the window. It is then listed and recorded, but neither hot nor cached.
+	// The defaults are threshold, and 64 MiB.
+	WriteThreshold *uint32 `protobuf:"varint,10,opt,name=write_threshold,json=writeThreshold,proto3,oneof" json:"write_threshold,omitempty"`
+	BytesThreshold *uint64 `protobuf:"varint,11,opt,name=bytes_threshold,json=bytesThreshold,proto3,oneof" json:"bytes_threshold,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Rule) Reset() {
@@ -189,6 +194,20 @@ func (x *Rule) GetLimit() *Limit {
 		return x.Limit
 	}
 	return nil
+}
+
+func (x *Rule) GetWriteThreshold() uint32 {
+	if x != nil && x.WriteThreshold != nil {
+		return *x.WriteThreshold
+	}
+	return 0
+}
+
+func (x *Rule) GetBytesThreshold() uint64 {
+	if x != nil && x.BytesThreshold != nil {
+		return *x.BytesThreshold
+	}
+	return 0
 }
 
 // Limit is what the whole fleet admits for one hot key: count calls in each per.
@@ -390,7 +409,7 @@ var File_hotkey_v1_rules_proto protoreflect.FileDescriptor
 
 const file_hotkey_v1_rules_proto_rawDesc = "" +
 	"\n" +
-	"\x15hotkey/v1/rules.proto\x12\thotkey.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd0\x02\n" +
+	"\x15hotkey/v1/rules.proto\x12\thotkey.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xd4\x03\n" +
 	"\x04Rule\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1b\n" +
 	"\tkey_bytes\x18\x02 \x01(\fR\bkeyBytes\x12\x16\n" +
@@ -400,9 +419,14 @@ const file_hotkey_v1_rules_proto_rawDesc = "" +
 	"\x06window\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x06window\x12-\n" +
 	"\x04hold\x18\a \x01(\v2\x19.google.protobuf.DurationR\x04hold\x12#\n" +
 	"\x04mode\x18\b \x01(\x0e2\x0f.hotkey.v1.ModeR\x04mode\x12&\n" +
-	"\x05limit\x18\t \x01(\v2\x10.hotkey.v1.LimitR\x05limitB\f\n" +
+	"\x05limit\x18\t \x01(\v2\x10.hotkey.v1.LimitR\x05limit\x12,\n" +
+	"\x0fwrite_threshold\x18\n" +
+	" \x01(\rH\x01R\x0ewriteThreshold\x88\x01\x01\x12,\n" +
+	"\x0fbytes_threshold\x18\v \x01(\x04H\x02R\x0ebytesThreshold\x88\x01\x01B\f\n" +
 	"\n" +
-	"_threshold\"`\n" +
+	"_thresholdB\x12\n" +
+	"\x10_write_thresholdB\x12\n" +
+	"\x10_bytes_threshold\"`\n" +
 	"\x05Limit\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\rR\x05count\x12+\n" +
 	"\x03per\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x03per\x12\x14\n" +
