@@ -58,7 +58,7 @@ func New(config Config) (*Client, error) {
 		Tiers:  func() *pb.Tiers { return c.writer.Tiers() },
 		Missed: func() { c.writer.ClearPrivate() },
 		Delete: func(request *pb.Deletion, answer func(error)) {
-			c.workers.Go(func() { answer(c.writer.Delete(c.ctx, request)) })
+			c.workers.Go(func() { c.writer.Delete(c.ctx, request, answer) })
 		},
 	})
 	c.reads = core.NewReads(c.core)

@@ -32,7 +32,11 @@ func (c *Client) invalidate(ctx context.Context, keys []string, via *writes.Ledg
 	if slices.Contains(keys, "") {
 		return errEmptyKey
 	}
-	if err := c.writer.Invalidate(ctx, keys, via); err != nil {
+	return unconfirmed(c.writer.Invalidate(ctx, keys, via))
+}
+
+func unconfirmed(err error) error {
+	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnconfirmed, err)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -32,8 +33,19 @@ func (f *Fleet) Invalidate(ctx context.Context, batch writes.Batch, droppedBefor
 		return false, context.Cause(f.ctx)
 	}
 	// No client keeps a key that cannot be counted, in memory or in a tier.
-	keys := slices.DeleteFunc(batch.Keys, func(key string) bool { return len(key) > detector.MaxKeyLen })
-	err = confirm.Run(ctx, confirmers{f, batch.AddsRows, droppedBefore, batch.Repeat}, keys, batch.Prefixes)
+	tooLong := func(key string) bool { return len(key) > detector.MaxKeyLen }
+	keys, prefixes := slices.DeleteFunc(batch.Keys, tooLong), slices.DeleteFunc(batch.Prefixes, tooLong)
+	nodes := confirmers{f, batch.AddsRows, droppedBefore, batch.Repeat}
+	var unscanned error
+	if len(prefixes) > 0 {
+		if err := confirm.Scan(ctx, nodes, prefixes); err != nil {
+			unscanned = confirm.TierError("clear other clients' tiers: " + err.Error())
+		}
+	}
+	if unscanned != nil && droppedBefore { // to drop them again would only keep clients from caching
+		prefixes = nil
+	}
+	err = cmp.Or(confirm.Run(ctx, nodes, keys, prefixes), unscanned)
 	_, dropped = errors.AsType[confirm.TierError](err)
 	return dropped, err
 }

@@ -180,18 +180,16 @@ func (l *Ledger) count(it item, sign int64) {
 	l.bytes.Add(sign * int64(len(it.name)+keyOverhead))
 }
 
-// some returns copies of up to a batch of the items that are worth retrying.
-func (l *Ledger) some(worthIt func(remainder) bool) (items []*item) {
+// some returns copies of up to a batch of the keys, or the prefixes, that are worth retrying.
+func (l *Ledger) some(prefixes bool, worthIt func(remainder) bool) (items []*item) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	for _, table := range []map[string]item{l.prefixes, l.keys} {
-		for _, it := range table {
-			if len(items) == maxBatch {
-				return items
-			}
-			if worthIt(it.remainder) {
-				items = append(items, &it)
-			}
+	for _, it := range l.table(item{prefix: prefixes}) {
+		if len(items) == maxBatch {
+			break
+		}
+		if worthIt(it.remainder) {
+			items = append(items, &it)
 		}
 	}
 	return items

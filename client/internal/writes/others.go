@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -11,6 +12,9 @@ import (
 	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
+
+// privatePatience is how long another writer waits for the Clear of a tier inside this process.
+const privatePatience = 100 * time.Millisecond
 
 func (t Target) repeatStore() string { return wire.RepeatStore + t.AgainAfter.String() }
 
@@ -29,13 +33,33 @@ func (w *Writer) Tiers() *pb.Tiers {
 	return list
 }
 
-// Delete deletes from tiers for another writer, which lacks them. If that fails
-// this client retries too, since the other may be a command that has ended.
-func (w *Writer) Delete(ctx context.Context, request *pb.Deletion) (err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, request.GetTimeout().AsDuration(), confirm.ErrTooSlow)
-	defer cancel()
-	asked := func(store string) bool { return slices.Contains(request.GetStores(), store) }
+// Delete deletes from tiers for another writer, which lacks them, and answers once. If
+// that fails this client retries too, since the other may be a command that has ended.
+func (w *Writer) Delete(ctx context.Context, request *pb.Deletion, answer func(error)) {
 	batch := Batch{Keys: wire.Strings(request.GetKeys()), Prefixes: wire.Strings(request.GetPrefixes()), AddsRows: request.GetAddsRows()}
+	stores, timeout := request.GetStores(), request.GetTimeout().AsDuration()
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, confirm.ErrTooSlow)
+	defer cancel()
+	if len(batch.Prefixes) == 0 || !slices.Equal(stores, []string{""}) {
+		answer(w.deleteFrom(ctx, stores, batch))
+		return
+	}
+	// Nobody else reads these tiers. So to read past them until a slow Clear has
+	// ended is as good as that Clear, and the writer need not wait for it.
+	slow := time.AfterFunc(min(timeout/2, privatePatience), func() {
+		for _, ledger := range w.ledgers() {
+			unnamed := ledger.target.tiersWhere(func(tier Tier) bool { return tier.Store == "" && (batch.AddsRows || !tier.Filter) })
+			w.record([]share{{ledger, ledger.itemsOf(batch.within(ledger.target.Prefix), remainder{tiers: unnamed, local: true})}})
+		}
+		answer(nil)
+	})
+	if err := w.deleteFrom(ctx, stores, batch); slow.Stop() {
+		answer(err)
+	}
+}
+
+func (w *Writer) deleteFrom(ctx context.Context, stores []string, batch Batch) (err error) {
+	asked := func(store string) bool { return slices.Contains(stores, store) }
 	for _, ledger := range w.ledgers() {
 		target := ledger.target
 		own := batch.within(target.Prefix)

@@ -54,10 +54,21 @@ func (w *Writer) Run(ctx context.Context) {
 	}
 }
 
+// keepRetrying takes prefixes apart from keys, which must not wait for a scan.
 func (w *Writer) keepRetrying(ctx context.Context, ledger *Ledger) {
+	var scans sync.WaitGroup
+	defer scans.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	pause := func() bool { return clock.Sleep(ctx, clock.Between(retryAfter/2, retryAfter)) }
 	r := retrier{w, ledger, maxBatch}
-	for !w.paidUp(ledger) && clock.Sleep(ctx, clock.Between(retryAfter/2, retryAfter)) {
-		for r.retry(ctx) {
+	scans.Go(func() {
+		for pause() {
+			r.retryPrefixes(ctx)
+		}
+	})
+	for !w.paidUp(ledger) && pause() {
+		for r.retryKeys(ctx) {
 			continue
 		}
 	}
@@ -81,40 +92,43 @@ type retrier struct {
 	keysAtOnce int
 }
 
-// retry makes one attempt at some of the ledger, and reports whether to go on at once.
-func (r *retrier) retry(ctx context.Context) (more bool) {
-	reachable := r.cluster.Reachable()
-	items := r.ledger.some(func(t remainder) bool { return t.tiers != 0 || reachable })
+// due returns some items that can get further now, and whether the cluster can be told.
+func (r *retrier) due(prefixes bool) (items []*item, reachable bool) {
+	reachable = r.cluster.Reachable()
+	return r.ledger.some(prefixes, func(t remainder) bool { return t.tiers != 0 || reachable }), reachable
+}
+
+// retryKeys makes one attempt at some of the keys, and reports whether to go on at once.
+func (r *retrier) retryKeys(ctx context.Context) (more bool) {
+	items, reachable := r.due(false)
 	defer r.ledger.update(items)
-	var keys, prefixes []*item
-	for _, it := range items {
-		switch {
-		case it.tiers == 0:
-		case it.prefix:
-			prefixes = append(prefixes, it)
-		default:
-			keys = append(keys, it)
-		}
-	}
+	keys := slices.DeleteFunc(slices.Clone(items), func(it *item) bool { return it.tiers == 0 })
 	more = len(items) == maxBatch || len(keys) > r.keysAtOnce
 	keys = keys[:min(len(keys), r.keysAtOnce)]
-	keysOK, timedOut := r.deleteAgain(ctx, keys)
+	ok, timedOut := r.deleteAgain(ctx, keys, attemptTimeout)
 	if timedOut {
 		r.keysAtOnce = max(1, len(keys)/4)
-	} else if keysOK {
+	} else if ok {
 		r.keysAtOnce = min(maxBatch, 2*r.keysAtOnce)
 	}
-	prefixesOK, _ := r.deleteAgain(ctx, prefixes)
 	if reachable {
 		ctx, cancel := context.WithTimeoutCause(ctx, attemptTimeout, confirm.ErrTooSlow)
 		defer cancel()
 		more = r.tellCluster(ctx, items) == nil && more
 	}
-	return more && keysOK && prefixesOK
+	return more && ok
 }
 
-func (r *retrier) deleteAgain(ctx context.Context, items []*item) (ok, timedOut bool) {
-	ctx, cancel := context.WithTimeoutCause(ctx, attemptTimeout, confirm.ErrTooSlow)
+func (r *retrier) retryPrefixes(ctx context.Context) {
+	items, reachable := r.due(true)
+	defer r.ledger.update(items)
+	if r.deleteAgain(ctx, items, confirm.ScanWithin); reachable {
+		_ = r.tellCluster(ctx, items) // the items say what is left
+	}
+}
+
+func (r *retrier) deleteAgain(ctx context.Context, items []*item, timeout time.Duration) (ok, timedOut bool) {
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, confirm.ErrTooSlow)
 	defer cancel()
 	owed := make(map[*item]tierSet, len(items))
 	for _, it := range items {

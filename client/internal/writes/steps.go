@@ -67,7 +67,7 @@ func (w *Writer) tellCluster(ctx context.Context, items []*item) (err error) {
 			continue
 		}
 		batch := batchOf(due)
-		batch.Repeat = kind.repeat
+		batch.Prefixes, batch.Repeat = outermost(batch.Prefixes), kind.repeat
 		dropped, stepErr := w.cluster.Invalidate(ctx, batch, kind.cluster == theirTiers)
 		for _, it := range due {
 			if stepErr == nil {

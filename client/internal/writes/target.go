@@ -37,6 +37,16 @@ func (b Batch) within(prefix string) Batch {
 	return part
 }
 
+// outermost returns the prefixes that no other covers, since each may cost a scan.
+func outermost(prefixes []string) (outer []string) {
+	for _, prefix := range slices.Sorted(slices.Values(prefixes)) {
+		if len(outer) == 0 || !strings.HasPrefix(prefix, outer[len(outer)-1]) {
+			outer = append(outer, prefix)
+		}
+	}
+	return outer
+}
+
 // Target is a cache, as a writer sees it.
 type Target struct {
 	Prefix     string

@@ -5,10 +5,8 @@ package writes
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -89,94 +87,6 @@ func (w *Writer) ledgers() []*Ledger {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.open
-}
-
-// share is the part of an invalidation that concerns one cache.
-type share struct {
-	ledger *Ledger
-	items  []*item
-}
-
-// Invalidate makes one attempt, and leaves what fails to the retries. via is the
-// ledger of the cache that was called, if any, which may have been closed.
-func (w *Writer) Invalidate(ctx context.Context, keys []string, via *Ledger) (err error) {
-	ledgers := w.ledgers()
-	if via != nil && !slices.Contains(ledgers, via) {
-		ledgers = append(slices.Clone(ledgers), via)
-	}
-	for keys := range slices.Chunk(keys, maxBatch) {
-		shares := w.divide(keys, ledgers)
-		if err == nil {
-			err = w.attempt(ctx, shares)
-		} else { // one timeout is enough for a call
-			w.record(shares)
-			w.discard(keys, nil)
-		}
-		for _, s := range shares {
-			err = errors.Join(err, w.repeats.add(ctx, s.ledger, batchOf(s.items)))
-		}
-	}
-	return err
-}
-
-func (w *Writer) divide(keys []string, ledgers []*Ledger) (shares []share) {
-	rest := slices.Clone(keys)
-	for _, ledger := range ledgers {
-		if own := (Batch{Keys: keys}).within(ledger.target.Prefix); !own.empty() {
-			shares = append(shares, wholeShare(ledger, own))
-			rest = slices.DeleteFunc(rest, func(key string) bool { return strings.HasPrefix(key, ledger.target.Prefix) })
-		}
-	}
-	if len(rest) > 0 {
-		shares = append(shares, wholeShare(w.uncached, Batch{Keys: rest}))
-	}
-	return shares
-}
-
-func wholeShare(ledger *Ledger, batch Batch) share {
-	return share{ledger, ledger.itemsOf(batch, remainder{tiers: ledger.target.allTiers(), cluster: theirCopies})}
-}
-
-func (w *Writer) attempt(ctx context.Context, shares []share) (err error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, attemptTimeout, confirm.ErrTooSlow)
-	defer cancel()
-	tierCtx, cancelTiers := context.WithTimeoutCause(ctx, tierTimeout, confirm.ErrTooSlow)
-	defer cancelTiers()
-	var items []*item
-	for _, s := range shares {
-		err = errors.Join(err, s.ledger.target.deleteFromTiers(tierCtx, s.items))
-		items = append(items, s.items...)
-	}
-	// Reads must distrust a tier that failed before they miss in memory.
-	w.record(tiersOnly(shares))
-	w.discardItems(items)
-	if clusterErr := w.tellCluster(ctx, items); clusterErr != nil {
-		w.record(shares)
-		return errors.Join(err, clusterErr)
-	}
-	return err
-}
-
-func (w *Writer) discardItems(items []*item) {
-	batch := batchOf(items)
-	w.discard(batch.Keys, batch.Prefixes)
-}
-
-// tiersOnly returns what the shares still owe to tiers.
-func tiersOnly(shares []share) (owed []share) {
-	for _, s := range shares {
-		var items []*item
-		for _, it := range s.items {
-			if it.tiers != 0 {
-				left := *it
-				left.cluster, items = nothing, append(items, &left)
-			}
-		}
-		if len(items) > 0 {
-			owed = append(owed, share{s.ledger, items})
-		}
-	}
-	return owed
 }
 
 // ClearPrivate clears the tiers inside this process, which may have missed deletes.

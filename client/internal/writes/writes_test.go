@@ -25,10 +25,11 @@ func TestAScanThatWasUnderWayDoesNotConfirmALaterPrefix(t *testing.T) {
 		w := New(NoCluster{}, func(_, _ []string) {})
 		w.Open(w.NewLedger(Target{Tiers: []Tier{{Store: "shared", Clear: oneKeyAtATime}}}))
 		request := &pb.Deletion{Prefixes: [][]byte{[]byte("product:")}, Stores: []string{"shared"}, Timeout: durationpb.New(time.Second)}
+		fails := func(err error) { require.Error(t, err) }
 
-		require.Error(t, w.Delete(t.Context(), request))
+		w.Delete(t.Context(), request, fails)
 		stale[0] = true // written again, behind the cursor
-		require.Error(t, w.Delete(t.Context(), request))
+		w.Delete(t.Context(), request, fails)
 
 		go w.Run(t.Context())
 		require.Zero(t, w.Drain(t.Context()))
@@ -56,7 +57,7 @@ func TestALateDeleteForAnotherWriterReachesTheClusterOnlyIfTheTierIsShared(t *te
 				err, failure = failure, nil
 				return err
 			}}}}))
-			require.Error(t, w.Delete(t.Context(), &pb.Deletion{Prefixes: [][]byte{nil}, Stores: []string{store}, Timeout: durationpb.New(time.Second)}))
+			w.Delete(t.Context(), &pb.Deletion{Prefixes: [][]byte{nil}, Stores: []string{store}, Timeout: durationpb.New(time.Second)}, func(err error) { require.Error(t, err) })
 			go w.Run(t.Context())
 			require.Zero(t, w.Drain(t.Context()))
 			require.Equal(t, told, cluster.told)

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/hotkey/hotkey/internal/confirm"
 	"github.com/hotkey/hotkey/node/internal/apps"
 	"github.com/hotkey/hotkey/node/internal/hub"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
@@ -34,22 +35,14 @@ func (c *conversation) invalidate(request *pb.Invalidation) error {
 	if proto.Size(request) > maxInvalidationBytes {
 		return fmt.Errorf("an invalidation is larger than %d bytes", maxInvalidationBytes)
 	}
-	answer := func(tierErr, err error) {
-		outcome := &pb.Outcome{Id: request.GetId()}
-		if err != nil {
-			outcome.Error = status.Convert(err).Message()
-		} else if tierErr != nil {
-			outcome.Error, outcome.Dropped = status.Convert(tierErr).Message(), true
+	answer := func(tierErr, err error) { c.answer(request, tierErr, err) }
+	if confirm.IsScan(request) {
+		if !c.deleting.TryGo(func() error { answer(c.scan(request)); return nil }) {
+			answer(nil, errTooManyDeleting)
 		}
-		c.queue.Push(&pb.Down{Body: &pb.Down_Outcome{Outcome: outcome}})
+		return nil
 	}
-	plan := func() apps.Plan {
-		plan := c.tiers.Plan(apps.Write{Keys: invalidation.Keys, Prefixes: invalidation.Prefixes, AddsRows: request.GetAddsRows()})
-		if request.GetRepeat() {
-			return plan.ForRepeat()
-		}
-		return plan
-	}
+	plan := func() apps.Plan { return c.plan(request, invalidation).AfterScan() }
 	switch informed, needed := c.public.Apps.informed(), plan(); {
 	// A tier inside a client has no lease to bound it, so both nodes see to those.
 	case !needed.HasPrivate() && app.LeavesToPartner(invalidation):
@@ -71,4 +64,34 @@ func (c *conversation) invalidate(request *pb.Invalidation) error {
 		answer(nil, errTooManyDeleting)
 	}
 	return nil
+}
+
+// scan has other clients clear their shared stores of some prefixes, and tells nobody else.
+func (c *conversation) scan(request *pb.Invalidation) (tierErr, err error) {
+	ctx, cancel := context.WithTimeout(c.queue.Context(), confirm.ScanWithin)
+	defer cancel()
+	starting, cancelWait := context.WithTimeout(ctx, answerWithin)
+	defer cancelWait()
+	if err := c.public.Apps.awaitPeers(starting); err != nil {
+		return nil, err
+	}
+	return c.tiers.Scan(ctx, c.plan(request, hub.ReadInvalidation(request))), nil
+}
+
+func (c *conversation) plan(request *pb.Invalidation, invalidation hub.Invalidation) apps.Plan {
+	plan := c.tiers.Plan(apps.Write{Keys: invalidation.Keys, Prefixes: invalidation.Prefixes, AddsRows: request.GetAddsRows()})
+	if request.GetRepeat() {
+		return plan.ForRepeat()
+	}
+	return plan
+}
+
+func (c *conversation) answer(request *pb.Invalidation, tierErr, err error) {
+	outcome := &pb.Outcome{Id: request.GetId()}
+	if err != nil {
+		outcome.Error = status.Convert(err).Message()
+	} else if tierErr != nil {
+		outcome.Error, outcome.Dropped = status.Convert(tierErr).Message(), true
+	}
+	c.queue.Push(&pb.Down{Body: &pb.Down_Outcome{Outcome: outcome}})
 }

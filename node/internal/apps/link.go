@@ -20,6 +20,7 @@ type Link struct {
 	tiers map[*tier]struct{} // under the app's lock
 	// unanswered stays high for a client that is stuck, so that others are asked first.
 	unanswered atomic.Int64
+	scans      scans
 
 	mu      sync.Mutex
 	waiting map[uint64]chan<- answer // by deletion; nil once detached
@@ -42,7 +43,7 @@ func (r *Registry) Attach(app, client string, push func(*pb.Down)) *Link {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.links++
-	return &Link{app: a, name: client, push: push, tiers: map[*tier]struct{}{}, waiting: map[uint64]chan<- answer{}}
+	return &Link{app: a, name: client, push: push, scans: newScans(), tiers: map[*tier]struct{}{}, waiting: map[uint64]chan<- answer{}}
 }
 
 // SetTiers replaces the client's tiers. After an error the link must end.
