@@ -91,7 +91,7 @@ type pins []pin
 func (list pins) String() string {
 	rows := []string{"APP\tFROM\tUNTIL\tKEY"}
 	for _, p := range list {
-		until := "unpinned"
+		until := "no end"
 		if !p.End.IsZero() {
 			until = p.End.Local().Format(time.RFC3339)
 		}
