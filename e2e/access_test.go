@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -12,14 +13,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hotkey/hotkey/node"
-	"github.com/hotkey/hotkey/node/nodetest"
-	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
 func TestTokens(t *testing.T) {
 	const adminToken, appToken = "admin-0123456789abcdef0123456789", "shop-0123456789abcdef0123456789"
 	p := newPage(t)
-	cluster := nodetest.Start(t, 1, shopRules, func(config *node.Config) {
+	s := startSite(t, 1, shopRules, func(config *node.Config) {
 		config.Security = node.Security{AdminToken: adminToken, AppToken: "shop:" + appToken, Secret: "secret-0123456789abcdef0123456789"}
 	})
 	signIn := func(token string) {
@@ -33,7 +32,7 @@ func TestTokens(t *testing.T) {
 		p.fill("#pin [name=key]", "product:7")
 		p.press(kb.Enter)
 	}
-	p.open(dashboard(cluster))
+	p.open(s.url)
 	signIn("wrong")
 	p.await("#sign-in-problem", "The token is wrong")
 	p.look("sign-in")
@@ -44,7 +43,7 @@ func TestTokens(t *testing.T) {
 	run(p, chromedp.Reload())
 	pin()
 	p.await("#pin-outcome", "needs an admin token")
-	p.open(dashboard(cluster) + "#app=cart")
+	p.open(s.url + "#app=cart")
 	p.await("#hot", `reaches only the app "shop"`)
 	p.await("#nodes", "node-0")
 
@@ -56,22 +55,17 @@ func TestTokens(t *testing.T) {
 
 func TestOtherSitesAreKeptOut(t *testing.T) {
 	p := newPage(t)
-	cluster := nodetest.Start(t, 1, func(config *node.Config) { config.HTTPHosts = []string{"ours.test"} })
-	byName := func(name string) string { return strings.Replace(dashboard(cluster), "127.0.0.1", name, 1) }
+	s := startSite(t, 1, func(config *node.Config) { config.HTTPHosts = []string{"ours.test"} })
+	byName := func(name string) string { return strings.Replace(s.url, "127.0.0.1", name, 1) }
 
 	// Another port of the same host is another origin.
-	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<p>another site") }))
-	defer site.Close()
-	p.open(site.URL)
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<p>another site") }))
+	defer other.Close()
+	p.open(other.URL)
 	const post = `fetch(%q, {method: "POST", mode: "no-cors", body: '{"app": "shop", "keys": ["k"]}'}).then(() => true, () => true)`
-	pins := func() []*pb.KeyPin {
-		rules, err := cluster.API(0).GetRules(t.Context(), &pb.GetRulesRequest{App: "shop"})
-		require.NoError(t, err)
-		return rules.GetPins()
-	}
-	eval[bool](p, post, dashboard(cluster)+"api/Pin")
+	eval[bool](p, post, s.url+"api/Pin")
 	eval[bool](p, post, byName("ours.test")+"api/Pin")
-	require.Empty(t, pins())
+	require.Empty(t, s.rulesAndPins().GetPins())
 
 	p.open(byName("theirs.test"))
 	p.await("body", "does not go by the name.*--http-host")
@@ -79,5 +73,27 @@ func TestOtherSitesAreKeptOut(t *testing.T) {
 	p.open(byName("ours.test"))
 	p.await("#choose", "No app")
 	eval[bool](p, post, "api/Pin")
-	require.Len(t, pins(), 1, "the page itself may make that request")
+	require.Len(t, s.rulesAndPins().GetPins(), 1, "the page itself may make that request")
+}
+
+func TestEveryRoute(t *testing.T) {
+	for _, by := range []route{{}, {tls: true}, {prefix: true}, {tls: true, prefix: true}} {
+		t.Run(fmt.Sprintf("%+v", by), func(t *testing.T) {
+			p, s := newPage(t), startSiteBy(t, by, 1)
+			report(t, s.API(0), "product:7", 1000)
+			p.open(s.url)
+			p.await("#hot", "product:7")
+			p.click("#hot .key")
+			p.click("#key-pin")
+			p.await("#key-outcome", "Pinned product:7")
+			p.press(kb.Escape)
+			p.click("#to-rules")
+			p.await("#pins", "product:7")
+
+			require.Equal(t, s.url+rulesPage, run(p, chromedp.Location()))
+			require.Equal(t, by.tls, strings.HasPrefix(s.url, "https:"))
+			const strays = `performance.getEntriesByType("resource").filter((r) => r.responseStatus === 404 || !r.name.startsWith(%q)).map((r) => r.name)`
+			require.Empty(t, eval[[]string](p, strays, s.url))
+		})
+	}
 }

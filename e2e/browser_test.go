@@ -1,12 +1,11 @@
-// Package e2e tests the dashboard in Chromium, against real clusters.
 package e2e
 
 import (
 	"context"
+	_ "embed"
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
 )
 
@@ -22,33 +22,17 @@ const patience = time.Minute
 
 var screenshots = flag.String("screenshots", "", "a directory to save pictures of the pages in")
 
-// page is a tab in a browser of its own. A script error or a breach of the content policy fails its test.
+//go:embed testdata/contrast.js
+var faintTexts string
+
+// page is a tab that shares nothing with others. A script error or a breach of the content policy fails its test.
 type page struct {
 	t   *testing.T
 	ctx context.Context
 }
 
-func findChromium(t *testing.T) string {
-	for _, name := range []string{os.Getenv("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	require.Empty(t, os.Getenv("CI"), "CI must not skip this test, and has no Chromium")
-	t.Skip("skipped: chromium is neither on PATH nor named by CHROMIUM")
-	return ""
-}
-
 func newPage(t *testing.T) *page {
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(findChromium(t)), chromedp.DisableGPU,
-		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
-		// The browser can reach nothing but loopback, where every name under .test leads.
-		chromedp.Flag("host-resolver-rules", "MAP *.test 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-	)
-	allocator, stopBrowser := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
-	ctx, closeTab := chromedp.NewContext(allocator)
+	ctx, closeTab := chromedp.NewContext(sharedBrowser(t), chromedp.WithNewBrowserContext())
 	p := &page{t, ctx}
 	require.NoError(t, chromedp.Do(ctx))
 
@@ -67,7 +51,6 @@ func newPage(t *testing.T) *page {
 	}()
 	t.Cleanup(func() {
 		closeTab()
-		stopBrowser()
 		<-read
 	})
 	p.resize(1360, 900)
@@ -106,6 +89,20 @@ func (p *page) fill(selector, text string) {
 	eval[bool](p, `{ const field = document.querySelector(%q); field.focus(); field.select(); document.execCommand("insertText", false, %q) }`, selector, text)
 }
 
+// explain opens a key's dialog from the search field.
+func (p *page) explain(key string) {
+	p.t.Helper()
+	p.await("#to-overview", ".")
+	p.fill("#explain input", key)
+	p.press(kb.Enter)
+}
+
+func (p *page) middleOf(selector string) (x, y float64) {
+	p.t.Helper()
+	at := eval[[2]float64](p, `{ const box = document.querySelector(%q).getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }`, selector)
+	return at[0], at[1]
+}
+
 // text returns what an element shows, without line breaks, or "" if it is not shown.
 func (p *page) text(selector string) string {
 	p.t.Helper()
@@ -130,18 +127,20 @@ func (p *page) colorScheme(scheme string) {
 	require.NoError(p.t, err)
 }
 
-// look checks that the page fits a desktop and a phone, and saves pictures of both if asked to.
+// look checks that the page fits a phone, a laptop and a desktop, and can be read in light and dark.
+// It saves pictures if asked to.
 func (p *page) look(name string) {
 	p.t.Helper()
 	for _, screen := range []struct {
 		name, scheme string
 		width        int64
-	}{{"narrow", "light", 375}, {"dark", "dark", 1360}, {"wide", "light", 1360}} {
+	}{{"narrow", "light", 375}, {"dark", "dark", 1280}, {"wide", "light", 1360}} {
 		p.resize(screen.width, 900)
 		p.colorScheme(screen.scheme)
 		if *screenshots != "" {
 			require.NoError(p.t, os.WriteFile(filepath.Join(*screenshots, name+"-"+screen.name+".png"), run(p, chromedp.FullScreenshot(100)), 0o644))
 		}
 		require.LessOrEqual(p.t, eval[int64](p, "document.documentElement.scrollWidth"), screen.width, "%s scrolls sideways", name)
+		require.Empty(p.t, eval[[]string](p, "%s", faintTexts), "%s has faint text in %s", name, screen.scheme)
 	}
 }

@@ -8,19 +8,17 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/wire"
-	"github.com/hotkey/hotkey/node/nodetest"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 	"github.com/hotkey/hotkey/ring"
 )
 
 // link opens a client's link that holds some keys, and repeats one ping until the test ends.
-func link(t *testing.T, address, name string, ping *pb.Ping, keys ...string) {
-	conn, err := grpc.NewClient(address, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+func link(t *testing.T, s *site, name string, ping *pb.Ping, keys ...string) {
+	conn, err := grpc.NewClient(s.Addrs()[0], s.transport(), grpc.WithNoProxy())
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
 	stream, err := pb.NewLinkServiceClient(conn).Link(t.Context())
@@ -42,13 +40,13 @@ func link(t *testing.T, address, name string, ping *pb.Ping, keys ...string) {
 
 func TestASlowClientIsNamedFirst(t *testing.T) {
 	p := newPage(t)
-	cluster := nodetest.Start(t, 1)
+	s := startSite(t, 1)
 	for i := range 8 {
-		link(t, cluster.Addrs()[0], fmt.Sprint("web-", i), &pb.Ping{Leased: true})
+		link(t, s, fmt.Sprint("web-", i), &pb.Ping{Leased: true})
 	}
-	link(t, cluster.Addrs()[0], "worker", &pb.Ping{Leased: true, ShortLease: durationpb.New(45 * time.Millisecond)}, "a", "b", "c")
+	link(t, s, "worker", &pb.Ping{Leased: true, ShortLease: durationpb.New(45 * time.Millisecond)}, "a", "b", "c")
 
-	p.open(dashboard(cluster))
+	p.open(s.url)
 	p.await("#clients tbody", "^workerslow.*web-0")
 	p.await(`#clients [title*="no longer than 45 ms"]`, "^slow$")
 	p.await(`#clients [title*="keys it holds"]`, "^3$")

@@ -2,8 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"regexp"
-	"strings"
 	"testing"
 	"time"
 
@@ -11,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hotkey/hotkey/detector"
-	"github.com/hotkey/hotkey/internal/show"
 	"github.com/hotkey/hotkey/node/nodetest"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
@@ -24,13 +21,13 @@ func report(t *testing.T, api pb.HotKeyServiceClient, key string, count uint64) 
 
 func TestOverviewFollowsTrafficAndFaults(t *testing.T) {
 	p := newPage(t)
-	cluster := nodetest.Start(t, 3, shopRules)
-	p.open(dashboard(cluster))
+	s := startSite(t, 3, shopRules)
+	p.open(s.url)
 	p.await("#hot", "Nothing is hot")
 	p.await("#clients", "No clients")
 	p.look("empty")
 
-	runShop(t, cluster)
+	runShop(t, s)
 	p.await("#hot", `product:42\s*[1-9][\d,]{2,}`)
 	p.await("#hot", "search:headphonesobserved")
 	p.await("#warm", `product:\d+\d{3} of 1,000`)
@@ -51,22 +48,22 @@ func TestOverviewFollowsTrafficAndFaults(t *testing.T) {
 	p.await("#hot tbody", `^search:headphones[^:]*$`)
 	p.fill("#filter", "")
 
-	cluster.Kill(2)
+	s.Kill(2)
 	p.await("#notices", "node-2 is missing.*keep their leases.*hotkey forget node-2")
 	p.await("#nodes", "node-2missing")
 	p.look("missing")
 
-	cluster.Kill(1)
+	s.Kill(1)
 	p.await("#notices", "node-1 and node-2 are missing.*at most 4 s.*unconfirmed")
 	p.await("#clients", "no lease")
 
-	cluster.Kill(0)
+	s.Kill(0)
 	p.await("#notices", "This node did not answer")
 	require.Contains(t, p.text("#hot"), "product:42", "the last answer stays")
 	p.look("offline")
 
 	for i := range 3 {
-		cluster.Restart(i)
+		s.Restart(i)
 	}
 	p.await("#notices", "^$")
 	p.await("#live", "Live")
@@ -74,59 +71,25 @@ func TestOverviewFollowsTrafficAndFaults(t *testing.T) {
 
 func TestTheFirstAppOpensByItself(t *testing.T) {
 	p := newPage(t)
-	cluster := nodetest.Start(t, 1)
-	p.open(dashboard(cluster))
+	s := startSite(t, 1)
+	p.open(s.url)
 	p.await("#choose", "No app has reported yet")
 	p.look("welcome")
 
-	report(t, cluster.API(0), "first", 1000)
+	report(t, s.API(0), "first", 1000)
 	p.await("#hot", "first")
 
-	p.open(dashboard(cluster) + "#app=not+a+name")
+	p.open(s.url + "#app=not+a+name")
 	p.await("#hot", "Not available.*app")
-}
-
-func TestKeysStayText(t *testing.T) {
-	p := newPage(t)
-	cluster := nodetest.Start(t, 1)
-	api := cluster.API(0)
-	long := strings.Repeat("k", detector.MaxKeyLen-3) + "end"
-	keys := []string{"<b>bold</b>", `<img src="x">`, "a\u202eb", "two\nlines\x00", "\xff\xfe", `"\xff\xfe"`, "__proto__", "商品:1", long}
-	for _, key := range keys {
-		_, err := api.Pin(t.Context(), &pb.PinRequest{App: "shop", KeysBytes: [][]byte{[]byte(key)}})
-		require.NoError(t, err)
-	}
-	p.open(dashboard(cluster))
-	p.await("#hot", "kkkend")
-	for _, key := range keys[:len(keys)-1] {
-		p.await("#hot", regexp.QuoteMeta(show.Key(key))+"pinned")
-	}
-	require.Zero(t, eval[int](p, `document.querySelectorAll("main b, main img").length`))
-	p.look("keys")
-
-	p.click(`#hot [title^="kkk"]`)
-	p.await("#key-name", "^"+regexp.QuoteMeta(long)+"$")
-	p.look("long-key")
-	p.press(kb.Escape)
-
-	// Acting on a key that is not UTF-8 reaches those bytes, and not the key that is spelled like them.
-	p.click(`#hot [title='"\\xff\\xfe"']`)
-	p.click("#key-unpin")
-	p.await("#key-outcome", "Unpinned")
-	for key, pinned := range map[string]bool{"\xff\xfe": false, `"\xff\xfe"`: true} {
-		explained, err := api.Explain(t.Context(), &pb.ExplainRequest{App: "shop", KeyBytes: []byte(key)})
-		require.NoError(t, err)
-		require.Equal(t, pinned, explained.GetKey().GetPinned(), "%q", key)
-	}
 }
 
 func TestKeyboardAloneExplainsAndPins(t *testing.T) {
 	p := newPage(t)
-	cluster := nodetest.Start(t, 1, nodetest.Rules("shop", detector.Rule{Window: 10 * time.Minute}))
-	api := cluster.API(0)
+	s := startSite(t, 1, nodetest.Rules("shop", detector.Rule{Window: 10 * time.Minute}))
+	api := s.API(0)
 	report(t, api, "quiet", 10)
 	report(t, api, "busy", 1000)
-	p.open(dashboard(cluster))
+	p.open(s.url)
 	p.await("#hot", "busy")
 
 	p.press("/" + kb.Backspace) // chromedp types the character even though the page took its key
@@ -147,16 +110,16 @@ func TestKeyboardAloneExplainsAndPins(t *testing.T) {
 
 func TestLongListsAreFoldedAndCapped(t *testing.T) {
 	p := newPage(t)
-	cluster := nodetest.Start(t, 1)
+	s := startSite(t, 1)
 	pin := &pb.PinRequest{App: "shop"}
 	for i := range 250 {
 		pin.Keys = append(pin.Keys, fmt.Sprint("product:", i))
 	}
-	_, err := cluster.API(0).Pin(t.Context(), pin)
+	_, err := s.API(0).Pin(t.Context(), pin)
 	require.NoError(t, err)
 	rows := func() int { return eval[int](p, `document.querySelectorAll("#hot tbody tr").length`) }
 
-	p.open(dashboard(cluster))
+	p.open(s.url)
 	p.await("#tiles", `Hot keys200\+`)
 	p.await("#hot", "Show 190 more.*lists the 200 hottest")
 	require.Equal(t, 10, rows())

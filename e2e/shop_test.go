@@ -3,7 +3,6 @@ package e2e
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"math"
 	"math/rand/v2"
 	"sync"
@@ -47,13 +46,11 @@ func (d demand) at(elapsed time.Duration) float64 {
 }
 
 // runShop runs SDK clients that read through caches until the test ends.
-func runShop(t *testing.T, cluster *nodetest.Cluster) {
+func runShop(t *testing.T, s *site) {
 	const fleet, step = 3, 20 * time.Millisecond
 	var readers sync.WaitGroup
 	for i := range fleet {
-		c, err := client.New(client.Config{App: "shop", Name: fmt.Sprint("web-", i+1), Nodes: cluster.Addrs(), Logger: slog.New(slog.DiscardHandler)})
-		require.NoError(t, err)
-		t.Cleanup(func() { _ = c.Close() })
+		c := s.client(fmt.Sprint("web-", i+1))
 		cache, err := client.NewCache(c, client.CacheConfig[string]{Load: func(_ context.Context, key string) (string, error) { return key, nil }})
 		require.NoError(t, err)
 
@@ -75,5 +72,3 @@ func runShop(t *testing.T, cluster *nodetest.Cluster) {
 	}
 	t.Cleanup(readers.Wait)
 }
-
-func dashboard(cluster *nodetest.Cluster) string { return "http://" + cluster.Node(0).HTTPAddr() + "/" }

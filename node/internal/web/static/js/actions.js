@@ -1,42 +1,63 @@
 // Pins and invalidations. Each shows its outcome in the element that it is given.
 
 import { call } from "./api.js";
-import { h } from "./dom.js";
-import { time } from "./format.js";
-import { asList } from "./keys.js";
-import { attempt, button, outcome } from "./parts.js";
+import { Feed } from "./feed.js";
+import { asList, spell } from "./keys.js";
+import { attempt, button, keyText, outcome } from "./parts.js";
+import { parsePeriod, spellPeriod } from "./period.js";
 import { currentApp } from "./route.js";
 
 const scanTimeout = 35_000; // a prefix may scan Redis for the 30 s that a node gives a call
 
-const pinDurations = { "600s": "10 minutes", "3600s": "1 hour", "86400s": "1 day", "": "until unpinned" };
+export const rulesAndPins = new Feed("GetRules");
 
-export const durationOptions = () =>
-  Object.entries(pinDurations).map(([value, label]) => h("option", { value, selected: value === "3600s" }, label));
+export const pinOf = (key, pins = []) => pins.find((keyPin) => spell(keyPin) === spell(key));
 
-export function pinPeriod({ start, end }) {
-  const from = new Date(start) > Date.now() + 5000 ? `from ${time(start)} ` : ""; // a node's clock may be a little ahead
-  return `${from}until ${end ? time(end) : "unpinned"}`;
-}
+const change = (method, request) => call(method, request).finally(() => rulesAndPins.refresh());
 
-export function pin(element, key, { start, duration }) {
+/** A key has one pin, so this asks before it replaces another. */
+export function pin(element, key, fields) {
+  const app = currentApp();
+  const send = async () => {
+    const { pins } = await change("Pin", { app, ...asList(key), ...parsePeriod(fields) });
+    return outcome("good", ["Pinned ", keyText(key), ` ${spellPeriod(pins[0])}.`]);
+  };
   return attempt(element, async () => {
-    const { pins } = await call("Pin", { app: currentApp(), ...asList(key), start: start ? new Date(start) : undefined, duration: duration || undefined });
-    return outcome("good", `Pinned ${pinPeriod(pins[0])}.`);
+    parsePeriod(fields); // a mistake comes before any question
+    const old = pinOf(key, (await call("GetRules", { app })).pins);
+    if (!old) return send();
+    return outcome("warning", [keyText(key), ` already has a pin ${spellPeriod(old)}, and can have only one.`],
+      button("Replace that pin", () => attempt(element, send)));
   });
 }
 
 export function unpin(element, key) {
   return attempt(element, async () => {
-    const { removed } = await call("Unpin", { app: currentApp(), ...asList(key) });
-    return outcome("good", removed > 0 ? "Unpinned." : "It had no pin.");
+    const { removed } = await change("Unpin", { app: currentApp(), ...asList(key) });
+    return removed > 0 ? outcome("good", ["Unpinned ", keyText(key), "."]) : outcome("plain", [keyText(key), " had no pin."]);
   });
 }
 
-/** targets has the keys or prefixes of an Invalidate request. */
-export function invalidate(element, targets) {
+/** kind is "keys" or "prefixes". */
+export function invalidate(element, kind, target) {
+  if (kind === "keys" || target.key !== "") return sendInvalidation(element, kind, target);
+  element.replaceChildren(outcome("warning", "The empty prefix drops everything that this app's clients have cached.",
+    button("Invalidate everything", () => sendInvalidation(element, kind, target))));
+}
+
+function sendInvalidation(element, kind, target) {
   return attempt(element, async () => {
-    await call("Invalidate", { app: currentApp(), ...targets }, scanTimeout);
-    return outcome("good", "Invalidated on every client.");
+    await call("Invalidate", { app: currentApp(), ...asList(target, kind) }, scanTimeout);
+    const done = [kind === "keys" ? "Invalidated the one key " : "Invalidated the keys that begin with ", keyText(target), ". "];
+    const meant = likelyPrefix(kind, target);
+    if (!meant) return outcome("good", done);
+    return outcome("warning", [done, target.key.includes("*") ? "The * was taken literally, not as a pattern." : "It was taken literally, not as a prefix."],
+      button(["Invalidate the prefix ", keyText(meant)], () => invalidate(element, "prefixes", meant)));
   });
+}
+
+/** Guesses what was meant by a pattern, or by a key that ends as prefixes do. */
+function likelyPrefix(kind, { key = "" }) {
+  if (key.includes("*")) return { key: key.slice(0, key.indexOf("*")) };
+  return kind === "keys" && /[:/]$/.test(key) && { key };
 }

@@ -15,8 +15,19 @@ class ApiError extends Error {
   }
 }
 
+const unanswered = new Set();
+let lastAnswer = 0;
+
+/** How many milliseconds the node has kept a call waiting without answering any other. */
+export function silence() {
+  const [oldest] = unanswered;
+  return oldest ? performance.now() - Math.max(oldest.sent, lastAnswer) : 0;
+}
+
 export async function call(method, request = {}, timeout = 15_000) {
+  const waiting = { sent: performance.now() };
   let response, body;
+  unanswered.add(waiting);
   try {
     response = await fetch(`api/${method}`, {
       method: "POST",
@@ -25,11 +36,16 @@ export async function call(method, request = {}, timeout = 15_000) {
       signal: AbortSignal.timeout(timeout),
     });
     body = await response.text();
+    lastAnswer = performance.now();
   } catch {
     throw new ApiError({ code: "Offline", message: "This node did not answer." });
+  } finally {
+    unanswered.delete(waiting);
   }
   if (response.headers.get("Content-Type") !== "application/json") {
-    throw new ApiError({ code: "Offline", message: `HTTP ${response.status}: ${body.slice(0, 200)}` });
+    // A proxy, or the check of the host name, has answered in the node's place.
+    const said = response.headers.get("Content-Type")?.startsWith("text/plain") ? `: ${body.trim().slice(0, 200)}` : "";
+    throw new ApiError({ code: "Offline", message: `This node did not answer (HTTP ${response.status}${said}).` });
   }
   if (!response.ok) throw new ApiError(JSON.parse(body));
   return JSON.parse(body);

@@ -1,13 +1,14 @@
 // The dialog that says why a key is or is not hot, and acts on it.
 
-import { durationOptions, invalidate, pin, unpin } from "./actions.js";
+import { invalidate, pin, pinOf, rulesAndPins, unpin } from "./actions.js";
 import { bar, sparkline } from "./charts.js";
 import { $, h, onSubmit } from "./dom.js";
 import { Feed } from "./feed.js";
 import { count, duration, exactDuration, rate } from "./format.js";
 import { rates } from "./hot.js";
-import { asList, spell } from "./keys.js";
+import { parseKey, spell } from "./keys.js";
 import { badge, describe, failure, showFeed } from "./parts.js";
+import { spellPeriod } from "./period.js";
 import { currentApp } from "./route.js";
 
 export const explanation = new Feed("Explain");
@@ -18,16 +19,20 @@ function open(key) {
   shown = key;
   $("key-name").textContent = spell(key);
   $("key-outcome").replaceChildren();
-  explanation.follow({ app: currentApp(), ...key });
-  drawExplanation();
   $("key").showModal();
+  $("key").dispatchEvent(new Event("open"));
 }
+
+/** The key whose dialog is open, if any. */
+export const explainedKey = () => $("key").open && shown;
 
 export const closeExplanation = () => $("key").close();
 
 export function drawExplanation() {
   showFeed($("key-facts"), explanation, facts);
-  $("key-unpin").hidden = !explanation.data?.key.pinned;
+  const keyPin = shown && pinOf(shown, rulesAndPins.data?.pins);
+  $("key-pinned").textContent = keyPin ? `It has a pin ${spellPeriod(keyPin)}.` : "";
+  $("key-unpin").hidden = !keyPin;
 }
 
 function ruleName(rule, builtIn) {
@@ -56,15 +61,11 @@ function facts({ hot, reason, key, rule, builtIn, partition }) {
   ];
 }
 
-const act = (action) => () => action($("key-outcome")).then(() => explanation.refresh());
+onSubmit($("key-actions"), (fields) => pin($("key-outcome"), shown, fields));
+$("key-unpin").onclick = () => unpin($("key-outcome"), shown);
+$("key-invalidate").onclick = () => invalidate($("key-outcome"), "keys", shown);
 
-$("key-duration").append(...durationOptions());
-$("key-pin").onclick = act((element) => pin(element, shown, { duration: $("key-duration").value }));
-$("key-unpin").onclick = act((element) => unpin(element, shown));
-$("key-invalidate").onclick = act((element) => invalidate(element, asList(shown)));
-$("key").addEventListener("close", () => $("key").open || explanation.follow(null));
-
-onSubmit($("explain"), open);
+onSubmit($("explain"), ({ key }) => open(parseKey(key)));
 document.addEventListener("explain", ({ detail }) => open(detail));
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.ctrlKey || event.metaKey || event.target.matches("input, textarea")) return;

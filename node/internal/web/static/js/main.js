@@ -1,17 +1,21 @@
 // Decides which view is shown, and which feeds run for it.
 
-import { token } from "./api.js";
+import { rulesAndPins } from "./actions.js";
+import { silence, token } from "./api.js";
 import { clients, drawClients } from "./clients.js";
 import { $, h, onSubmit, render } from "./dom.js";
-import { closeExplanation, drawExplanation, explanation } from "./explain.js";
+import { closeExplanation, drawExplanation, explainedKey, explanation } from "./explain.js";
 import { Feed, updates } from "./feed.js";
 import { drawEvents, drawHotKeys, events, hotKeys, limit } from "./hot.js";
 import { drawNodes, members, missingNotice } from "./nodes.js";
 import { describe, notice } from "./parts.js";
-import { drawPins, rulesAndPins } from "./pins.js";
+import { drawPins, resetPins } from "./pins.js";
 import { currentApp, currentPage, linkTo } from "./route.js";
 import { showRules } from "./rules.js";
 import { drawTiles } from "./tiles.js";
+
+/** A node answers some call every second, so one that is silent for this long is frozen or cut off. */
+const longestSilence = 2500;
 
 const apps = new Feed("ListApps");
 
@@ -20,7 +24,7 @@ const panels = new Map([
   [events, [drawEvents]],
   [clients, [drawClients, drawTiles]],
   [members, [drawNodes, drawTiles]],
-  [rulesAndPins, [drawPins, drawRules]],
+  [rulesAndPins, [drawPins, drawRules, drawExplanation]],
   [explanation, [drawExplanation]],
 ]);
 
@@ -33,21 +37,28 @@ function currentView() {
 }
 
 function drawRules() {
-  if (currentView() === "rules") showRules(currentApp(), rulesAndPins.data?.version);
+  if (currentView() === "rules") showRules(currentApp(), rulesAndPins.data);
 }
 
-/** Points the feeds at what the URL names, and draws everything. */
-function navigate() {
+/** Points the feeds at what is shown, and draws everything. */
+function follow() {
   const app = !needsToken && currentApp();
-  closeExplanation();
+  const key = explainedKey();
   apps.follow(!needsToken && {});
   members.follow(!needsToken && {});
   hotKeys.follow(app && { app, limit });
   events.follow(app && { app });
   clients.follow(app && { app });
-  rulesAndPins.follow(app && currentPage() === "rules" && { app });
+  rulesAndPins.follow(app && (key || currentPage() === "rules") && { app });
+  explanation.follow(app && key && { app, ...key });
   for (const draw of new Set([...panels.values()].flat())) draw();
   drawFrame();
+}
+
+function navigate() {
+  closeExplanation();
+  resetPins();
+  follow();
   if (["sign-in", "choose"].includes(currentView())) $(currentView()).elements[0].focus();
 }
 
@@ -72,7 +83,8 @@ function drawApps(app) {
 }
 
 function drawStatus() {
-  const trouble = [hotKeys, apps].map((feed) => feed.error).find((error) => ["Offline", "Unavailable"].includes(error?.code));
+  const failed = [hotKeys, apps].map((feed) => feed.error).find((error) => ["Offline", "Unavailable"].includes(error?.code));
+  const trouble = failed ?? (silence() > longestSilence && { message: "This node has stopped answering." });
   const silent = hotKeys.data?.unreachable.join(", ");
   const state = updates.paused ? "Paused" : trouble ? "Offline" : "Live";
   render($("live"), h("span", { class: `dot ${{ Live: "good", Paused: "plain", Offline: "bad" }[state]}` }), state);
@@ -112,5 +124,13 @@ $("live").onclick = () => {
   updates.paused = !updates.paused;
   drawStatus();
 };
+for (const event of ["open", "close"]) $("key").addEventListener(event, follow);
+// The first click of a double click may have put another button under the second.
+addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button:not(.more)")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });
+setInterval(drawStatus, 250);
 addEventListener("hashchange", navigate);
 navigate();

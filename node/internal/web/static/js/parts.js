@@ -1,7 +1,7 @@
 // Pieces that several panels use.
 
 import { h, render } from "./dom.js";
-import { ends, spell } from "./keys.js";
+import { abridge, ends, spell } from "./keys.js";
 
 export const badge = (text, tone = "plain", title) => h("span", { class: `badge ${tone}`, title }, text);
 
@@ -26,6 +26,9 @@ export function keyButton({ key, keyBytes }) {
   return h("button", { type: "button", class: "key", title: spelling.slice(0, 500), onclick: explain },
     h("span", {}, start), end && h("span", {}, end));
 }
+
+/** A key within a sentence. */
+export const keyText = (key) => h("code", { class: "key" }, abridge(spell(key)));
 
 /** Turns the node's message into a sentence. */
 export const describe = ({ message }) => message.charAt(0).toUpperCase() + message.slice(1).replace(/\.?\s*$/, ".");

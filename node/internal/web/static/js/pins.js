@@ -1,42 +1,48 @@
 // The list of pins, and the forms that pin and invalidate.
 
-import { durationOptions, invalidate, pin, pinPeriod, unpin } from "./actions.js";
+import { invalidate, pin, rulesAndPins, unpin } from "./actions.js";
 import { $, h, onSubmit } from "./dom.js";
-import { Feed } from "./feed.js";
-import { spell } from "./keys.js";
-import { Fold, button, empty, keyButton, outcome, showFeed } from "./parts.js";
-
-export const rulesAndPins = new Feed("GetRules", { reset: clearOutcomes });
+import { parseKey, spell } from "./keys.js";
+import { Fold, empty, keyButton, showFeed } from "./parts.js";
+import { spellPeriod } from "./period.js";
 
 const fold = new Fold(8, drawPins);
-const refresh = () => rulesAndPins.refresh();
+let listed = [];
 
-function clearOutcomes() {
+export function resetPins() {
+  listed = [];
   $("pin-outcome").replaceChildren();
   $("invalidate-outcome").replaceChildren();
 }
 
+/** While the list is in use, a pin that is gone keeps its row, or the next row's Unpin would slide under the pointer. */
+function steady(pins) {
+  if (pins.length === 0 || !$("pins").matches(":hover, :has(:focus-visible)")) return pins;
+  const rows = new Map(listed.map((old) => [spell(old), { ...old, gone: true }]));
+  for (const keyPin of pins) rows.set(spell(keyPin), keyPin);
+  return [...rows.values()];
+}
+
 function item(keyPin) {
-  return h("li", { "data-id": spell(keyPin), class: "row" },
-    h("div", { class: "pin" }, keyButton(keyPin), h("span", { class: "muted" }, pinPeriod(keyPin))),
-    button("Unpin", () => unpin($("pin-outcome"), keyPin).then(refresh), "quiet"));
+  const { gone = false } = keyPin;
+  return h("li", { "data-id": spell(keyPin), class: gone ? "row gone" : "row" },
+    h("div", { class: "pin" }, keyButton(keyPin), h("span", { class: "muted" }, gone ? "no longer pinned" : spellPeriod(keyPin))),
+    h("button", {
+      type: "button", class: "quiet", "aria-label": `Unpin ${spell(keyPin)}`, "aria-disabled": gone,
+      onclick: () => gone || unpin($("pin-outcome"), keyPin),
+    }, "Unpin"));
 }
 
 export function drawPins() {
-  showFeed($("pins"), rulesAndPins, ({ pins }) =>
-    pins.length === 0
+  showFeed($("pins"), rulesAndPins, ({ pins }) => {
+    listed = steady(pins);
+    return listed.length === 0
       ? empty("No pins", "A pin keeps a key hot whatever its count, so that it is cached before a sale begins.")
-      : fold.show(pins, (shown) => h("ul", { class: "list" }, shown.map(item))));
+      : fold.show(listed, (shown) => h("ul", { class: "list" }, shown.map(item)));
+  });
 }
 
-$("pin").elements.duration.append(...durationOptions());
-onSubmit($("pin"), ({ key, ...period }) => pin($("pin-outcome"), { key }, period).then(refresh));
-
+onSubmit($("pin"), ({ key, ...period }) => pin($("pin-outcome"), parseKey(key), period));
+onSubmit($("invalidate"), ({ kind, target }) => invalidate($("invalidate-outcome"), kind, parseKey(target)));
 // A question that is still open was about the old text.
-$("invalidate").addEventListener("input", () => $("invalidate-outcome").replaceChildren());
-onSubmit($("invalidate"), ({ kind, target }) => {
-  const element = $("invalidate-outcome");
-  const send = () => invalidate(element, { [kind]: [target] });
-  if (kind === "keys" || target !== "") return send();
-  element.replaceChildren(outcome("warning", "The empty prefix drops everything that this app's clients have cached.", button("Invalidate everything", send)));
-});
+for (const form of ["pin", "invalidate"]) $(form).addEventListener("input", () => $(`${form}-outcome`).replaceChildren());

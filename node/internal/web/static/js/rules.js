@@ -9,28 +9,34 @@ import { attempt, button, describe, failure, outcome } from "./parts.js";
 const text = $("rules-text");
 const result = $("rules-outcome");
 
-/** Each app's {app, text, version, saved}, so that edits outlive a look at another app. */
+/**
+ * Each app's draft, so that edits outlive a look at another app. Besides its text it has the
+ * version and the saved text that it began from, what was in force when it was last loaded,
+ * and the text of an Apply whose outcome is in doubt.
+ */
 const drafts = new Map();
 let draft;
 
 const edited = ({ text, saved }) => text !== saved;
+const withoutVersion = (text) => text.replace(/^version:.*\n/m, "");
 
-/** Shows an app's rules, and loads them again if newest is a later version and nothing is edited. */
-export function showRules(app, newest) {
+/** Shows an app's rules. With no edits they follow those in force, also to a cluster that has started afresh. */
+export function showRules(app, inForce) {
   if (!drafts.has(app)) drafts.set(app, { app, text: "", saved: "" });
   if (draft !== drafts.get(app)) {
     draft = drafts.get(app);
     result.replaceChildren();
     draw();
   }
-  if (newest && Number(newest) > Number(draft.version ?? -1) && !edited(draft)) load(draft);
+  const current = inForce && JSON.stringify([inForce.version, inForce.rules]);
+  if (current && current !== draft.loaded && !edited(draft)) load(draft, current);
 }
 
-async function load(target) {
+async function load(target, loaded) {
   const before = target.text;
   try {
     const { text, version } = await call("GetRulesFile", { app: target.app });
-    if (target.text === before) Object.assign(target, { text, saved: text, version });
+    if (target.text === before) Object.assign(target, { text, saved: text, version, loaded });
   } catch (error) {
     if (target === draft) render(result, failure(error));
   }
@@ -60,7 +66,7 @@ function pointAt(line) {
 
 function refusal(error) {
   if (error.code === "Aborted") {
-    return outcome("warning", "Someone else has changed these rules since you began, so nothing was applied. Your text is still here.",
+    return outcome("warning", "The rules in force have changed since you began, so nothing was applied. Your text is still here.",
       button("Compare with the latest", () => review({ latest: true })));
   }
   const message = error.message.replace(/^rules: /, "");
@@ -71,24 +77,51 @@ function refusal(error) {
 
 /** With latest, the text is compared with the rules in force, whichever version it came from. */
 function review({ latest }) {
-  if (latest) draft.text = draft.text.replace(/^version:.*\n/m, "");
+  if (latest) draft.text = withoutVersion(draft.text);
   const target = draft;
-  const request = { app: draft.app, text: draft.text, version: latest ? undefined : draft.version };
   draw();
-  attempt(result, () => call("ApplyRulesFile", { ...request, dryRun: true }).then(({ version, changes }) => {
-    if (changes.length === 0) return outcome("plain", "These are the rules in force: there is nothing to apply.");
-    return h("div", { class: "difference" },
-      changes.map(change),
-      button(`Apply ${plural(changes.length, "change")}`, () => apply(target, { ...request, version }), "primary"));
-  }, refusal));
+  attempt(result, async () => {
+    await settle(target);
+    const request = { app: target.app, text: target.text, version: latest ? undefined : target.version };
+    return call("ApplyRulesFile", { ...request, dryRun: true }).then(({ version, changes }) => {
+      if (changes.length === 0) return outcome("plain", "These are the rules in force: there is nothing to apply.");
+      return h("div", { class: "difference" },
+        changes.map(change),
+        button(`Apply ${plural(changes.length, "change")}`, () => apply(target, { ...request, version }), "primary"));
+    }, refusal);
+  });
 }
 
 function apply(target, request) {
-  attempt(result, () => call("ApplyRulesFile", request).then(async ({ version }) => {
-    Object.assign(target, { saved: request.text, version });
-    if (!edited(target)) await load(target);
-    return outcome("good", `Applied as version ${version}.`);
-  }, refusal));
+  const applied = () => outcome("good", `Applied as version ${target.version}.`);
+  attempt(result, async () => {
+    try {
+      await adopt(target, request.text, (await call("ApplyRulesFile", request)).version);
+      return applied();
+    } catch (error) {
+      // Aborted is among these because a browser that loses a reply may send the request again.
+      if (!["Offline", "Unavailable", "DeadlineExceeded", "Aborted"].includes(error.code)) return refusal(error);
+      target.inDoubt = request.text;
+      if (await settle(target).catch(() => false)) return applied();
+      if (error.code === "Aborted") return refusal(error);
+      return outcome("warning", `${describe(error)} Your rules may or may not have been applied. Review them again to find out.`);
+    }
+  });
+}
+
+/** Reports whether an Apply that was in doubt is in force. If so, the draft goes on from it. */
+async function settle(target) {
+  const { app, inDoubt } = target;
+  if (!inDoubt) return false;
+  const { version, changes } = await call("ApplyRulesFile", { app, text: withoutVersion(inDoubt), dryRun: true });
+  if (changes.length === 0) await adopt(target, inDoubt, version);
+  return changes.length === 0;
+}
+
+async function adopt(target, saved, version) {
+  Object.assign(target, { saved, version, inDoubt: undefined });
+  if (edited(target)) draw();
+  else await load(target);
 }
 
 /** Shows one rule, with each field's old line before its new one. */
