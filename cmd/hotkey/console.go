@@ -68,6 +68,9 @@ func (k jsonKey) raw() string { return k.Key + string(k.KeyBytes) }
 // duration is spelt as in a rules file, in JSON too.
 type duration time.Duration
 
+// roundedDuration is to the second, and never negative, as clocks that differ could make it.
+func roundedDuration(d time.Duration) duration { return duration(max(d, 0).Round(time.Second)) }
+
 func (d duration) String() string { return rulesfile.FormatDuration(time.Duration(d)) }
 
 func (d duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
@@ -33,7 +31,7 @@ func (c *invalidateCmd) Run(ctx context.Context, con console) (err error) {
 	if err := wire.CheckKeys(c.Keys); err != nil {
 		return err
 	}
-	result := invalidated{Keys: len(c.Keys), Prefixes: len(c.Prefix)}
+	result := invalidated{Keys: len(c.Keys), Prefixes: len(c.Prefix), keys: c.Keys, prefixes: c.Prefix}
 	var direct *redisStores
 	// Redis goes first, or the clients would copy the old values back.
 	if c.RedisNamespace != "" {
@@ -50,16 +48,19 @@ func (c *invalidateCmd) Run(ctx context.Context, con console) (err error) {
 			con.note("Redis held none of these under the namespace %q.", c.RedisNamespace)
 		}
 	}
-	if result.App, err = c.tellCluster(ctx, direct); err != nil {
+	if result.App, result.Holders, err = c.tellCluster(ctx, direct); err != nil {
 		return err
+	}
+	if hint := result.hint(); hint != "" {
+		defer con.note("%s", hint)
 	}
 	return con.print(c.JSON, result)
 }
 
-func (c *invalidateCmd) tellCluster(ctx context.Context, direct *redisStores) (app string, err error) {
+func (c *invalidateCmd) tellCluster(ctx context.Context, direct *redisStores) (app string, holders *uint32, err error) {
 	api, app, err := c.connectToApp(ctx)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	defer api.Close()
 	if len(c.Prefix) > 0 {
@@ -71,17 +72,18 @@ func (c *invalidateCmd) tellCluster(ctx context.Context, direct *redisStores) (a
 	request.Keys, request.KeysBytes = wire.Twins(c.Keys)
 	request.Prefixes, request.PrefixesBytes = wire.Twins(c.Prefix)
 	// --redis may name the wrong server or namespace, so it counts only where no client can delete.
-	if _, err = api.Invalidate(ctx, request); err != nil && direct != nil {
+	answer, err := api.Invalidate(ctx, request)
+	if err != nil && direct != nil {
 		filters, ok, addErr := direct.makeUpFor(ctx, failedStores(err), c.Keys)
 		if !ok {
-			return app, cmp.Or(addErr, withFlags(err))
+			return app, nil, cmp.Or(addErr, withFlags(err))
 		}
 		request.TierDeleted = true
-		if _, err = api.Invalidate(ctx, request); failedOnlyAt(err, filters) {
-			return app, nil
+		if answer, err = api.Invalidate(ctx, request); failedOnlyAt(err, filters) {
+			return app, nil, nil
 		}
 	}
-	return app, withFlags(err)
+	return app, new(answer.GetHolders()), withFlags(err)
 }
 
 // withFlags adds the flags that stand for a field which the node's error names.
@@ -90,26 +92,4 @@ func withFlags(err error) error {
 		return fmt.Errorf("%w (--tier-deleted; --redis with --redis-namespace does both, for one Redis)", err)
 	}
 	return err
-}
-
-type invalidated struct {
-	App      string `json:"app"`
-	Keys     int    `json:"keys"`
-	Prefixes int    `json:"prefixes"`
-	InRedis  uint64 `json:"deleted_from_redis,omitempty"`
-}
-
-func (i invalidated) String() string {
-	var what []string
-	if i.Keys > 0 {
-		what = append(what, english.Plural(i.Keys, "key", ""))
-	}
-	if i.Prefixes > 0 {
-		what = append(what, english.Plural(i.Prefixes, "prefix", "prefixes"))
-	}
-	text := fmt.Sprintf("Invalidated %s of app %s.\n", english.WordSeries(what, "and"), i.App)
-	if i.InRedis > 0 {
-		text = fmt.Sprintf("Deleted %s from Redis.\n", english.Plural(int(i.InRedis), "entry", "entries")) + text
-	}
-	return text
 }

@@ -170,7 +170,7 @@ func TestNoVariableWidensOrWeakensAnInvalidation(t *testing.T) {
 	t.Setenv("HOTKEY_REDIS_NAMESPACE", "blog")
 
 	row.Store(1)
-	require.Equal(t, "Invalidated 1 key of app shop.\n", succeeds(t, "invalidate", "product:1"))
+	require.Regexp(t, "^Invalidated 1 key of app shop.\n", succeeds(t, "invalidate", "product:1"))
 	require.EqualValues(t, 1, read(t, products, "product:1"))
 	require.Zero(t, read(t, products, "product:2"))
 	require.Contains(t, fails(t, "invalidate"), "name the keys")

@@ -27,6 +27,7 @@ type commands struct {
 
 	Top     topCmd     `cmd:"" group:"Look" help:"List the hot keys: live on a terminal, once in a pipe."`
 	Watch   watchCmd   `cmd:"" group:"Look" help:"Print the hot keys, and then each change."`
+	History historyCmd `cmd:"" group:"Look" help:"List the periods in which keys were hot or heavy, or one key's in detail."`
 	Explain explainCmd `cmd:"" group:"Look" help:"Say why a key is or is not hot."`
 	Members membersCmd `cmd:"" group:"Look" help:"List the nodes."`
 

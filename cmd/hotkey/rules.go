@@ -53,15 +53,17 @@ func (s ruleSet) String() string {
 
 type rule struct {
 	jsonKey
-	Prefix      *string  `json:"prefix,omitempty"`
-	PrefixBytes []byte   `json:"prefix_bytes,omitempty"`
-	Threshold   uint32   `json:"threshold"`
-	Window      duration `json:"window"`
-	Hold        duration `json:"hold"`
-	Mode        string   `json:"mode"`
-	Limit       string   `json:"limit,omitempty"`
-	Burst       uint32   `json:"burst,omitempty"`
-	selector    string
+	Prefix         *string  `json:"prefix,omitempty"`
+	PrefixBytes    []byte   `json:"prefix_bytes,omitempty"`
+	Threshold      uint32   `json:"threshold"`
+	Window         duration `json:"window"`
+	Hold           duration `json:"hold"`
+	Mode           string   `json:"mode"`
+	Limit          string   `json:"limit,omitempty"`
+	Burst          uint32   `json:"burst,omitempty"`
+	WriteThreshold uint32   `json:"write_threshold,omitempty"`
+	BytesThreshold uint64   `json:"bytes_threshold,omitempty"`
+	selector       string
 }
 
 // newRule returns nil for nil.
@@ -73,6 +75,7 @@ func newRule(encoded *pb.Rule) *rule {
 	r := &rule{
 		jsonKey: keyOf(encoded), PrefixBytes: encoded.GetPrefixBytes(), selector: decoded.Selector(),
 		Threshold: decoded.Threshold, Window: duration(decoded.Window), Hold: duration(decoded.Hold), Mode: decoded.Mode.String(),
+		WriteThreshold: decoded.WriteThreshold, BytesThreshold: decoded.BytesThreshold,
 	}
 	if decoded.Key == "" && len(r.PrefixBytes) == 0 {
 		r.Prefix = &decoded.Prefix
@@ -89,6 +92,12 @@ func (r *rule) settings() string {
 	text := fmt.Sprintf("threshold %d, window %s, hold %s, mode %s", r.Threshold, r.Window, r.Hold, r.Mode)
 	if r.Limit != "" {
 		text += fmt.Sprintf(", limit %s, burst %d", r.Limit, r.Burst)
+	}
+	if r.WriteThreshold > 0 {
+		text += fmt.Sprintf(", write_threshold %d", r.WriteThreshold)
+	}
+	if r.BytesThreshold > 0 {
+		text += ", bytes_threshold " + rulesfile.FormatBytes(r.BytesThreshold)
 	}
 	return text
 }

@@ -2,18 +2,20 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
-	"github.com/hotkey/hotkey/internal/show"
+	"github.com/dustin/go-humanize/english"
+
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
 type topCmd struct {
 	clusterFlags
-	Limit uint32 `placeholder:"N" help:"List only the N hottest keys."`
+	By    string `enum:"reads,writes,bytes" default:"reads" help:"Rank by the rate of reads, writes or bytes read. The last two also list keys that are heavy but not hot."`
+	Limit uint32 `placeholder:"N" help:"List only the first N keys."`
 	Once  bool   `help:"Print one listing, even on a terminal."`
 }
 
@@ -30,7 +32,10 @@ func (c *topCmd) Run(ctx context.Context, con console) error {
 		con.note("%s", warning)
 	}
 	if !c.JSON && len(listing.GetKeys()) == 0 {
-		con.note("No key is hot.")
+		con.note("No key is %s.", ifElse(c.By == "reads", "hot", "hot or heavy"))
+	}
+	if hint := c.unlisted(listing); hint != "" && !c.JSON {
+		con.note("%s", hint)
 	}
 	if c.App != "" && len(listing.GetKeys()) == 0 {
 		if api, err := c.connect(ctx); err == nil {
@@ -38,7 +43,7 @@ func (c *topCmd) Run(ctx context.Context, con console) error {
 			noteUnknownApp(ctx, con, api, app)
 		}
 	}
-	return con.print(c.JSON, keyCounts(listing.GetKeys()))
+	return con.print(c.JSON, ranking{keyCounts(listing.GetKeys()), c.By})
 }
 
 // list connects afresh each time, so that a live table outlasts any node.
@@ -51,8 +56,18 @@ func (c *topCmd) list(ctx context.Context) (app string, listing *pb.ListHotKeysR
 		return "", nil, err
 	}
 	defer api.Close()
-	listing, err = api.ListHotKeys(ctx, &pb.ListHotKeysRequest{App: app, Limit: c.Limit})
+	// With no measure the answer has only the hot keys, by their reads.
+	by := map[string]pb.Measure{"writes": pb.Measure_MEASURE_WRITES, "bytes": pb.Measure_MEASURE_BYTES}[c.By]
+	listing, err = api.ListHotKeys(ctx, &pb.ListHotKeysRequest{App: app, Limit: c.Limit, By: by})
 	return app, listing, err
+}
+
+// unlisted points to the heavy keys, if the table leaves them out.
+func (c *topCmd) unlisted(listing *pb.ListHotKeysResponse) string {
+	if c.By != "reads" || listing.GetHeavyCount() == 0 {
+		return ""
+	}
+	return english.Plural(int(listing.GetHeavyCount()), "key is", "keys are") + " heavy but not hot: see --by writes and --by bytes."
 }
 
 func unanswered(listing *pb.ListHotKeysResponse) string {
@@ -62,48 +77,12 @@ func unanswered(listing *pb.ListHotKeysResponse) string {
 	return fmt.Sprintf("No answer from %s, whose keys are listed without counts.", strings.Join(listing.GetUnreachable(), ", "))
 }
 
-type keyCount struct {
-	jsonKey
-	Count     uint64   `json:"count"`
-	Threshold uint32   `json:"threshold"`
-	Window    duration `json:"window"`
-	Rate      float64  `json:"rate"`
-	Mode      string   `json:"mode"`
-	Owner     string   `json:"owner"`
-	Pinned    bool     `json:"pinned"`
-	HotFor    duration `json:"hot_for,omitempty"`
-	CoolsIn   duration `json:"cools_in,omitempty"`
+// ranking is the keys as the table for one measure. In JSON it is just the keys.
+type ranking struct {
+	keys keyTable
+	by   string
 }
 
-func newKeyCount(k *pb.KeyCount) keyCount {
-	return keyCount{
-		jsonKey: keyOf(k), Count: k.GetCount(), Threshold: k.GetThreshold(), Window: duration(k.GetWindow().AsDuration()),
-		Rate: k.GetRate(), Mode: enumName(k.GetMode()), Owner: k.GetOwner(), Pinned: k.GetPinned(),
-		HotFor:  duration(k.GetHotFor().AsDuration().Round(time.Second)),
-		CoolsIn: duration(k.GetCoolsIn().AsDuration().Round(time.Second)),
-	}
-}
+func (r ranking) String() string { return r.keys.text(columnsBy[r.by], "KEY") }
 
-type keyTable []keyCount
-
-func keyCounts(keys []*pb.KeyCount) keyTable {
-	list := make(keyTable, len(keys))
-	for i, k := range keys {
-		list[i] = newKeyCount(k)
-	}
-	return list
-}
-
-// String puts the key last, where a long one pushes no other column out of sight.
-func (list keyTable) String() string {
-	rows := []string{"COUNT\tTHRESHOLD\tREADS/S\tHOT FOR\tCOOLS IN\tMODE\tOWNER\tKEY"}
-	for _, k := range list {
-		cools := k.CoolsIn.String()
-		if k.Pinned {
-			cools = "pinned"
-		}
-		rows = append(rows, fmt.Sprintf("%d\t%d/%s\t%.0f\t%s\t%s\t%s\t%s\t%s",
-			k.Count, k.Threshold, k.Window, k.Rate, k.HotFor, cools, k.Mode, k.Owner, show.Key(k.raw())))
-	}
-	return table(rows...)
-}
+func (r ranking) MarshalJSON() ([]byte, error) { return json.Marshal(r.keys) }

@@ -10,7 +10,6 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/hotkey/hotkey/internal/clock"
-	"github.com/hotkey/hotkey/internal/show"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -34,7 +33,7 @@ func (c *topCmd) runLive(ctx context.Context, con console, app string, listing *
 	for {
 		c.App = cmp.Or(c.App, app) // stay with it when a second app appears
 		_, height := terminalSize(con.out)
-		lines := strings.Split(liveFrame(c.App, listing, err), "\n")
+		lines := strings.Split(c.liveFrame(listing, err), "\n")
 		lines = lines[:min(len(lines), max(height-1, 1))]
 		fmt.Fprint(con.out, cursorHome, clearLine, strings.Join(lines, "\n"+clearLine), "\n", clearBelow)
 		if !clock.Sleep(ctx, redrawEvery) {
@@ -44,24 +43,23 @@ func (c *topCmd) runLive(ctx context.Context, con console, app string, listing *
 	}
 }
 
-func liveFrame(app string, listing *pb.ListHotKeysResponse, err error) string {
+func (c *topCmd) liveFrame(listing *pb.ListHotKeysResponse, err error) string {
 	title := func(state string) string {
 		return fmt.Sprintf("hotkey top   %s   %s   Ctrl-C quits\n", time.Now().Format(time.TimeOnly), state)
 	}
 	switch {
 	case err != nil:
 		return title("retrying") + "\n" + err.Error()
-	case app == "":
+	case c.App == "":
 		return title("waiting for an app's first reads")
 	}
-	frame := title(app+": "+english.Plural(len(listing.GetKeys()), "hot key", "")) +
-		unanswered(listing) + "\n" + keyCounts(listing.GetKeys()).String()
-	if len(listing.GetWarmKeys()) == 0 {
+	state := c.App + ": " + english.Plural(int(listing.GetHotCount()), "hot key", "")
+	if c.By != "reads" {
+		state += fmt.Sprintf(" and %d heavy, by %s", listing.GetHeavyCount(), c.By)
+	}
+	frame := title(state) + cmp.Or(unanswered(listing), c.unlisted(listing)) + "\n" + ranking{keyCounts(listing.GetKeys()), c.By}.String()
+	if c.By != "reads" || len(listing.GetWarmKeys()) == 0 {
 		return frame
 	}
-	rows := []string{"COUNT\tTHRESHOLD\tREADS/S\tWARM KEY"}
-	for _, k := range keyCounts(listing.GetWarmKeys()) {
-		rows = append(rows, fmt.Sprintf("%d\t%d/%s\t%.0f\t%s", k.Count, k.Threshold, k.Window, k.Rate, show.Key(k.raw())))
-	}
-	return frame + "\n" + table(rows...)
+	return frame + "\n" + keyCounts(listing.GetWarmKeys()).text(warmColumns, "WARM KEY")
 }

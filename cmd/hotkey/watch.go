@@ -4,17 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/hotkey/hotkey/cmd/hotkey/internal/webhook"
 	"github.com/hotkey/hotkey/internal/clock"
-	"github.com/hotkey/hotkey/internal/show"
-	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -26,16 +24,37 @@ const (
 
 var errSilent = errors.New("the node has gone silent")
 
-type watchCmd struct{ clusterFlags }
+type watchCmd struct {
+	clusterFlags
+	Changes bool   `help:"Show only keys that turn hot or cool from now on."`
+	Webhook string `placeholder:"URL" help:"Also post the keys that turn hot or cool to this URL, as JSON that a chat can show. Use the variable if the URL is a secret."`
+}
 
-func (c *watchCmd) Run(ctx context.Context, con console) error {
+func (c *watchCmd) Run(ctx context.Context, con console) (err error) {
+	var receiver *webhook.Receiver
+	if c.Webhook != "" {
+		if receiver, err = webhook.NewReceiver(c.Webhook); err != nil {
+			return fmt.Errorf("--webhook: %w", err)
+		}
+	}
 	api, app, err := c.connectToApp(ctx)
 	if err != nil {
 		return err
 	}
-	w := watcher{app: app, hot: map[string]pb.Mode{}, print: func(e event) error { return con.print(c.JSON, e) }}
+	noteUnknownApp(ctx, con, api, app)
+	var sender *webhook.Sender
+	if receiver != nil {
+		sender = webhook.Start(receiver, app, con.note)
+		defer func() { err = errors.Join(err, sender.Close()) }()
+	}
+	w := newWatcher(c.Changes, c.Changes || sender != nil, func(e event) error {
+		if sender != nil && e.turned {
+			sender.Add(e.change())
+		}
+		return con.print(c.JSON, e)
+	})
 	for {
-		synced, err := w.follow(ctx, api)
+		synced, err := c.follow(ctx, con, api, app, w)
 		api.Close()
 		switch {
 		case ctx.Err() != nil:
@@ -60,23 +79,22 @@ func worthRetrying(err error) bool {
 	return ok && !slices.Contains(refusals, ended.status.Code())
 }
 
-// watcher joins the streams of successive nodes into one story: each new
-// stream's hot set is printed as its difference from what was printed before.
-type watcher struct {
-	app   string
-	hot   map[string]pb.Mode
-	print func(event) error
-}
+// follow gives the watcher what it has missed, and then one stream until it ends.
+func (c *watchCmd) follow(ctx context.Context, con console, api *connection, app string, w *watcher) (synced bool, err error) {
+	var missed []*pb.Episode
+	var historyErr error // no reason to stop watching
+	if w.started {
+		missed, _, historyErr = listEpisodes(ctx, api, &pb.ListEpisodesRequest{App: app, Since: timestamppb.New(w.heard)}, 0)
+	}
+	if err := w.resume(missed); err != nil {
+		return false, err
+	}
 
-// follow prints one stream until it ends.
-func (w *watcher) follow(ctx context.Context, api pb.HotKeyServiceClient) (synced bool, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	silence := time.AfterFunc(maxSilence, func() { cancel(errSilent) })
 	defer silence.Stop()
-
-	unconfirmed := maps.Clone(w.hot)
-	stream, err := api.Watch(ctx, &pb.WatchRequest{App: w.app})
+	stream, err := api.Watch(ctx, &pb.WatchRequest{App: app})
 	for err == nil {
 		var news *pb.WatchResponse
 		silence.Reset(maxSilence)
@@ -84,8 +102,15 @@ func (w *watcher) follow(ctx context.Context, api pb.HotKeyServiceClient) (synce
 			break
 		}
 		silence.Stop() // a slow reader of our output is no fault of the node
-		synced = synced || news.GetType() == pb.EventType_EVENT_TYPE_SYNCED
-		if err := w.handle(news, unconfirmed); err != nil {
+		if news.GetType() == pb.EventType_EVENT_TYPE_SYNCED {
+			if synced = true; c.Changes {
+				con.note("Watching app %s through %s.", app, api.address)
+			}
+			if historyErr != nil {
+				con.note("Keys that were hot only during the gap are not shown, as the history did not answer: %v.", historyErr)
+			}
+		}
+		if err := w.handle(news); err != nil {
 			return synced, err
 		}
 	}
@@ -93,55 +118,4 @@ func (w *watcher) follow(ctx context.Context, api pb.HotKeyServiceClient) (synce
 		err = context.Cause(ctx)
 	}
 	return synced, callError{status.Convert(err)}
-}
-
-// handle prints one event. Keys that an earlier stream left hot are unconfirmed
-// until this one names them.
-func (w *watcher) handle(news *pb.WatchResponse, unconfirmed map[string]pb.Mode) error {
-	key := wire.Key(news)
-	switch news.GetType() {
-	case pb.EventType_EVENT_TYPE_HEARTBEAT:
-		return nil
-	case pb.EventType_EVENT_TYPE_HOT:
-		delete(unconfirmed, key)
-		if mode, known := w.hot[key]; known && mode == news.GetMode() {
-			return nil
-		}
-		w.hot[key] = news.GetMode()
-	case pb.EventType_EVENT_TYPE_COOLED:
-		delete(unconfirmed, key)
-		delete(w.hot, key)
-	case pb.EventType_EVENT_TYPE_SYNCED:
-		for _, key := range slices.Sorted(maps.Keys(unconfirmed)) {
-			cooled := &pb.WatchResponse{Type: pb.EventType_EVENT_TYPE_COOLED, Time: news.GetTime(), Mode: unconfirmed[key]}
-			cooled.Key, cooled.KeyBytes = wire.Twin(key)
-			if err := w.handle(cooled, unconfirmed); err != nil {
-				return err
-			}
-		}
-	}
-	e := event{Time: news.GetTime().AsTime(), Type: enumName(news.GetType()), jsonKey: keyOf(news)}
-	if news.GetMode() != pb.Mode_MODE_UNSPECIFIED {
-		e.Mode = enumName(news.GetMode())
-	}
-	return w.print(e)
-}
-
-type event struct {
-	Time time.Time `json:"time"`
-	Type string    `json:"type"`
-	jsonKey
-	Mode string `json:"mode,omitempty"`
-}
-
-func (e event) String() string {
-	start := e.Time.Local().Format("15:04:05.000  ")
-	if e.raw() == "" {
-		return start + strings.ToUpper(e.Type) + "\n"
-	}
-	line := fmt.Sprintf("%s%-11s  %s", start, strings.ToUpper(e.Type), show.Key(e.raw()))
-	if e.Type == enumName(pb.EventType_EVENT_TYPE_HOT) && e.Mode != "" {
-		line += "  (" + e.Mode + ")"
-	}
-	return line + "\n"
 }

@@ -1,4 +1,4 @@
-// Package show renders untrusted text for a terminal or a chat room.
+// Package show renders untrusted text, and numbers, for a terminal or a chat room.
 package show
 
 import (
@@ -17,6 +17,15 @@ func Key(key string) string {
 	return key
 }
 
+// Clip cuts the middle out of a text of more than so many characters. The end stays, since ids are there.
+func Clip(text string, most int) string {
+	runes := strings.Split(text, "")
+	if len(runes) <= most {
+		return text
+	}
+	return strings.Join(runes[:most/2], "") + "…" + strings.Join(runes[len(runes)-most/2:], "")
+}
+
 // maxChatRunes is how much of a key a chat message shows.
 const maxChatRunes = 80
 
@@ -27,9 +36,7 @@ var chatEscapes = strings.NewReplacer("`", `\x60`, "<", `\x3c`, ">", `\x3e`, "&"
 // Chat returns a key as a code span that Slack and Markdown both leave as text. It
 // is quoted in Go syntax if it needs escapes, and loses its middle if it is long.
 func Chat(key string) string {
-	if runes := strings.Split(key, ""); len(runes) > maxChatRunes {
-		key = strings.Join(runes[:maxChatRunes/2], "") + "…" + strings.Join(runes[len(runes)-maxChatRunes/2:], "")
-	}
+	key = Clip(key, maxChatRunes)
 	// Some Markdown lets a backslash escape the closing backtick.
 	if chatEscapes.Replace(key) == key && !strings.HasSuffix(key, `\`) {
 		return "`" + Key(key) + "`"

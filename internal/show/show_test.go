@@ -37,3 +37,12 @@ func TestChat(t *testing.T) {
 		require.Equal(t, key, unquoted)
 	}
 }
+
+func TestNumbers(t *testing.T) {
+	require.Equal(t, []string{"0", "0.017", "2.5", "10", "12,346"}, []string{Rate(0), Rate(1.0 / 60), Rate(2.5), Rate(9.99), Rate(12345.6)})
+	require.Equal(t, []string{"0%", "99%", "100%"}, []string{Share(0, 0), Share(999, 1000), Share(7, 5)})
+	require.Empty(t, Sparkline(nil, 10))
+	require.Equal(t, "▁▁", Sparkline([]float32{0, 0}, 10))
+	require.Equal(t, "▁▂▅█", Sparkline([]float32{0, 1, 500, 1000}, 10))
+	require.Equal(t, "▁█▂", Sparkline([]float32{0, 0, 0, 1000, 1, 0, 0}, 3))
+}
