@@ -33,6 +33,7 @@ type Cache[V any] struct {
 	client *Client
 	config CacheConfig[V]
 	handle *core.Cache
+	scale  scale[V]
 	misses tally.Counter
 	closed atomic.Bool
 
@@ -56,6 +57,7 @@ func (c *Cache[V]) Get(ctx context.Context, key string) (V, error) {
 	c.miss(key)
 	reads := []store.Read[V]{{Key: key}}
 	c.runner.Read(ctx, reads)
+	c.countBytes(key, reads[0].Result)
 	return c.copyOf(reads[0].Result)
 }
 
@@ -84,7 +86,10 @@ func (c *Cache[V]) GetMany(ctx context.Context, keys []string) (map[string]V, er
 			missed = append(missed, key)
 		}
 	}
-	c.loadAll(ctx, missed, keep)
+	c.loadAll(ctx, missed, func(key string, result *store.Result[V]) {
+		c.countBytes(key, result)
+		keep(key, result)
+	})
 	return values, failure
 }
 
@@ -118,7 +123,9 @@ func (c *Cache[V]) hit(key string) *store.Result[V] {
 	hash := ring.Hash(key)
 	result, counted := c.store.Hit(hash, key)
 	if result != nil && !counted {
-		c.client.reads.Observe(hash, key)
+		if c.client.reads.Observe(hash, key); result.Large {
+			c.countBytes(key, result)
+		}
 	}
 	return result
 }
@@ -126,6 +133,10 @@ func (c *Cache[V]) hit(key string) *store.Result[V] {
 func (c *Cache[V]) miss(key string) {
 	c.misses.Inc()
 	c.client.Observe(key)
+}
+
+func (c *Cache[V]) countBytes(key string, result *store.Result[V]) {
+	c.client.ObserveSize(key, int(result.Size))
 }
 
 func (c *Cache[V]) loadAll(ctx context.Context, keys []string, keep func(string, *store.Result[V])) {

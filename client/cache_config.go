@@ -10,13 +10,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/hotkey/hotkey/client/internal/weigh"
 	"github.com/hotkey/hotkey/client/internal/writes"
 	"github.com/hotkey/hotkey/internal/clock"
 )
-
-// entryBytes is about what a cache spends on a value besides its key and its contents.
-const entryBytes = 400
 
 // Keep says which keys a Cache keeps in local memory. Both kinds are kept fresh alike.
 type Keep uint8
@@ -74,6 +70,7 @@ type CacheConfig[V any] struct {
 	MaxBytes int64
 	// Weigh returns the bytes of an entry. The default estimates them, by walking
 	// the value once as it is loaded. Set it if values point to anything that changes.
+	// The cluster is told this as the size of a value that is kept.
 	Weigh func(key string, value V) int64
 
 	// FillOnRead loads a hot key at its first read here, not as soon as it turns
@@ -98,10 +95,6 @@ func (c CacheConfig[V]) withDefaults() CacheConfig[V] {
 	c.NotFoundTTL = cmp.Or(c.NotFoundTTL, min(2*time.Second, c.TTL))
 	c.MaxEntries = cmp.Or(c.MaxEntries, 10_000)
 	c.MaxBytes = cmp.Or(c.MaxBytes, 64<<20)
-	if c.Weigh == nil {
-		bytes := weigh.Func[V]()
-		c.Weigh = func(key string, value V) int64 { return entryBytes + int64(len(key)) + bytes(value) }
-	}
 	c.FillRate = cmp.Or(c.FillRate, 1000)
 	c.MaxBackgroundLoads = cmp.Or(c.MaxBackgroundLoads, 16)
 	c.Tiers = slices.Clone(c.Tiers)

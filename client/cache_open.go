@@ -36,7 +36,7 @@ func NewCache[V any](client *Client, config CacheConfig[V]) (*Cache[V], error) {
 }
 
 func newCache[V any](client *Client, config CacheConfig[V]) *Cache[V] {
-	c := &Cache[V]{client: client, config: config, origin: &origin[V]{load: config.Load, loadMany: config.LoadMany}}
+	c := &Cache[V]{client: client, config: config, scale: newScale(config.Weigh), origin: &origin[V]{load: config.Load, loadMany: config.LoadMany}}
 	owed := client.writer.NewLedger(config.target())
 	owed.Unheard = func() bool { return c.closed.Load() || client.core.Holds.Starting(client.clock.Now()) }
 	c.tiers = newChain(config.Tiers, owed, c.origin.fetch)
@@ -112,8 +112,9 @@ func (c *Cache[V]) fetch(ctx, caller context.Context, batch []*store.Load[V]) []
 			Value: result.Value, Err: result.Err, NotFound: errors.Is(result.Err, ErrNotFound),
 			Expires: c.onClock(result.Expires), Refresh: c.onClock(result.Refresh),
 		}
-		if batch[i].Kept && result.Err == nil {
-			results[i].Weight = max(0, c.config.Weigh(batch[i].Key, result.Value))
+		if result.Err == nil {
+			results[i].Weight, results[i].Size = c.scale(batch[i].Key, result.Value, batch[i].Kept)
+			results[i].Large = c.client.reads.Large(batch[i].Key, results[i].Size)
 		}
 	}
 	return results

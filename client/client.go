@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"sync"
 	"time"
 
@@ -66,7 +67,7 @@ func New(config Config) (*Client, error) {
 		c.writer = writes.New(writes.NoCluster{}, c.core.Discard)
 	} else {
 		c.fleet = fleet.New(c.ctx, fleet.Config{
-			App: config.App, ClientName: config.Name, Seeds: config.Nodes, Caller: config.caller(), Logger: config.Logger,
+			App: config.App, ClientName: config.Name, ClientID: rand.Uint64(), Seeds: config.Nodes, Caller: config.caller(), Logger: config.Logger,
 			Router: c.core.Router, Open: c.core.Open,
 		})
 		c.writer = writes.New(c.fleet, c.core.Discard)
@@ -91,6 +92,14 @@ func (c *Client) WaitReady(ctx context.Context) error {
 
 // Observe counts one read of a key, and reports whether the key is hot.
 func (c *Client) Observe(key string) bool { return c.reads.Observe(ring.Hash(key), key) != nil }
+
+// ObserveSize adds the size of its value, in bytes, to a read that Observe has counted.
+func (c *Client) ObserveSize(key string, size int) { c.reads.ObserveSize(ring.Hash(key), key, size) }
+
+// ObserveWrite counts one write of a key. size is the bytes of its new value, or 0 if
+// they are not known. It invalidates nothing. An invalidation counts as a write too,
+// and the two count as one if this client makes them within a second.
+func (c *Client) ObserveWrite(key string, size int) { c.reads.ObserveWrite(ring.Hash(key), key, size) }
 
 // IsHot reports whether a key is hot, and counts nothing.
 func (c *Client) IsHot(key string) bool { return c.core.Hot.Get(key) != nil }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hotkey/hotkey/client/internal/writes"
+	"github.com/hotkey/hotkey/ring"
 )
 
 // ErrUnconfirmed means that other processes may still serve the old value. This
@@ -31,6 +32,9 @@ func (c *Client) Invalidate(ctx context.Context, keys ...string) error {
 func (c *Client) invalidate(ctx context.Context, keys []string, via *writes.Ledger) error {
 	if slices.Contains(keys, "") {
 		return errEmptyKey
+	}
+	for _, key := range keys {
+		c.reads.ObserveInvalidation(ring.Hash(key), key)
 	}
 	return unconfirmed(c.writer.Invalidate(ctx, keys, via))
 }

@@ -1,5 +1,5 @@
-// Package redishook counts the keys that a service reads through go-redis, so
-// that it sees its hot keys with no other change:
+// Package redishook counts the keys that a service reads and writes through go-redis,
+// so that it sees its hot keys with no other change:
 //
 //	rdb.AddHook(redishook.New(c))
 package redishook
@@ -13,8 +13,8 @@ import (
 	"github.com/hotkey/hotkey/internal/rediskeys"
 )
 
-// New returns a hook that passes each key of each read command to c.Observe. It
-// alters no command and no reply.
+// New returns a hook that counts the reads and writes of each key, and the sizes
+// of their values. It alters no command and no reply.
 //
 // go-redis hides what runs inside Watch from the hooks of a ClusterClient or a
 // Ring. To count that too, add the hook to their nodes as well, with OnNewNode.
@@ -27,18 +27,30 @@ type hook struct{ client *client.Client }
 func (h hook) DialHook(next redis.DialHook) redis.DialHook { return next }
 
 func (h hook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error { return next(h.count(ctx, cmd), cmd) }
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		if !h.count(ctx, cmd) {
+			return next(ctx, cmd)
+		}
+		defer h.measure(cmd)
+		return next(context.WithValue(ctx, h, true), cmd)
+	}
 }
 
 func (h hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return func(ctx context.Context, cmds []redis.Cmder) error { return next(h.count(ctx, cmds...), cmds) }
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		if !h.count(ctx, cmds...) {
+			return next(ctx, cmds)
+		}
+		defer h.measure(cmds...)
+		return next(context.WithValue(ctx, h, true), cmds)
+	}
 }
 
-func (h hook) count(ctx context.Context, cmds ...redis.Cmder) context.Context {
+// count comes before the commands run, so that a Redis which is overloaded hides none.
+func (h hook) count(ctx context.Context, cmds ...redis.Cmder) (counted bool) {
 	if ctx.Value(h) != nil {
-		return ctx
+		return false
 	}
-	counted := false
 	for _, cmd := range cmds {
 		for _, key := range rediskeys.Read(cmd.Args(), text) {
 			if key := text(key); key != "" {
@@ -46,9 +58,21 @@ func (h hook) count(ctx context.Context, cmds ...redis.Cmder) context.Context {
 				counted = true
 			}
 		}
+		for nth, key := range rediskeys.Written(cmd.Args(), text) {
+			h.client.ObserveWrite(text(key), writtenSize(cmd, nth))
+			counted = true
+		}
 	}
-	if !counted {
-		return ctx
+	return counted
+}
+
+func (h hook) measure(cmds ...redis.Cmder) {
+	for _, cmd := range cmds {
+		keys := rediskeys.Read(cmd.Args(), text)
+		for nth, key := range keys {
+			if size := readSize(cmd, nth, len(keys)); size > 0 {
+				h.client.ObserveSize(text(key), size)
+			}
+		}
 	}
-	return context.WithValue(ctx, h, true)
 }

@@ -65,6 +65,7 @@ type run struct {
 	clock          clock.Clock
 	keys, prefixes []string // still to confirm
 	failed         []string // nodes not to ask again
+	sent           bool     // so a node may have counted the keys as writes
 	err, tierErr   error
 }
 
@@ -79,10 +80,12 @@ func (r *run) round(ctx context.Context, view *lease.View, reach []string, spare
 	var waits []func(context.Context) error
 	for _, attempt := range attempts {
 		for nth, id := range attempt.Nodes {
-			waits = append(waits, r.nodes.Send(ctx, id, attempt.Request(nth)))
+			request := attempt.Request(nth)
+			request.Counted = r.sent
+			waits = append(waits, r.nodes.Send(ctx, id, request))
 		}
 	}
-	r.keys, r.prefixes, r.err = nil, nil, nil
+	r.keys, r.prefixes, r.err, r.sent = nil, nil, nil, true
 	for _, attempt := range attempts {
 		answers := make([]error, len(attempt.Nodes))
 		for nth, id := range attempt.Nodes {

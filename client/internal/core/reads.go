@@ -24,6 +24,7 @@ type Reads struct {
 	*report.Reporter
 	core    *Core
 	invalid atomic.Uint64
+	writes  pairs
 }
 
 // NewReads returns the counter of a client's reads.
@@ -53,8 +54,8 @@ func (r *Reads) Invalid() uint64 { return r.invalid.Load() }
 
 // Gather passes on the reads that hot keys have counted for themselves.
 func (r *Reads) Gather() {
-	if gathered := r.core.Hot.Gather(); !r.core.config.Standalone {
-		r.Add(gathered)
+	if gathered, usage := r.core.Hot.Gather(); !r.core.config.Standalone {
+		r.Add(gathered, usage)
 	} else if len(gathered) > 0 {
 		r.core.Hot.CountLocally(gathered)
 	}

@@ -2,6 +2,7 @@ package core
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,7 +44,7 @@ func (s *session) apply(message *pb.Down) error {
 	c := s.core
 	switch body := message.GetBody().(type) {
 	case *pb.Down_Invalidate:
-		c.Discard(wire.Strings(body.Invalidate.GetKeys()), wire.Strings(body.Invalidate.GetPrefixes()))
+		s.invalidate(body.Invalidate)
 	case *pb.Down_Holds:
 		return s.link.Holds.Answer(body.Holds)
 	case *pb.Down_Pong:
@@ -81,6 +82,19 @@ func (s *session) apply(message *pb.Down) error {
 		})
 	}
 	return nil
+}
+
+func (s *session) invalidate(request *pb.Invalidation) {
+	keys, prefixes := wire.Strings(request.GetKeys()), wire.Strings(request.GetPrefixes())
+	held := request.GetAskHeld() && slices.ContainsFunc(s.core.Caches.All(), func(cache *Cache) bool {
+		store, can := cache.Store.(interface {
+			HasAny(keys, prefixes []string) bool
+		})
+		return can && store.HasAny(keys, prefixes)
+	})
+	if s.core.Discard(keys, prefixes); held {
+		s.link.Send(&pb.Up{Body: &pb.Up_Held{Held: request.GetId()}})
+	}
 }
 
 func (s *session) showView(encoded *pb.View) error {

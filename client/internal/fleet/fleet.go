@@ -39,6 +39,7 @@ type Session interface {
 // Config configures a Fleet.
 type Config struct {
 	App, ClientName string
+	ClientID        uint64 // tells clients of one name apart
 	Seeds           []string
 	Caller          credentials.Caller
 	Logger          *slog.Logger
@@ -182,7 +183,7 @@ func (f *Fleet) keepLinking(ctx context.Context, n *node) {
 // link runs one link to its end, and reports whether it ever worked.
 func (f *Fleet) link(ctx context.Context, n *node) (worked bool) {
 	f.mu.Lock()
-	hello := &pb.Hello{App: f.config.App, Cluster: f.cluster, NodeId: n.ID, ClientName: f.config.ClientName, Protocol: wire.Protocol}
+	hello := &pb.Hello{App: f.config.App, Cluster: f.cluster, NodeId: n.ID, ClientName: f.config.ClientName, ClientId: f.config.ClientID, Protocol: wire.Protocol}
 	address := n.Address
 	f.mu.Unlock()
 

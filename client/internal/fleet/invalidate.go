@@ -86,5 +86,6 @@ func (c confirmers) Send(_ context.Context, id string, request *pb.Invalidation)
 		return func(context.Context) error { return errLinkLost }
 	}
 	request.AddsRows, request.Dropped, request.Repeat = c.addsRows, c.dropped, c.repeat
+	request.Counted = true // a client reports its own writes, since it alone can tell that one was also observed
 	return link.Invalidate(request)
 }

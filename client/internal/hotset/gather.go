@@ -1,7 +1,6 @@
 package hotset
 
 import (
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -40,9 +39,9 @@ func (g *gatherer) lingering() []*Key {
 	return slices.Concat(g.cooled[:]...)
 }
 
-// Gather returns the reads of hot keys since it was last called. It walks the set
+// Gather returns the reads and the other use of hot keys since it was last called. It walks the set
 // without the lock that the nodes' messages need.
-func (s *Set) Gather() (report []detector.Access) {
+func (s *Set) Gather() (report []detector.Access, usage []detector.Usage) {
 	g := &s.reads
 	g.taking.Lock()
 	defer g.taking.Unlock()
@@ -50,9 +49,17 @@ func (s *Set) Gather() (report []detector.Access) {
 	decay := tally.Decay(now - g.taken)
 	g.taken = now
 	take := func(k *Key) {
-		if reads := k.Take(decay); reads > 0 {
+		reads, use := k.Take(decay)
+		if reads > 0 {
 			k.lastRead.Store(int64(now))
-			report = append(report, detector.Access{Key: k.name, Count: uint32(min(reads, math.MaxUint32))})
+			report = append(report, detector.Access{Key: k.name, Count: tally.Clamp(reads)})
+		}
+		if bucket := k.Bucket(); bucket != nil {
+			use.Admitted, use.Refused = bucket.Verdicts()
+		}
+		if use != (detector.Usage{}) {
+			use.Key = k.name
+			usage = append(usage, use)
 		}
 	}
 	for k := range s.keys.All() {
@@ -61,5 +68,5 @@ func (s *Set) Gather() (report []detector.Access) {
 	for _, k := range g.lingering() {
 		take(k)
 	}
-	return report
+	return report, usage
 }

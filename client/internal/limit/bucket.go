@@ -33,6 +33,8 @@ type Bucket struct {
 	calls    uint64 // since measured
 	measured time.Duration
 	demand   float64 // calls a second, smoothed
+
+	admitted, refused uint32 // since Verdicts
 }
 
 // NewBucket returns a bucket with an even share among that many clients.
@@ -82,11 +84,21 @@ func (b *Bucket) Take(now time.Duration) (bool, time.Duration) {
 	// Rounding must not refuse a caller who waited for as long as it was told.
 	if b.tokens >= 1-1e-9 {
 		b.tokens--
+		b.admitted++
 		return true, 0
 	}
+	b.refused++
 	// A tiny share grows as soon as the client calls again, so it says little about the wait.
 	wait := min((1-b.tokens)/b.rate(), b.limit.Per.Seconds())
 	return false, time.Duration(wait*float64(time.Second)).Truncate(time.Microsecond) + time.Microsecond
+}
+
+// Verdicts returns how many calls were admitted and refused since it was last called.
+func (b *Bucket) Verdicts() (admitted, refused uint32) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	admitted, refused, b.admitted, b.refused = b.admitted, b.refused, 0, 0
+	return admitted, refused
 }
 
 // measure returns the demand to state, or zero if the bucket needs no share.

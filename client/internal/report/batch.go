@@ -15,6 +15,7 @@ const batchBytes, batchKeys = 64 << 10, 4096
 type batch struct {
 	to     *fleet.Link // nil if the counts could not be sent promptly
 	packed pb.Batch
+	uses   uses
 }
 
 func (r *Reporter) batchesFor(routes *fleet.Routes) []batch {

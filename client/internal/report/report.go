@@ -1,4 +1,4 @@
-// Package report sums a client's reads, and sends them to their keys' owners at
+// Package report sums a client's reads and writes, and sends them to their keys' owners at
 // the pace that the nodes ask for.
 package report
 
@@ -29,6 +29,7 @@ type Reporter struct {
 	router *fleet.Router
 	unsent func([]detector.Access)
 	tally  *tally.Tally
+	uses   *tally.Uses
 	// Reasons to report, from the least pressing to the most.
 	pending, early, crowded chan struct{}
 	dropped                 atomic.Uint64
@@ -40,7 +41,7 @@ type Reporter struct {
 // New returns a reporter that passes to unsent the counts which have no link to take.
 func New(router *fleet.Router, unsent func([]detector.Access)) *Reporter {
 	return &Reporter{
-		router: router, unsent: unsent, tally: tally.New(),
+		router: router, unsent: unsent, tally: tally.New(), uses: tally.NewUses(),
 		pending: make(chan struct{}, 1), early: make(chan struct{}, 1), crowded: make(chan struct{}, 1),
 	}
 }
@@ -62,11 +63,14 @@ func (r *Reporter) Count(hash uint64, key string) {
 	}
 }
 
-// Add counts reads of hot keys, which are in no hurry.
-func (r *Reporter) Add(report []detector.Access) {
+// Add counts the reads and other use of hot keys, which are in no hurry.
+func (r *Reporter) Add(report []detector.Access, usage []detector.Usage) {
 	for _, access := range report {
 		_, load := r.tally.Add(ring.Hash(access.Key), access.Key, access.Count)
 		r.heed(load, access.Count)
+	}
+	for _, use := range usage {
+		r.Use(ring.Hash(use.Key), use)
 	}
 }
 
@@ -133,6 +137,7 @@ func (r *Reporter) Send() {
 	for i := range batches {
 		batches[i].send()
 	}
+	r.sendUsage(routes, batches)
 	if len(kept) > 0 {
 		r.unsent(kept)
 	}

@@ -22,6 +22,10 @@ type Result[V any] struct {
 	// Without such a wish they are clock.Forever.
 	Expires, Refresh time.Duration
 	Weight           int64
+	// Size is the value's bytes, or 0 if they are not known. Large says that they
+	// are worth reporting even while the key is cold.
+	Size  uint32
+	Large bool
 }
 
 // value is a result, and when it may be served.
@@ -55,7 +59,7 @@ func (s *Store[V]) Hit(hash uint64, key string) (result *Result[V], counted bool
 			continue
 		}
 		if meter := e.meter.Load(); meter != nil {
-			meter.Hits.Inc()
+			meter.Hit(v.Size)
 			return &v.Result, true
 		}
 		s.figures.coldHits.Inc()

@@ -24,15 +24,18 @@ type line struct {
 const maxLines = 32
 
 // Inc counts one read.
-func (c *Counter) Inc() {
+func (c *Counter) Inc() { c.Add(1) }
+
+// Add counts any amount.
+func (c *Counter) Add(amount uint64) {
 	if spread := c.spread.Load(); spread != nil {
 		processor := procPin()
 		procUnpin()
-		(*spread)[processor&(len(*spread)-1)].count.Add(1)
-	} else if n := c.alone.Load(); !c.alone.CompareAndSwap(n, n+1) {
+		(*spread)[processor&(len(*spread)-1)].count.Add(amount)
+	} else if n := c.alone.Load(); !c.alone.CompareAndSwap(n, n+amount) {
 		lines := make([]line, min(maxLines, 1<<bits.Len(uint(runtime.GOMAXPROCS(0)-1))))
 		c.spread.CompareAndSwap(nil, &lines)
-		c.alone.Add(1)
+		c.alone.Add(amount)
 	}
 }
 
