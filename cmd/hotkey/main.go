@@ -23,6 +23,7 @@ type commands struct {
 	Dev     devCmd     `cmd:"" group:"Run" help:"Run three nodes on this machine."`
 	Serve   serveCmd   `cmd:"" group:"Run" help:"Run one node."`
 	Proxy   proxyCmd   `cmd:"" group:"Run" help:"Stand in front of a Redis, count its reads, and serve the hot ones from memory."`
+	Follow  followCmd  `cmd:"" group:"Run" help:"Invalidate the keys of rows as they change in PostgreSQL."`
 	Secrets secretsCmd `cmd:"" group:"Run" help:"Make the secrets and certificates for a secured cluster."`
 
 	Top     topCmd     `cmd:"" group:"Look" help:"List the hot keys: live on a terminal, once in a pipe."`
