@@ -54,9 +54,14 @@ type CacheConfig[V any] struct {
 	TTL time.Duration
 	// NotFoundTTL is the TTL of ErrNotFound. Default: 2 s, or TTL if that is less.
 	NotFoundTTL time.Duration
+	// Expires returns the end of a value that has its own, such as a price in a sale,
+	// or zero for none. From then on no copy is served, from memory or from any tier.
+	// It only shortens the TTL. A value that is loaded past its end goes to its readers
+	// and is not kept, so return zero for an end that the value already reflects.
+	Expires func(key string, value V) time.Time
 	// ServeStale serves a value for up to this long past its TTL, while one
 	// refresh runs or the origin fails. It never serves an invalidated value, nor
-	// one whose invalidation may have been missed.
+	// one whose invalidation may have been missed, nor one past its Expires.
 	ServeStale time.Duration
 
 	// Clone copies a value for each reader. If V holds pointers, slices or maps,

@@ -39,7 +39,7 @@ func newCache[V any](client *Client, config CacheConfig[V]) *Cache[V] {
 	c := &Cache[V]{client: client, config: config, scale: newScale(config.Weigh), origin: &origin[V]{load: config.Load, loadMany: config.LoadMany}}
 	owed := client.writer.NewLedger(config.target())
 	owed.Unheard = func() bool { return c.closed.Load() || client.core.Holds.Starting(client.clock.Now()) }
-	c.tiers = newChain(config.Tiers, owed, c.origin.fetch)
+	c.tiers = newChain(config, owed, c.origin.fetch)
 
 	memory := store.Config{
 		Clock: client.clock, Holds: client.core.Holds,
@@ -106,11 +106,14 @@ func (c *Cache[V]) fetch(ctx, caller context.Context, batch []*store.Load[V]) []
 	if c.config.LoadContext != nil {
 		ctx = c.config.LoadContext(ctx, caller)
 	}
-	results := make([]store.Result[V], len(batch))
+	results, began := make([]store.Result[V], len(batch)), c.client.clock.Now()
 	for i, result := range c.tiers.fetch(ctx, requests) {
 		results[i] = store.Result[V]{
 			Value: result.Value, Err: result.Err, NotFound: errors.Is(result.Err, ErrNotFound),
 			Expires: c.onClock(result.Expires), Refresh: c.onClock(result.Refresh),
+		}
+		if !result.ends.IsZero() {
+			results[i].Life = &store.Life{Began: began, Ends: c.onClock(result.ends)}
 		}
 		if result.Err == nil {
 			results[i].Weight, results[i].Size = c.scale(batch[i].Key, result.Value, batch[i].Kept)

@@ -25,7 +25,7 @@ import (
 	"github.com/hotkey/hotkey/ring"
 )
 
-// ErrClosed is the cause of what fails because the Client is closed.
+// ErrClosed is the cause of what fails because the Client, or the Cache, is closed.
 var ErrClosed = core.ErrClosed
 
 const closeTimeout = 3 * time.Second

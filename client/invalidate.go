@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/hotkey/hotkey/client/internal/writes"
 	"github.com/hotkey/hotkey/ring"
@@ -53,46 +52,4 @@ func (c *Cache[V]) Invalidate(ctx context.Context, keys ...string) error {
 		return err
 	}
 	return c.client.invalidate(ctx, keys, c.tiers.owed)
-}
-
-// Update runs write, which must include the commit, and then invalidates the
-// key. It does so even if write fails, panics or is cancelled, because the write
-// may have happened all the same. A Bloom filter learns of the key beforehand too.
-//
-// If write fails, the error is a *WriteError. If the invalidation does, it
-// matches ErrUnconfirmed. Both can be true.
-func (c *Cache[V]) Update(ctx context.Context, key string, write func(context.Context) error) (err error) {
-	if key == "" {
-		return errEmptyKey
-	}
-	if err := c.checkPrefix(key); err != nil {
-		return err
-	}
-	c.tiers.owed.AnnounceRows(ctx, []string{key})
-	defer func() {
-		ctx, cancel := afterWrite(ctx)
-		defer cancel()
-		err = errors.Join(err, c.Invalidate(ctx, key))
-	}()
-	if err := write(ctx); err != nil {
-		return &WriteError{err}
-	}
-	return nil
-}
-
-// WriteError is the failure of the write that was given to Update.
-type WriteError struct{ Err error }
-
-func (e *WriteError) Error() string { return "write: " + e.Err.Error() }
-func (e *WriteError) Unwrap() error { return e.Err }
-
-// afterWrite returns the context for the invalidation that follows a write. It
-// outlives a caller that cancels, and keeps to its deadline, but for a moment's grace.
-func afterWrite(caller context.Context) (context.Context, context.CancelFunc) {
-	const grace = 50 * time.Millisecond
-	ctx := context.WithoutCancel(caller)
-	if deadline, ok := caller.Deadline(); ok {
-		return context.WithTimeout(ctx, max(time.Until(deadline), grace))
-	}
-	return ctx, func() {}
 }

@@ -78,6 +78,7 @@ type Result[V any] struct {
 	// be fetched again, with Request.Refresh set.
 	Refresh time.Time
 
+	ends     time.Time // by CacheConfig.Expires, which ServeStale does not stretch
 	loadedAt time.Time // a row that the origin gives past its end is not asked for again
 }
 

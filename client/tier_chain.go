@@ -18,7 +18,8 @@ type chain[V any] struct {
 	first Fetch[V]
 }
 
-func newChain[V any](tiers []Tier[V], owed *writes.Ledger, origin Fetch[V]) *chain[V] {
+func newChain[V any](config CacheConfig[V], owed *writes.Ledger, origin Fetch[V]) *chain[V] {
+	tiers, origin := config.Tiers, ending(origin, config.Expires)
 	c := &chain[V]{tiers: tiers, owed: owed, first: origin}
 	if len(tiers) > 0 {
 		c.first = func(ctx context.Context, requests []Request) []Result[V] {
@@ -30,7 +31,8 @@ func newChain[V any](tiers []Tier[V], owed *writes.Ledger, origin Fetch[V]) *cha
 		}
 	}
 	for i := range slices.Backward(tiers) {
-		c.first = c.through(i, c.first)
+		// A tier may give back the value alone, or one from a client that knew no end for it.
+		c.first = ending(c.through(i, c.first), config.Expires)
 	}
 	return c
 }

@@ -131,3 +131,16 @@ func TestATierBeforeRedisBindsItsExpiry(t *testing.T) {
 	require.EqualValues(t, 1, start(t, rdb, o, setup{front: sale{}}).get("k"))
 	require.Equal(t, loads, o.loaded(), "Redis has the new row")
 }
+
+func TestAnEntryExpiresAtItsValuesEnd(t *testing.T) {
+	rdb, o, now := redistest.Start(t).Client(), newOrigin(), time.Now()
+	ends := map[string]time.Time{"soon": now.Add(time.Hour), "past": now.Add(-time.Second), "never": {}}
+	i := start(t, rdb, o, setup{tier: redistier.Config{TTL: 100 * time.Hour}, cache: client.CacheConfig[int64]{
+		Expires: func(key string, _ int64) time.Time { return ends[key] },
+	}})
+	require.NoError(t, i.Warm(t.Context(), []string{"soon", "past", "never"}))
+	require.InDelta(t, time.Hour, rdb.PTTL(t.Context(), "shop:hk:soon").Val(), float64(patience))
+	require.Greater(t, rdb.PTTL(t.Context(), "shop:hk:never").Val(), 70*time.Hour)
+	require.Zero(t, rdb.Exists(t.Context(), "shop:hk:past").Val())
+	require.Equal(t, 3, o.loaded())
+}

@@ -149,13 +149,30 @@ func (s *Set) ApplyRules() (changed bool) {
 func (s *Set) Readmit(prefix string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// Hottest first, since the first fills begin at once.
-	for _, k := range slices.SortedFunc(s.keys.All(), func(a, b *Key) int { return cmp.Compare(b.fleetRate, a.fleetRate) }) {
-		if strings.HasPrefix(k.name, prefix) {
-			s.admit(k)
-			s.fill(k)
+	for _, k := range s.hottestFirst(prefix) { // the first fills begin at once
+		s.admit(k)
+		s.fill(k)
+	}
+}
+
+// ToFill yields the keys with a prefix that are to be filled, hottest first, with the fleet's reads a second.
+func (s *Set) ToFill(prefix string) iter.Seq2[string, float64] {
+	return func(yield func(string, float64) bool) {
+		s.mu.Lock()
+		keys := slices.DeleteFunc(s.hottestFirst(prefix), func(k *Key) bool { return !k.fillable() })
+		s.mu.Unlock()
+		for _, k := range keys {
+			if !yield(k.name, k.fleetRate) { // neither changes
+				return
+			}
 		}
 	}
+}
+
+func (s *Set) hottestFirst(prefix string) []*Key {
+	keys := slices.DeleteFunc(slices.Collect(s.keys.All()), func(k *Key) bool { return !strings.HasPrefix(k.name, prefix) })
+	slices.SortFunc(keys, func(a, b *Key) int { return cmp.Compare(b.fleetRate, a.fleetRate) })
+	return keys
 }
 
 // Close cools every key, and lets none turn hot again.
@@ -199,9 +216,8 @@ func (s *Set) admit(k *Key) {
 	}
 }
 
-// fill passes over a key with a limit: it may be an address or a user, and no row at all.
 func (s *Set) fill(k *Key) {
-	if k.cacheable() && k.rule.Limit.Count == 0 {
+	if k.fillable() {
 		s.config.Caches.Fill(k.name, k.fleetRate)
 	}
 }

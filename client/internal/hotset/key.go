@@ -59,6 +59,9 @@ func (k *Key) thresholdRate() float64 { return float64(k.rule.Threshold) / k.rul
 // cacheable holds under ModeIgnore too, where only a pin keeps a key hot.
 func (k *Key) cacheable() bool { return k.state != cooled && k.rule.Mode != detector.ModeObserve }
 
+// fillable is false for a key with a limit: it may be an address or a user, and no row at all.
+func (k *Key) fillable() bool { return k.cacheable() && k.rule.Limit.Count == 0 }
+
 func (k *Key) applyLimit(clients uint32, now time.Duration) {
 	wanted, old := k.rule.Limit, k.bucket.Load()
 	switch {

@@ -82,13 +82,21 @@ func (b *Background[V]) Refresh(job store.Job[V]) {
 
 // Fill queues the load of a hot key, which the fleet reads that many times a second.
 func (b *Background[V]) Fill(key string, reads float64) {
+	b.queue(fill[V]{job: b.runner.Store.Fill(key), reads: reads})
+}
+
+func (b *Background[V]) queue(f fill[V]) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if len(b.fills) >= maxJobs {
-		b.fills = slices.DeleteFunc(b.fills, func(f fill[V]) bool { return b.runner.Store.Lapsed(f.job) })
+		b.fills = slices.DeleteFunc(b.fills, func(f fill[V]) bool { return f.turn == nil && b.runner.Store.Lapsed(f.job) })
 		// Sorted is a heap too. The coolest make room for a while.
 		sort.Sort(b.fills)
-		b.fills = b.fills[:min(len(b.fills), maxJobs/4*3)]
+		stay := min(len(b.fills), maxJobs/4*3)
+		for _, dropped := range b.fills[stay:] {
+			dropped.tell(nil)
+		}
+		b.fills = b.fills[:stay]
 	}
 	if b.ctx.Err() != nil {
 		return
@@ -96,7 +104,7 @@ func (b *Background[V]) Fill(key string, reads float64) {
 	if len(b.fills) == 0 {
 		b.pauseFills(clock.Between(0, min(time.Duration(b.config.Clients()-1)*fillSpreadPerClient, maxFillSpread)))
 	}
-	heap.Push(&b.fills, fill[V]{b.runner.Store.Fill(key), reads})
+	heap.Push(&b.fills, f)
 	b.hire()
 }
 
@@ -146,10 +154,15 @@ func (b *Background[V]) next() (batch []*store.Load[V]) {
 		b.refreshes[0], b.refreshes = store.Job[V]{}, b.refreshes[1:]
 	}
 	for len(b.fills) > 0 && len(batch) < b.config.BatchSize && b.mayFill() {
-		if load := b.runner.Store.Begin(heap.Pop(&b.fills).(fill[V]).job); load != nil {
+		f := heap.Pop(&b.fills).(fill[V])
+		load := b.runner.Store.Begin(f.job)
+		if load != nil {
 			batch = append(batch, load)
 			b.allowance.Allow()
+		} else if f.turn != nil {
+			load = b.runner.Store.Outcome(f.job)
 		}
+		f.tell(load)
 	}
 	if len(batch) == 0 {
 		b.workers--
@@ -182,6 +195,14 @@ func (b *Background[V]) mayFill() bool {
 type fill[V any] struct {
 	job   store.Job[V]
 	reads float64
+	// turn, unless it is nil, has room to hear which load does the job, or nil for none.
+	turn chan<- *store.Load[V]
+}
+
+func (f fill[V]) tell(load *store.Load[V]) {
+	if f.turn != nil {
+		f.turn <- load
+	}
 }
 
 // fills is a heap, hottest first.

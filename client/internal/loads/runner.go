@@ -36,6 +36,10 @@ type Runner[V any] struct {
 
 // Read sets the Result of each of some reads, whose keys differ.
 func (r *Runner[V]) Read(ctx context.Context, reads []store.Read[V]) {
+	r.read(ctx, reads, r.Clock.Now())
+}
+
+func (r *Runner[V]) read(ctx context.Context, reads []store.Read[V], began time.Duration) {
 	nesting := NestingOf(ctx)
 	for i := range reads {
 		if err := nesting.Check(r.Identity, reads[i].Key); err != nil {
@@ -51,9 +55,9 @@ func (r *Runner[V]) Read(ctx context.Context, reads []store.Read[V]) {
 		}
 	}
 	for i := range reads {
-		if r.await(ctx, &reads[i]); errors.Is(reads[i].Result.Err, errStopped) {
+		if r.await(ctx, &reads[i]); errors.Is(reads[i].Result.Err, errStopped) || reads[i].Result.EndedBefore(began) {
 			reads[i] = store.Read[V]{Key: reads[i].Key}
-			r.Read(ctx, reads[i:i+1])
+			r.read(ctx, reads[i:i+1], began)
 		}
 	}
 }

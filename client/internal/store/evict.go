@@ -10,6 +10,8 @@ func (s *Store[V]) keep(e *entry[V], v *value[V]) {
 	}
 	if v.Weight > s.config.MaxBytes {
 		v = nil // it would push out everything else, and still not fit
+	} else if v.Life != nil && v.Life.Ends <= s.config.Clock.Now() {
+		v = nil
 	}
 	if s.setValue(e, v); e.hold.Granted() {
 		e.served.Store(v)

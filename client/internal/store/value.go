@@ -21,11 +21,21 @@ type Result[V any] struct {
 	// When a tier wants the copy to expire, and to be refreshed, at the latest.
 	// Without such a wish they are clock.Forever.
 	Expires, Refresh time.Duration
-	Weight           int64
+	// Life is nil unless the value has an end of its own.
+	Life   *Life
+	Weight int64
 	// Size is the value's bytes, or 0 if they are not known. Large says that they
 	// are worth reporting even while the key is cold.
 	Size  uint32
 	Large bool
+}
+
+// Life is when a value was asked for, and the end past which nothing serves it.
+type Life struct{ Began, Ends time.Duration }
+
+// EndedBefore reports whether the value's end came after it was asked for, and before a read that began at that time.
+func (r *Result[V]) EndedBefore(read time.Duration) bool {
+	return r.Life != nil && r.Life.Began < r.Life.Ends && r.Life.Ends <= read
 }
 
 // value is a result, and when it may be served.
@@ -100,6 +110,9 @@ func (s *Store[V]) newValue(load *Load[V], now time.Duration) *value[V] {
 	life := between(ttl/10*9, ttl)
 	v.staleAt = min(load.started+life, v.Expires)
 	v.expires = min(v.staleAt+stale, clock.Forever)
+	if v.Life != nil {
+		v.expires = min(v.expires, v.Life.Ends)
+	}
 	v.refreshAt = min(load.started+life-lead(life, life/10, life/5), v.Refresh, v.staleAt)
 	if v.stamp.Renewable() {
 		// Late, since a lost node's heir is mostly known by then, and the new value gets a lease.

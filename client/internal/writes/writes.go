@@ -104,15 +104,18 @@ func (w *Writer) clearPrivate(ledger *Ledger) {
 	}
 }
 
-// AnnounceRows tells a cache's filters of keys that are about to be written, in
-// case this process dies before it can invalidate them. A failure is left to
-// that invalidation.
-func (l *Ledger) AnnounceRows(ctx context.Context, keys []string) {
+// AnnounceRows tells filters of keys that are about to be written, in case this
+// process dies before it can invalidate them. A failure is left to that
+// invalidation. via is as for Invalidate.
+func (w *Writer) AnnounceRows(ctx context.Context, keys []string, via *Ledger) {
 	ctx, cancel := context.WithTimeoutCause(ctx, tierTimeout, confirm.ErrTooSlow)
 	defer cancel()
-	for _, tier := range l.target.Tiers {
-		if tier.Filter {
-			_, _ = tier.Delete(ctx, keys)
+	for _, ledger := range w.ledgersWith(via) {
+		own := Batch{Keys: keys}.within(ledger.target.Prefix)
+		for _, tier := range ledger.target.Tiers {
+			if tier.Filter && !own.empty() {
+				_, _ = tier.Delete(ctx, own.Keys)
+			}
 		}
 	}
 }
