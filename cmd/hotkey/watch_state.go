@@ -34,6 +34,7 @@ type hotKey struct {
 	// until is set while the present stream has yet to name the key. It is the last
 	// time at which the key is known to have been hot.
 	until time.Time
+	ended bool // the history says that it cooled then
 }
 
 // newWatcher returns a watcher. A patient one gives a new stream until its first
@@ -51,21 +52,24 @@ func (w *watcher) resume(missed []*pb.Episode) error {
 	lost := w.heard
 	for key, known := range w.hot {
 		if known.until.IsZero() {
-			w.hot[key] = hotKey{known.told, later(lost, known.told.GetSince().AsTime().Add(sameStart))}
+			w.hot[key] = hotKey{told: known.told, until: later(lost, known.told.GetSince().AsTime().Add(sameStart))}
 		}
 	}
 	for _, e := range slices.Backward(missed) {
-		if !e.GetStart().AsTime().After(lost) || !slices.Contains(e.GetReached(), pb.Measure_MEASURE_READS) {
+		if !slices.Contains(e.GetReached(), pb.Measure_MEASURE_READS) {
 			continue
 		}
-		if err := w.handle(hotEventOf(e)); err != nil {
-			return err
+		if e.GetStart().AsTime().After(lost) {
+			if err := w.handle(hotEventOf(e)); err != nil {
+				return err
+			}
 		}
-		until := lost.Add(clock.Forever)
-		if e.GetEnd() != nil {
-			until = e.GetEnd().AsTime()
+		key := wire.Key(e)
+		if known, ok := w.hot[key]; ok && e.GetEnd() != nil {
+			w.hot[key] = hotKey{told: known.told, until: e.GetEnd().AsTime(), ended: true}
+		} else if ok {
+			w.hot[key] = hotKey{told: known.told, until: lost.Add(clock.Forever)}
 		}
-		w.hot[wire.Key(e)] = hotKey{w.hot[wire.Key(e)].told, until}
 	}
 	return nil
 }
@@ -123,10 +127,14 @@ func (w *watcher) cool(key string, at time.Time) error {
 	}, true))
 }
 
-func (w *watcher) coolUnnamed(at time.Time) error {
+func (w *watcher) coolUnnamed(now time.Time) error {
 	for _, key := range slices.Sorted(maps.Keys(w.hot)) {
-		if w.hot[key].until.IsZero() {
+		known, at := w.hot[key], now
+		if known.until.IsZero() {
 			continue
+		}
+		if known.ended && !known.told.GetPinned() {
+			at = known.until
 		}
 		if err := w.cool(key, at); err != nil {
 			return err

@@ -84,9 +84,9 @@ func TestAGapNeitherRepeatsNorHidesAChange(t *testing.T) {
 		episodeOf("again", 1, 11, reads), episodeOf("goes", 1, 12, reads), episodeOf("stays", 1, 0, reads),
 	}
 	require.Equal(t, []string{
-		"12 hot twice", "15 hot comes", "10 cooled again", "17 hot again", "13 cooled twice", "18 hot twice",
+		"12 hot twice", "15 hot comes", "11 cooled again", "17 hot again", "13 cooled twice", "18 hot twice",
 	}, next(missed), "the stream breaks at once")
-	require.Equal(t, []string{"25 cooled goes", "25 cooled twice"},
+	require.Equal(t, []string{"12 cooled goes", "19 cooled twice"},
 		next(missed, hotAt("stays", 1), hotAt("again", 17), hotAt("comes", 16), pinnedAnew, syncedAt(20), hotAt("late", 1), beatAt(25)))
 
 	require.Equal(t, []string{"25 cooled again", "28 hot again"}, next(nil, hotAt("again", 28), syncedAt(30)), "with no history")
