@@ -79,17 +79,17 @@ func TestTheCommandsAndTheProgramWork(t *testing.T) {
 	readme := blocks(t, "../README.md", "sh")
 	demo, test, _ := strings.Cut(readme[0], "\n")
 	require.Equal(t, "make test\n", test, "the one command that is not run, since it runs this test")
-	nodes := regexp.MustCompile(`dev-\d +(\S+)`).FindAllStringSubmatch(term.runUntil(t, demo, "Dashboard"), 3)
+	nodes := regexp.MustCompile(`dev-\d +(\S+) +\S+ +(\S+)`).FindAllStringSubmatch(term.runUntil(t, demo, "Dashboard"), 3)
 	require.Len(t, nodes, 3)
-	term.ports = strings.NewReplacer("127.0.0.1:7401", nodes[0][1], "127.0.0.1:7402", nodes[1][1], "127.0.0.1:7403", nodes[2][1])
+	term.ports = strings.NewReplacer("127.0.0.1:7401", nodes[0][1], "127.0.0.1:7402", nodes[1][1], "127.0.0.1:7403", nodes[2][1], "127.0.0.1:7601", nodes[0][2])
 	term.env = append(term.env, "HOTKEY_NODES="+nodes[0][1])
 
 	// What a command's output must contain, by a word of the command.
 	expected := map[string]string{"members": "dev-3", "explain": "product:42", "ListHotKeys": "post:7", "Explain": `"hot": true`, "Check": "SERVING"}
 	for command := range strings.Lines(strings.Join(append(readme[1:], blocks(t, "api.md", "sh")...), "")) {
 		t.Run("command", func(t *testing.T) {
-			if strings.HasPrefix(command, "grpcurl") {
-				testtool.Find(t, "grpcurl")
+			if program, _, _ := strings.Cut(command, " "); program == "grpcurl" || program == "curl" {
+				testtool.Find(t, program)
 			}
 			until := ""
 			if strings.HasSuffix(command, "/Watch\n") {
