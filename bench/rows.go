@@ -30,6 +30,7 @@ var rows = []row{
 	{"latency", latencyRow},
 	{"fanout", fanoutRow},
 	{"invalidate", invalidateRow},
+	{"follow", followRow},
 	{"gain-pages", over(shopPages, compareGains)},
 	{"gain-orm", over(shopObjects, compareGains)},
 	{"gain-sale", over(flashSale, compareGains)},
