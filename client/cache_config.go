@@ -44,8 +44,10 @@ type CacheConfig[V any] struct {
 	// LoadTimeout bounds a load. That of a cold key is cancelled sooner, once all
 	// its readers have given up. Default: 10 s.
 	LoadTimeout time.Duration
-	// LoadContext may copy values, such as a trace, from the caller that starts a
-	// load into the load's context. Fills and refreshes have no caller.
+	// LoadContext may copy values from the caller that starts a load into the load's
+	// context. A result must never depend on them. One that does passes every test
+	// while its key is cold, and goes to other callers once it is hot; and fills and
+	// refreshes have no caller. For traces, set Config.Tracer instead.
 	LoadContext func(load, caller context.Context) context.Context
 
 	// TTL bounds the age of a value, and so the harm of a write that nobody

@@ -57,6 +57,9 @@ func newCache[V any](client *Client, config CacheConfig[V]) *Cache[V] {
 	c.runner = &loads.Runner[V]{
 		Identity: &c.origin.id, Store: c.store, Clock: client.clock, Timeout: config.LoadTimeout, Fetch: c.fetch, Overloaded: ErrOverloaded,
 	}
+	if client.tracer != nil {
+		traced(c.runner, client.tracer, config)
+	}
 
 	pool := loads.BackgroundConfig{
 		Workers: config.MaxBackgroundLoads, BatchSize: 1, FillRate: float64(config.FillRate), Started: client.core.Holds.Started(),

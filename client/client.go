@@ -34,6 +34,7 @@ const closeTimeout = 3 * time.Second
 type Client struct {
 	clock  clock.Clock
 	logger *slog.Logger
+	tracer Tracer
 	core   *core.Core
 	reads  *core.Reads
 	writer *writes.Writer
@@ -52,7 +53,7 @@ func New(config Config) (*Client, error) {
 		return nil, fmt.Errorf("hotkey: %w", err)
 	}
 	config = config.withDefaults()
-	c := &Client{clock: clock.New(), logger: config.Logger}
+	c := &Client{clock: clock.New(), logger: config.Logger, tracer: config.Tracer}
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
 	c.core = core.New(core.Config{
 		App: config.App, Standalone: config.Standalone, Rules: rules, Clock: c.clock,

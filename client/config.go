@@ -59,6 +59,8 @@ type Config struct {
 	Name string
 	// Logger hears when the cluster is lost and found. The default is slog.Default.
 	Logger *slog.Logger
+	// Tracer follows the loads of all caches: see package otelhotkey. Default: none.
+	Tracer Tracer
 }
 
 func (c Config) check() error {

@@ -184,7 +184,7 @@ func TestTheSDKPullsInNoServerOrIntegration(t *testing.T) {
 	deps, err := exec.CommandContext(t.Context(), "go", "list", "-deps", ".").Output()
 	require.NoError(t, err)
 	require.Contains(t, string(deps), "hotkey/detector")
-	for _, forbidden := range []string{"hotkey/node", "memberlist", "redis", "prometheus"} {
+	for _, forbidden := range []string{"hotkey/node", "memberlist", "redis", "prometheus", "opentelemetry"} {
 		require.NotContains(t, string(deps), forbidden)
 	}
 }

@@ -32,7 +32,7 @@ func newChain[V any](config CacheConfig[V], owed *writes.Ledger, origin Fetch[V]
 	}
 	for i := range slices.Backward(tiers) {
 		// A tier may give back the value alone, or one from a client that knew no end for it.
-		c.first = ending(c.through(i, c.first), config.Expires)
+		c.first = ending(c.through(i, behind(i+1, c.first)), config.Expires)
 	}
 	return c
 }

@@ -137,7 +137,7 @@ func (b *Background[V]) work() {
 	}
 	for batch := b.next(); len(batch) > 0; batch = b.next() {
 		ctx, cancel := context.WithTimeout(b.ctx, b.runner.Timeout)
-		go b.runner.run(ctx, context.Background(), batch) // a loader that never returns must not cost a worker
+		go b.runner.run(ctx, NoCaller, batch) // a loader that never returns must not cost a worker
 		<-batch[0].Done
 		cancel()
 	}

@@ -28,10 +28,12 @@ type Runner[V any] struct {
 	Store    *store.Store[V]
 	Clock    clock.Clock
 	Timeout  time.Duration
-	// Fetch returns a result for each load. caller is that of the reader that began them, if any.
+	// Fetch returns a result for each load. caller is that of the reader that began them, or NoCaller.
 	Fetch func(ctx, caller context.Context, loads []*store.Load[V]) []store.Result[V]
 	// Overloaded is the error of a read that too many loads are ahead of.
 	Overloaded error
+	// Callers, unless it is nil, hears which loads each reader waits for.
+	Callers *Callers[V]
 }
 
 // Read sets the Result of each of some reads, whose keys differ.
@@ -46,8 +48,13 @@ func (r *Runner[V]) read(ctx context.Context, reads []store.Read[V], began time.
 			reads[i].Result = &store.Result[V]{Err: err}
 		}
 	}
+	var stops []func()
 	for ctx.Err() == nil {
-		if begun := r.Store.Plan(reads, nesting.Depth()); len(begun) > 0 {
+		begun := r.Store.Plan(reads, nesting.Depth())
+		if r.Callers != nil {
+			stops = append(stops, r.Callers.wait(ctx, reads))
+		}
+		if len(begun) > 0 {
 			r.start(ctx, nesting, begun)
 		}
 		if !r.awaitTurns(ctx, reads) {
@@ -59,6 +66,9 @@ func (r *Runner[V]) read(ctx context.Context, reads []store.Read[V], began time.
 			reads[i] = store.Read[V]{Key: reads[i].Key}
 			r.read(ctx, reads[i:i+1], began)
 		}
+	}
+	for _, stop := range stops {
+		stop()
 	}
 }
 
