@@ -18,8 +18,9 @@ import (
 func main() {
 	var config config
 	listen := flag.String("listen", "127.0.0.1:8000", "the address to serve HTTP on")
-	flag.StringVar(&config.db, "db", "shop.db", "the SQLite file; a new one gets 1,000 products")
+	flag.StringVar(&config.db, "db", "shop.db", "an SQLite file or a postgres:// URL; an empty database gets 1,000 products")
 	flag.StringVar(&config.redis, "redis", "", "a Redis URL, such as redis://127.0.0.1:6379 (default: no Redis)")
+	flag.DurationVar(&config.ttl, "ttl", 30*time.Second, "how long a product stays in memory; with a follower it can be hours")
 	flag.Func("nodes", "hotkey nodes, as HOST:PORT,... (default: standalone)", func(nodes string) error {
 		config.nodes = strings.Split(nodes, ",")
 		return nil

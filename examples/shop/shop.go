@@ -29,6 +29,7 @@ var standaloneRules = []client.Rule{
 type config struct {
 	db, redis string
 	nodes     []string
+	ttl       time.Duration
 }
 
 type shop struct {
@@ -48,7 +49,7 @@ func openShop(ctx context.Context, config config) (*shop, error) {
 
 func (s *shop) open(ctx context.Context, config config) (err error) {
 	if s.store, err = openStore(ctx, config.db); err != nil {
-		return fmt.Errorf("open %s: %w", config.db, err)
+		return fmt.Errorf("--db: %w", err)
 	}
 	s.closers = append(s.closers, s.store.db.Close)
 
@@ -71,7 +72,7 @@ func (s *shop) open(ctx context.Context, config config) (err error) {
 		return err
 	}
 	s.closers = append(s.closers, s.hotkey.Close)
-	s.products, err = client.NewCache(s.hotkey, client.CacheConfig[product]{Prefix: productPrefix, LoadMany: s.store.load, Tiers: tiers})
+	s.products, err = client.NewCache(s.hotkey, client.CacheConfig[product]{Prefix: productPrefix, LoadMany: s.store.load, Tiers: tiers, TTL: config.ttl})
 	return err
 }
 

@@ -100,7 +100,10 @@ func requireMadeUpIDsAreFiltered(t *testing.T, s *shop) {
 }
 
 func TestARushSellsExactlyTheStock(t *testing.T) {
-	s := start(t, config{db: newDB(t)})
+	requireARushSellsTheStock(t, start(t, config{db: newDB(t)}))
+}
+
+func requireARushSellsTheStock(t *testing.T, s *shop) {
 	s.expect(t, "PUT /products/42", `{"name":"Teapot","cents":999,"stock":10}`, http.StatusOK, "")
 	var mu sync.Mutex
 	var buyers sync.WaitGroup

@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	_ "modernc.org/sqlite"
-
 	"github.com/hotkey/hotkey/client"
 )
 
@@ -28,29 +26,33 @@ type product struct {
 
 func productKey(id int64) string { return productPrefix + strconv.FormatInt(id, 10) }
 
-const schema = `
-CREATE TABLE IF NOT EXISTS products (
-	id    INTEGER PRIMARY KEY,
-	name  TEXT    NOT NULL,
-	cents INTEGER NOT NULL,
-	stock INTEGER NOT NULL CHECK (stock >= 0)
-);
-WITH RECURSIVE ids(id) AS (SELECT 1 UNION ALL SELECT id + 1 FROM ids WHERE id < 1000)
-INSERT INTO products SELECT id, 'Teapot no. ' || id, 1999, 100 FROM ids
-WHERE NOT EXISTS (SELECT 1 FROM products)`
+// dialect is a database's driver, and the SQL that is its own.
+type dialect struct{ driver, schema, load, save, stock, sell string }
 
-type store struct{ db *sql.DB }
+type store struct {
+	db  *sql.DB
+	sql dialect
+}
 
-func openStore(ctx context.Context, path string) (store, error) {
-	db, err := sql.Open("sqlite", "file:"+url.PathEscape(path)+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)")
+func isPostgres(db string) bool {
+	return strings.HasPrefix(db, "postgres://") || strings.HasPrefix(db, "postgresql://")
+}
+
+// openStore takes a PostgreSQL URL, or the path of an SQLite file.
+func openStore(ctx context.Context, source string) (store, error) {
+	dialect := postgres
+	if !isPostgres(source) {
+		dialect, source = sqlite, "file:"+url.PathEscape(source)+"?_pragma=busy_timeout(10000)&_pragma=journal_mode(wal)"
+	}
+	db, err := sql.Open(dialect.driver, source)
 	if err != nil {
 		return store{}, err
 	}
 	db.SetMaxOpenConns(8)
-	if _, err := db.ExecContext(ctx, schema); err != nil {
+	if _, err := db.ExecContext(ctx, dialect.schema); err != nil {
 		return store{}, errors.Join(err, db.Close())
 	}
-	return store{db}, nil
+	return store{db, dialect}, nil
 }
 
 // load is the cache's loader: one query for any number of keys.
@@ -63,7 +65,7 @@ func (s store) load(ctx context.Context, keys []string) (map[string]product, err
 	if err != nil {
 		return nil, err
 	}
-	rows, err := s.db.QueryContext(ctx, `SELECT id, name, cents FROM products WHERE id IN (SELECT value FROM json_each(?))`, string(list))
+	rows, err := s.db.QueryContext(ctx, s.sql.load, string(list))
 	if err != nil {
 		return nil, err
 	}
@@ -98,24 +100,22 @@ func (s store) keys(ctx context.Context, add func(key string)) error {
 
 // save adds or changes a product. A nil stock leaves the stock as it is.
 func (s store) save(ctx context.Context, p product, stock *uint32) error {
-	_, err := s.db.ExecContext(ctx, `
-		INSERT INTO products VALUES (?1, ?2, ?3, coalesce(?4, 0))
-		ON CONFLICT DO UPDATE SET name = ?2, cents = ?3, stock = coalesce(?4, stock)`, p.ID, p.Name, p.Cents, stock)
+	_, err := s.db.ExecContext(ctx, s.sql.save, p.ID, p.Name, p.Cents, stock)
 	return err
 }
 
 func (s store) stock(ctx context.Context, id int64) (stock int64, err error) {
-	err = s.db.QueryRowContext(ctx, `SELECT stock FROM products WHERE id = ?`, id).Scan(&stock)
+	err = s.db.QueryRowContext(ctx, s.sql.stock, id).Scan(&stock)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = client.ErrNotFound
 	}
 	return stock, err
 }
 
-// sell takes one from the stock, and returns the price from the same row: what
+// sell takes one from the stock, and returns the price from the same statement: what
 // is charged never comes from a cache.
 func (s store) sell(ctx context.Context, id int64) (cents int64, err error) {
-	err = s.db.QueryRowContext(ctx, `UPDATE products SET stock = stock - 1 WHERE id = ? AND stock > 0 RETURNING cents`, id).Scan(&cents)
+	err = s.db.QueryRowContext(ctx, s.sql.sell, id).Scan(&cents)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = errSoldOut
 	}
