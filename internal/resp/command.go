@@ -1,7 +1,6 @@
 package resp
 
 import (
-	"bytes"
 	"errors"
 	"strings"
 	"unsafe"
@@ -63,13 +62,13 @@ func header(buf []byte, kind byte) (length, n int) {
 
 // parseInline reads a line of words, as typed into telnet. Servers differ on escapes, so it takes none.
 func parseInline(args []string, buf []byte) (_ []string, n int, err error) {
-	end := bytes.IndexByte(buf[:min(len(buf), maxInline)], '\n')
-	if end < 0 {
-		return args, 0, irregularIf(len(buf) >= maxInline)
-	}
-	line := strings.TrimSuffix(view(buf[:end]), "\r")
+	line, _, whole := strings.Cut(view(buf[:min(len(buf), maxInline)]), "\n")
+	n, line = len(line)+1, strings.TrimSuffix(line, "\r")
 	if strings.ContainsFunc(line, func(r rune) bool { return r < ' ' || r == '\\' }) {
 		return args, 0, ErrIrregular
+	}
+	if !whole {
+		return args, 0, irregularIf(len(buf) >= maxInline)
 	}
 	for line = strings.TrimLeft(line, " "); line != ""; line = strings.TrimLeft(line, " ") {
 		word, rest, regular := "", "", false
@@ -85,7 +84,7 @@ func parseInline(args []string, buf []byte) (_ []string, n int, err error) {
 		}
 		args, line = append(args, word), rest
 	}
-	return args, end + 1, nil
+	return args, n, nil
 }
 
 func irregularIf(irregular bool) error {

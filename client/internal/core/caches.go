@@ -22,6 +22,8 @@ var ErrClosed = errors.New("hotkey: the client is closed")
 type Cache struct {
 	Prefix string
 	Store  Store
+	// Front marks a cache of Redis replies. It may overlap the others, whose loaders may read through it.
+	Front bool
 	// Fill loads a hot key. It is nil for a cache that waits for a read.
 	Fill    func(key string, reads float64)
 	Figures func() Figures
@@ -61,7 +63,7 @@ func (c *Caches) All() []*Cache {
 	return nil
 }
 
-// Add adds a cache, whose prefix must overlap no other's.
+// Add adds a cache. Unless one of them is a front, no two prefixes may overlap.
 func (c *Caches) Add(cache *Cache) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -72,8 +74,12 @@ func (c *Caches) Add(cache *Cache) error {
 	if len(all) == maxCaches {
 		return fmt.Errorf("hotkey: a client has at most %d caches", maxCaches)
 	}
+	if cache.Front { // first, so that a key is gone from it before another cache loads again
+		c.all.Store(new(append([]*Cache{cache}, all...)))
+		return nil
+	}
 	for _, other := range all {
-		if strings.HasPrefix(cache.Prefix, other.Prefix) || strings.HasPrefix(other.Prefix, cache.Prefix) {
+		if !other.Front && (strings.HasPrefix(cache.Prefix, other.Prefix) || strings.HasPrefix(other.Prefix, cache.Prefix)) {
 			return fmt.Errorf("hotkey: the prefix %q overlaps %q, which another cache of this client serves", cache.Prefix, other.Prefix)
 		}
 	}
@@ -119,29 +125,26 @@ func (f Figures) plus(g Figures) Figures {
 	}
 }
 
-func (c *Caches) of(key string) *Cache {
+func (c *Caches) Admit(key string, meter *tally.Meter) {
 	for _, cache := range c.All() {
 		if strings.HasPrefix(key, cache.Prefix) {
-			return cache
+			cache.Store.Admit(key, meter)
 		}
-	}
-	return nil
-}
-
-func (c *Caches) Admit(key string, meter *tally.Meter) {
-	if cache := c.of(key); cache != nil {
-		cache.Store.Admit(key, meter)
 	}
 }
 
 func (c *Caches) Expel(key string) {
-	if cache := c.of(key); cache != nil {
-		cache.Store.Expel(key)
+	for _, cache := range c.All() {
+		if strings.HasPrefix(key, cache.Prefix) {
+			cache.Store.Expel(key)
+		}
 	}
 }
 
 func (c *Caches) Fill(key string, reads float64) {
-	if cache := c.of(key); cache != nil && cache.Fill != nil {
-		cache.Fill(key, reads)
+	for _, cache := range c.All() {
+		if strings.HasPrefix(key, cache.Prefix) && cache.Fill != nil {
+			cache.Fill(key, reads)
+		}
 	}
 }

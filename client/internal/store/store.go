@@ -99,12 +99,17 @@ func (s *Store[V]) Figures() Figures {
 
 // Admit marks a key as hot, so that it is kept, and outranks those that are not.
 func (s *Store[V]) Admit(key string, meter *tally.Meter) {
+	meter.HitTotal.Store(&s.figures.hotHits)
+	s.Rank(key, meter)
+}
+
+// Rank is Admit for a store whose owner counts its hits.
+func (s *Store[V]) Rank(key string, meter *tally.Meter) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		return
 	}
-	meter.HitTotal.Store(&s.figures.hotHits)
 	e := s.entries.Get(key)
 	if e == nil {
 		e = s.newEntry(key)

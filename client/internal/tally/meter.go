@@ -16,6 +16,8 @@ type Meter struct {
 	hitSize, size atomic.Uint32 // of the value last served from memory, and last read in any way
 	Hits, Others  Counter
 	bytes         Counter // of the reads that are no hits
+	// Replayed counts those of Others that a Redis front served from memory.
+	Replayed Counter
 	// HitTotal, if set, is given the hits as they are taken.
 	HitTotal atomic.Pointer[atomic.Uint64]
 	rate     atomic.Uint64
@@ -60,6 +62,6 @@ func (m *Meter) Take(decay float64) (reads uint64, use detector.Usage) {
 	if size := m.hitSize.Load(); hits > 0 && size > 0 {
 		use.Bytes, use.Size = use.Bytes+hits*uint64(size), size
 	}
-	use.Local = Clamp(hits)
+	use.Local = Clamp(hits + m.Replayed.Take())
 	return reads, use
 }

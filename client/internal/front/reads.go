@@ -1,0 +1,225 @@
+package front
+
+import (
+	"encoding/binary"
+	"strings"
+	"time"
+
+	"github.com/hotkey/hotkey/client"
+	"github.com/hotkey/hotkey/internal/lease"
+	"github.com/hotkey/hotkey/internal/resp"
+	"github.com/hotkey/hotkey/internal/signal"
+	"github.com/hotkey/hotkey/ring"
+)
+
+// maxMerged caps the hits in one MGET, which may name a large value many times.
+const maxMerged = 16 << 20
+
+// lookUp is what the reads of one batch go by. It is taken before any reply set is
+// looked at, so that its proof cannot vouch for a set that a push has dropped since.
+type lookUp struct {
+	begun    bool
+	now      time.Duration
+	tracking *tracking // nil if this connection cannot use the cache
+	// proven says that Redis has answered lately, and has named all that this connection has changed.
+	proven  bool
+	variant []byte
+}
+
+func (s *session) beginLookUp() {
+	l := &s.lookUp
+	l.begun, l.now = true, s.front.Clock.Now()
+	if l.tracking = s.server.tracking.Load(); l.tracking == nil || l.tracking.remote != s.remote {
+		l.tracking, l.proven = nil, false
+		return
+	}
+	proof := time.Duration(l.tracking.proven.Load())
+	l.proven = l.now < proof+lease.Term && proof >= s.settledAt
+}
+
+// takeRead handles a command whose reply may be cached, and reports false if it has to wait.
+func (s *session) takeRead(command *command, args []string, request []byte) bool {
+	names, options := args[1:2], args[2:]
+	if command.name == "mget" {
+		names, options = args[1:], nil
+	}
+	s.keys = s.keys[:0]
+	covered := 0
+	for _, name := range names {
+		s.keys = append(s.keys, readKey{name: name, hash: ring.Hash(name)})
+		if s.front.cache.covers(name) {
+			covered++
+		}
+	}
+	hits, bytes := 0, 0
+	if covered > 0 && s.mayUseCache(names) {
+		if s.backlog() >= maxBacklog {
+			s.pause = pause{reason: awaitingClient}
+			return false
+		}
+		s.nameVariant(command, options)
+		if hits, bytes = s.findAll(covered); s.pause.reason != running {
+			s.pauses++
+			return false
+		}
+	}
+	s.front.commands.Inc()
+	if hits < covered {
+		s.front.misses.Add(uint64(covered - hits))
+	}
+	if hits == len(names) && s.calls.empty() {
+		s.countReads(s.keys)
+		s.serve(command, s.keys, nil)
+		return true
+	}
+	s.deferredBytes += bytes
+	s.ask(s.enqueue(command, request, hits), request)
+	return true
+}
+
+func (s *session) mayUseCache(keys []string) bool {
+	if s.blockers > 0 || !s.state.plain() {
+		return false
+	}
+	if !s.lookUp.begun {
+		s.beginLookUp()
+	}
+	// A Redis Cluster refuses keys of different slots, and the reply must say so.
+	return s.lookUp.tracking != nil && (!s.lookUp.tracking.cluster || sameHashTag(keys))
+}
+
+func sameHashTag(keys []string) bool {
+	tag := func(key string) string {
+		_, rest, _ := strings.Cut(key, "{")
+		if inner, _, closed := strings.Cut(rest, "}"); closed && inner != "" {
+			return inner
+		}
+		return key
+	}
+	for _, key := range keys[1:] {
+		if tag(key) != tag(keys[0]) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *session) nameVariant(command *command, options []string) {
+	variant := append(append(s.lookUp.variant[:0], s.scope...), command.name...)
+	for _, option := range options {
+		variant = append(binary.AppendUvarint(append(variant, ' '), uint64(len(option))), option...)
+	}
+	s.lookUp.variant = variant
+}
+
+// findAll looks up s.keys, of which so many are under the prefixes, and returns the number and size of the hits.
+func (s *session) findAll(covered int) (hits, bytes int) {
+	mayDefer := s.pauses < maxPauses || s.calls.empty()
+	for i := range s.keys {
+		key := &s.keys[i]
+		if covered < len(s.keys) && !s.front.cache.covers(key.name) {
+			continue
+		}
+		if r := s.find(key); r != nil && mayDefer && bytes < maxMerged {
+			key.hit, hits, bytes = r, hits+1, bytes+len(r.bytes())
+		}
+	}
+	return hits, bytes
+}
+
+// find returns a key's reply. Failing that it prepares for one, and may pause the session.
+func (s *session) find(key *readKey) *reply {
+	l, cache := &s.lookUp, s.front.cache
+	key.set = cache.store.Peek(key.hash, key.name, l.now)
+	served := key.set != nil
+	if !served && cache.config.Keep == client.KeepHot && s.front.Core.Hot.Find(key.hash, key.name) == nil {
+		return nil
+	}
+	if !s.server.wanted.Load() {
+		s.server.wanted.Store(true)
+	}
+	if !l.proven {
+		l.tracking.nudge()
+		return nil
+	}
+	if !served {
+		if key.set = cache.open(key.name, l.now); key.set == nil {
+			return nil
+		}
+	}
+	if r := key.set.Value.find(view(l.variant), l.tracking, l.now); r != nil {
+		// Until the hold is granted, nothing says that the key was not written since that read.
+		if served && r.frame.Load() != nil {
+			return r
+		} else if served {
+			s.await(r.done, r.sent)
+		}
+		return nil
+	}
+	switch a := key.set.Value.arm(l.tracking, s.state.db, l.now); {
+	case a == nil:
+	case !signal.Closed(a.done):
+		if s.front.Core.Hot.Find(key.hash, key.name) != nil { // a cold read must be no slower than without us
+			s.await(a.done, a.sent)
+		}
+	case l.now < a.expires:
+		key.armed = a
+	}
+	return nil
+}
+
+func (s *session) await(done <-chan struct{}, sent time.Duration) {
+	if s.pauses < maxPauses && s.lookUp.now < sent+patience {
+		s.pause = pause{awaitingRedis, done, sent + patience}
+	}
+}
+
+// ask sends the server what a call lacks.
+func (s *session) ask(c *call, request []byte) {
+	if c.hits == 0 {
+		s.toServer = extend(s.toServer, request)
+	} else if c.forwarded {
+		s.toServer = resp.AppendHeader(s.toServer, resp.Array, 1+len(c.keys)-c.hits)
+		s.toServer = resp.Value{Kind: resp.Bulk, Text: "MGET"}.Append(s.toServer)
+	}
+	for i := range c.keys {
+		key := &c.keys[i]
+		if key.armed != nil {
+			key.fill = s.front.cache.beginFill(key.set, view(s.lookUp.variant), key.armed, s.lookUp.now)
+		}
+		if c.hits > 0 && key.hit == nil {
+			s.toServer = resp.Value{Kind: resp.Bulk, Text: key.name}.Append(s.toServer)
+		}
+	}
+}
+
+// stillFresh reports whether the hits of a deferred call may be served now.
+func (s *session) stillFresh(c *call) bool {
+	l := &s.lookUp
+	for _, key := range c.keys {
+		if r := key.hit; r != nil && (!l.proven || r.tracking != l.tracking || l.now >= r.expires || s.front.cache.store.Peek(key.hash, key.name, l.now) != key.set) {
+			return false
+		}
+	}
+	return true
+}
+
+// serve answers a read from its hits, and from the server's replies for its other keys.
+func (s *session) serve(command *command, keys []readKey, others [][]byte) {
+	if command.name == "mget" {
+		s.toClient = resp.AppendHeader(s.toClient, resp.Array, len(keys))
+	}
+	for i := range keys {
+		key := &keys[i]
+		var frame []byte
+		if key.hit != nil {
+			frame = key.hit.bytes()
+			s.countHit(key)
+		} else {
+			frame, others = others[0], others[1:]
+			s.front.cache.endFill(&key.fill, frame)
+		}
+		s.countSize(key, frame, len(frame))
+		s.toClient = extend(s.toClient, frame)
+	}
+}

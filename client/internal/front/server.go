@@ -1,0 +1,112 @@
+package front
+
+import (
+	"context"
+	"net"
+	"slices"
+	"strconv"
+	"sync/atomic"
+)
+
+// ServerConfig describes one Redis server.
+type ServerConfig struct {
+	// Addr names the server in the log.
+	Addr string
+	// Dial and Credentials are for the tracking connection alone. Credentials may be nil.
+	Dial        func(context.Context) (net.Conn, error)
+	Credentials func(context.Context) (username, password string, err error)
+	// Sentinel says that the server holds no keys.
+	Sentinel bool
+	// OnDemand says to keep the tracking connection only while some client has one.
+	OnDemand bool
+	// Rewrite, if set, may replace whole frames that name servers: the replies to CLUSTER,
+	// SENTINEL, ROLE and INFO, each with its command; and with a nil command every error,
+	// and a Sentinel's messages. It must not keep the frame, nor block for long.
+	Rewrite func(command []string, frame []byte) []byte
+}
+
+// Server is the front's part for one Redis server.
+type Server struct {
+	front  *Front
+	config ServerConfig
+	id     string
+	stop   func()
+
+	commands atomic.Pointer[commandTable]
+	// tracking is nil while nothing of this server may be cached.
+	tracking  atomic.Pointer[tracking]
+	untracked atomic.Bool
+	sessions  atomic.Int64
+	joined    chan struct{} // signals a new session
+	// wanted says that a read has had use for the tracking connection since it last looked.
+	wanted atomic.Bool
+	// remote is where the latest client's connection led, and usualDB where a key was last armed.
+	remote, usualDB atomic.Pointer[string]
+}
+
+// Server adds a server. If the front caches anything, it keeps a tracking connection there until Close.
+func (f *Front) Server(config ServerConfig) *Server {
+	s := &Server{front: f, config: config, stop: func() {}, joined: make(chan struct{}, 1)}
+	s.commands.Store(&builtIn)
+	s.usualDB.Store(new("0"))
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.serial++
+	s.id = strconv.Itoa(f.serial)
+	if f.closed || config.Sentinel || len(f.cache.config.Prefixes) == 0 {
+		return s
+	}
+	f.servers = append(slices.Clone(f.servers), s)
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped := make(chan struct{})
+	s.stop = func() { cancel(); <-stopped }
+	s.untracked.Store(!config.OnDemand)
+	go func() {
+		defer close(stopped)
+		s.keepTracking(ctx)
+	}()
+	return s
+}
+
+// Close ends the tracking connection. Clients' connections go on, and cache nothing.
+func (s *Server) Close() {
+	s.stop()
+	f := s.front
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.servers = slices.DeleteFunc(slices.Clone(f.servers), func(other *Server) bool { return other == s })
+}
+
+// Announce invalidates, in every front, what some commands may have changed. It is
+// for the owner of connections from Wrap, once the commands have returned. args
+// gives the arguments of each, and text one as Redis receives it.
+func Announce[Command, Arg any](ctx context.Context, s *Server, commands []Command, args func(Command) []Arg, text func(Arg) string) {
+	var changed changes
+	var name nameBuffer
+	multi := false
+	for _, c := range commands {
+		args := args(c)
+		if len(args) == 0 {
+			continue
+		}
+		command := s.commands.Load().lookUp(text(args[0]), &name)
+		if command.hasSubcommands && len(args) > 1 {
+			command = s.commands.Load().subcommand(command, text(args[1]))
+		}
+		if command.kind == cached || command.kind == read {
+			continue
+		}
+		changed.add(changesOf(s.front.cache, command, args, text))
+		// A transaction that began in an earlier call was announced too soon.
+		multi = multi || command.name == "multi"
+		changed.all = changed.all || command.name == "exec" && !multi && len(s.front.cache.config.Prefixes) > 0
+	}
+	s.front.announcer.announce(ctx, changed)
+}
+
+// Forget drops a key's replies from this front, so that its next read goes to Redis.
+func (f *Front) Forget(key string) {
+	if f.cache.covers(key) {
+		f.cache.discard(changes{keys: []string{key}})
+	}
+}
