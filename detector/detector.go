@@ -23,12 +23,6 @@ type Access struct {
 	Count uint32
 }
 
-// Sighting is a key that Count found at half its threshold or more.
-type Sighting struct {
-	Key    string
-	window window
-}
-
 // Change is a key turning hot or cooling.
 type Change struct {
 	Key string
@@ -129,6 +123,8 @@ func (d *Detector) judge(now time.Duration, key string, w *window, rule *Rule, c
 	}
 	if t := d.warm.byKey[key]; t != nil {
 		d.warm.rerate(t, rate)
+	} else if 2*w.sum() < uint64(rule.Threshold) { // it is only followed
+		return changes
 	} else if _, ok := d.warm.makeRoom(maxWarm, rate); ok {
 		d.warm.add(&tracked{key: strings.Clone(key), rate: rate})
 	}

@@ -97,20 +97,24 @@ func (r *Rule) IsBuiltIn() bool { return r == &builtIn }
 // WithThresholds returns the same rules, the built-in one among them, with each
 // threshold replaced by lower's, which must be from 1 up to that threshold.
 func (r *Rules) WithThresholds(lower func(threshold uint32) uint32) *Rules {
-	lowered := func(rule *Rule) *Rule {
+	return r.mapThresholds(func(rule *Rule) uint32 { return lower(rule.Threshold) })
+}
+
+func (r *Rules) mapThresholds(threshold func(*Rule) uint32) *Rules {
+	changed := func(rule *Rule) *Rule {
 		copied := *rule
-		copied.Threshold = lower(rule.Threshold)
+		copied.Threshold = threshold(rule)
 		return &copied
 	}
 	rules := &Rules{exact: map[string]*Rule{}, prefixes: slices.Clone(r.prefixes)}
 	for i := range r.list {
-		rules.list = append(rules.list, *lowered(&r.list[i]))
+		rules.list = append(rules.list, *changed(&r.list[i]))
 	}
 	for key, rule := range r.exact {
-		rules.exact[key] = lowered(rule)
+		rules.exact[key] = changed(rule)
 	}
 	for i, prefix := range r.prefixes {
-		rules.prefixes[i].rule = lowered(prefix.rule)
+		rules.prefixes[i].rule = changed(prefix.rule)
 	}
 	return rules
 }

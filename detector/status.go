@@ -30,6 +30,15 @@ func (d *Detector) find(key string) *tracked {
 	return d.pinned[key]
 }
 
+// Earned returns until when a key's own counts keep it hot. It is 0 for a key that
+// is not hot, and may have passed for one that is pinned.
+func (d *Detector) Earned(key string) time.Duration {
+	if t := d.find(key); t != nil {
+		return t.until
+	}
+	return 0
+}
+
 // Len returns how many keys are hot.
 func (d *Detector) Len() int { return d.hot.len() + len(d.pinned) }
 

@@ -132,7 +132,7 @@ type pending struct {
 	shard       uint32
 }
 
-// add counts a report, and appends the keys that are at half their threshold or more.
+// add counts a report, and appends the keys that are followed, or at half their threshold or more.
 func (t *Table) add(now time.Duration, app tenant, rules *Rules, report []Access, sightings []Sighting) []Sighting {
 	scratch := t.scratch.Get().(*[]pending)
 	defer t.scratch.Put(scratch)
@@ -195,8 +195,8 @@ func (s *shard) add(now time.Duration, o owner, all []pending, report []Access, 
 				w = s.obtain(now, p.fingerprint, o)
 			}
 			w.add(p.tick, p.width, p.count)
-			if 2*w.sum() >= uint64(p.threshold) {
-				sightings = append(sightings, Sighting{Key: report[p.access].Key, window: *w})
+			if 2*w.sum() >= uint64(p.threshold) || s.followed.has(p.fingerprint) {
+				sightings = append(sightings, Sighting{Key: report[p.access].Key, Count: p.count, window: *w})
 			}
 		}
 	}

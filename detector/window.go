@@ -105,3 +105,15 @@ func (w *window) rate(now time.Duration) float64 {
 	width := time.Duration(w.width()) * time.Millisecond
 	return float64(total(w.counts[:3])) / (2*width + now%width).Seconds()
 }
+
+// lastSecond estimates the reads of the last second, as if those of each bucket were even.
+func (w *window) lastSecond(now time.Duration) (reads float64) {
+	width := time.Duration(w.width()) * time.Millisecond
+	span, left := max(now%width, 1), time.Second
+	for _, count := range w.counts {
+		part := min(span, left)
+		reads += float64(count) * float64(part) / float64(span)
+		span, left = width, left-part
+	}
+	return reads
+}

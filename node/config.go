@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/wire"
@@ -19,13 +20,16 @@ import (
 
 // Defaults of a Config.
 const (
-	DefaultCluster = "hotkey"
-	DefaultMemory  = 256 << 20
+	DefaultCluster     = "hotkey"
+	DefaultMemory      = 256 << 20
+	DefaultHistorySize = 256 << 20
+	DefaultHistoryKeep = 7 * 24 * time.Hour
 )
 
 const (
 	freeLoopbackPort = "127.0.0.1:0"
 	minMemory        = 1 << 20
+	minHistorySize   = 4 << 20
 )
 
 // Config configures a node. Name and DataDir are required. Errors name each
@@ -33,7 +37,7 @@ const (
 type Config struct {
 	// Name must be unique in the cluster. It decides which keys the node owns.
 	Name string
-	// DataDir holds the node's id, roster, rules and pins. It is made if need be.
+	// DataDir holds the node's id, roster, rules, pins and history. It is made if need be.
 	DataDir string
 	// Cluster keeps clusters apart: a node refuses those with another name.
 	Cluster string
@@ -67,6 +71,12 @@ type Config struct {
 	// The default is detector.DefaultMaxHot.
 	MaxHotKeys int
 
+	// HistorySize caps the file of episodes, which all apps share, and HistoryKeep is
+	// how long one stays after its end. With NoHistory the node stores none.
+	HistorySize int64
+	HistoryKeep time.Duration
+	NoHistory   bool
+
 	// HTTPHosts are the names that browsers and scrapers may use for this node,
 	// besides IP addresses, localhost and the hosts of HTTP and Advertise.
 	HTTPHosts []string
@@ -85,6 +95,8 @@ func (c Config) withDefaults() Config {
 	c.HTTP = cmp.Or(c.HTTP, freeLoopbackPort)
 	c.Memory = cmp.Or(c.Memory, DefaultMemory)
 	c.MaxHotKeys = cmp.Or(c.MaxHotKeys, detector.DefaultMaxHot)
+	c.HistorySize = cmp.Or(c.HistorySize, DefaultHistorySize)
+	c.HistoryKeep = cmp.Or(c.HistoryKeep, DefaultHistoryKeep)
 	c.Logger = cmp.Or(c.Logger, slog.Default()).With("node", c.Name)
 	return c
 }
@@ -100,6 +112,8 @@ func (c Config) check() error {
 	refuse(c.Expect < 0, "--expect is negative")
 	refuse(c.MaxHotKeys < 0, "--max-hot-keys is negative")
 	refuse(c.Memory < minMemory, "--memory is %d bytes; it must be at least 1 MiB", c.Memory)
+	refuse(c.HistorySize < minHistorySize, "--history-size is %d bytes; it must be at least 4 MiB, and --no-history stores none", c.HistorySize)
+	refuse(c.HistoryKeep < 0, "--history-keep is negative")
 	refuse(c.Advertise != "" && !dialable(c.Advertise), "--advertise %q is not a HOST:PORT that others can dial", c.Advertise)
 	_, err := netip.ParseAddrPort(c.GossipAdvertise)
 	refuse(c.GossipAdvertise != "" && (err != nil || !dialable(c.GossipAdvertise)), "--gossip-advertise %q is not an IP:PORT that others can dial", c.GossipAdvertise)

@@ -23,10 +23,14 @@ import (
 	"github.com/hotkey/hotkey/node/internal/auth"
 	"github.com/hotkey/hotkey/node/internal/cluster"
 	"github.com/hotkey/hotkey/node/internal/gossip"
+	"github.com/hotkey/hotkey/node/internal/history"
 	"github.com/hotkey/hotkey/node/internal/hub"
 	"github.com/hotkey/hotkey/node/internal/store"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
+
+// historyTimeout is how long a slow history may delay a start.
+const historyTimeout = 2 * time.Second
 
 // Node is a running node.
 type Node struct {
@@ -43,6 +47,7 @@ type Node struct {
 	guard                      *auth.Guard
 	gossip                     *gossip.Gossip
 	hub                        *hub.Hub
+	history                    *history.History
 	cluster                    *cluster.Cluster
 	public                     *api.Public
 	health                     *health.Server
@@ -87,7 +92,8 @@ func (n *Node) start() (err error) {
 		initial[app] = &pb.RuleSet{Rules: wire.EncodeRules(rules)}
 	}
 	n.setServing(false)
-	n.hub = hub.New(hub.Config{Memory: config.Memory, MaxHot: config.MaxHotKeys, Clock: clock.New(), Log: log})
+	n.history = history.New(history.Config{Dir: config.DataDir, Off: config.NoHistory, MaxBytes: config.HistorySize, Keep: config.HistoryKeep, Log: log})
+	n.hub = hub.New(hub.Config{Memory: config.Memory, MaxHot: config.MaxHotKeys, Clock: clock.New(), Log: log, Store: n.history.Add})
 	n.cluster, err = cluster.New(cluster.Config{
 		Cluster: config.Cluster, Name: config.Name, Address: n.address,
 		Seeds: config.Join, Expect: config.Expect, InitialRules: initial,
@@ -102,6 +108,7 @@ func (n *Node) start() (err error) {
 	n.http = n.newHTTPServer()
 	appsFile := apps.OpenFile(config.DataDir, n.public.Apps.Registry, log)
 
+	n.startHistory()
 	n.workers.Go(func() { n.guard.Run(n.ctx, n.address, n.gossip.SetKeys) })
 	n.workers.Go(func() { n.hub.Run(n.ctx) })
 	n.workers.Go(func() { n.cluster.Run(n.ctx) })
@@ -117,6 +124,19 @@ func (n *Node) start() (err error) {
 	})
 	log.Info("started", "cluster", config.Cluster, "grpc", n.Addr(), "gossip", n.GossipAddr(), "http", n.HTTPAddr(), "data", config.DataDir)
 	return nil
+}
+
+// startHistory gives the file a moment to open, so that the episodes which were running
+// when the node stopped are known by the time that clients offer their hot keys.
+func (n *Node) startHistory() {
+	opened, done := context.WithTimeout(n.ctx, historyTimeout)
+	n.workers.Go(func() {
+		n.history.Run(n.ctx, func(running map[string][]*pb.StoredEpisode) {
+			n.hub.Resume(running)
+			done()
+		})
+	})
+	<-opened.Done()
 }
 
 func (n *Node) served(err error) {

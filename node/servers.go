@@ -48,7 +48,7 @@ func (n *Node) newGRPCServer() *grpc.Server {
 		grpc.StaticConnWindowSize(4<<20),
 		grpc.WaitForHandlers(true), // none may write to the data directory once it is unlocked
 	)
-	n.public = api.Register(n.gate().Registrar(server), n.hub, n.cluster, n.guard.Unary)
+	n.public = api.Register(n.gate().Registrar(server), n.hub, n.cluster, n.history, n.guard.Unary)
 	healthpb.RegisterHealthServer(server, n.health)
 	reflection.Register(server)
 	return server
@@ -64,7 +64,7 @@ func (n *Node) newHTTPServer() *http.Server {
 		Interceptor: n.guard.Unary,
 		Gate:        n.gate(),
 		Ready:       func() bool { return n.cluster.State().Serving },
-		Metrics:     n.guard.ReadersOnly(metrics.Handler(metrics.Node{Name: config.Name, MaxHotKeys: config.MaxHotKeys, Hub: n.hub, Cluster: n.cluster})),
+		Metrics:     n.guard.ReadersOnly(metrics.Handler(metrics.Node{Name: config.Name, MaxHotKeys: config.MaxHotKeys, Hub: n.hub, Cluster: n.cluster, History: n.history})),
 		Profiles:    config.Profiles,
 		Hosts:       append([]string{config.HTTP, config.Advertise}, config.HTTPHosts...),
 	})

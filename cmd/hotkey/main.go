@@ -101,6 +101,8 @@ func newParser(out, err io.Writer) *kong.Kong {
 			"dev_nodes":    strings.Join(devAddresses(), ","),
 			"node_name":    defaultNodeName(),
 			"cluster":      node.DefaultCluster,
+			"history_size": byteSize(node.DefaultHistorySize).String(),
+			"history_keep": node.DefaultHistoryKeep.String(),
 			"memory":       byteSize(node.DefaultMemory).String(),
 			"max_hot_keys": strconv.Itoa(detector.DefaultMaxHot),
 		},

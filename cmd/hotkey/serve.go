@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -12,6 +13,7 @@ import (
 	"regexp"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/rulesfile"
@@ -25,7 +27,7 @@ const gcPercent = 25
 type serveCmd struct {
 	Name    string `default:"${node_name}" placeholder:"NAME" help:"The node's name, unique in its cluster. Default: the host name."`
 	Cluster string `default:"${cluster}" help:"The cluster's name. Nodes of other clusters are refused."`
-	Data    string `default:"hotkey-data" help:"The directory for the node's id, roster, rules and pins."`
+	Data    string `default:"hotkey-data" help:"The directory for the node's id, roster, rules, pins and history."`
 
 	Listen          string `default:"127.0.0.1:7401" help:"The address for gRPC."`
 	Gossip          string `default:"127.0.0.1:7501" help:"The address for gossip, TCP and UDP."`
@@ -40,6 +42,10 @@ type serveCmd struct {
 	Memory       byteSize     `default:"${memory}" help:"The size of the table that counts reads."`
 	MaxHotKeys   int          `default:"${max_hot_keys}" help:"The most hot keys of one app."`
 
+	HistorySize byteSize      `default:"${history_size}" help:"The most that stored episodes take on disk, for all apps together."`
+	HistoryKeep time.Duration `default:"${history_keep}" help:"How long an episode is stored after its end."`
+	NoHistory   bool          `help:"Store no episodes, so that their keys never reach this node's disk."`
+
 	Security securityFlags `embed:"" group:"Security"`
 	Insecure bool          `group:"Security" help:"Listen beyond loopback without a secret, TLS or an admin token. Those that are given still apply."`
 
@@ -50,6 +56,9 @@ type serveCmd struct {
 }
 
 func (c *serveCmd) Run(ctx context.Context, con console) error {
+	if c.HistoryKeep == 0 { // which a node would take for the default
+		return errors.New("--history-keep must be more than zero; --no-history stores nothing")
+	}
 	rules, err := c.InitialRules.load()
 	if err != nil {
 		return err
@@ -64,6 +73,7 @@ func (c *serveCmd) Run(ctx context.Context, con console) error {
 		Security: node.Security(c.Security), Insecure: c.Insecure,
 		Join: c.Join, Expect: c.Expect,
 		InitialRules: rules, Memory: int64(c.Memory), MaxHotKeys: c.MaxHotKeys,
+		HistorySize: int64(c.HistorySize), HistoryKeep: c.HistoryKeep, NoHistory: c.NoHistory,
 		HTTPHosts: c.HTTPHost, Profiles: c.profiles(),
 		Logger: c.logger(con.err),
 	})

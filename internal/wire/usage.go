@@ -65,3 +65,6 @@ func cell[T uint32 | uint64](column []T, i int) T {
 	}
 	return column[i]
 }
+
+// EncodeMeasure converts a measure to its wire form, where 0 means unspecified.
+func EncodeMeasure(m detector.Measure) pb.Measure { return pb.Measure(m) + 1 }

@@ -83,7 +83,7 @@ func (conn *connection) handle(message *pb.Up) {
 		if err != nil {
 			panic(err)
 		}
-		a.Count(report)
+		a.Count(conn.hubLink.Client(), report)
 	case *pb.Up_Invalidate:
 		answer := func(err error) {
 			outcome := &pb.Outcome{Id: body.Invalidate.GetId()}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/node/internal/cluster"
+	"github.com/hotkey/hotkey/node/internal/history"
 	"github.com/hotkey/hotkey/node/internal/hub"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
@@ -26,8 +27,8 @@ type Public struct {
 
 // Register adds the three services to a server, and returns the public one.
 // guard is the server's interceptor, which decides what apps an error may name.
-func Register(server grpc.ServiceRegistrar, h *hub.Hub, c *cluster.Cluster, guard grpc.UnaryServerInterceptor) *Public {
-	public := &Public{hub: h, cluster: c, local: &share{hub: h, cluster: c}, Apps: newApps(h, c, guard)}
+func Register(server grpc.ServiceRegistrar, h *hub.Hub, c *cluster.Cluster, past *history.History, guard grpc.UnaryServerInterceptor) *Public {
+	public := &Public{hub: h, cluster: c, local: &share{hub: h, cluster: c, history: past}, Apps: newApps(h, c, guard)}
 	pb.RegisterHotKeyServiceServer(server, public)
 	pb.RegisterLinkServiceServer(server, &links{public: public})
 	pb.RegisterPeerServiceServer(server, peerService{public.local, public.Apps})

@@ -3,7 +3,9 @@ package api
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
+	"sync"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -13,27 +15,35 @@ import (
 	"github.com/hotkey/hotkey/internal/signal"
 	"github.com/hotkey/hotkey/node/internal/apps"
 	"github.com/hotkey/hotkey/node/internal/cluster"
+	"github.com/hotkey/hotkey/node/internal/episode"
 	"github.com/hotkey/hotkey/node/internal/hub"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
 // confirm has local copies dropped, with this node acting as the writer.
-func (p *Public) confirm(ctx context.Context, app string, keys, prefixes []string) error {
+// It returns how many clients had any.
+func (p *Public) confirm(ctx context.Context, app string, keys, prefixes []string) (holders uint32, err error) {
 	ctx, cancel := context.WithTimeout(ctx, lease.ConfirmWithin)
 	defer cancel()
-	if err := confirm.Run(ctx, confirmers{p, app}, keys, prefixes); err != nil {
-		return status.Error(codes.Unavailable, "not confirmed: "+status.Convert(err).Message())
+	c := &confirmers{Public: p, app: app, holders: map[uint64]bool{}}
+	if err := confirm.Run(ctx, c, keys, prefixes); err != nil {
+		return 0, status.Error(codes.Unavailable, "not confirmed: "+status.Convert(err).Message())
 	}
-	return nil
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return uint32(len(c.holders)), nil
 }
 
 // confirmers is the serving nodes, for one app's invalidation.
 type confirmers struct {
 	*Public
 	app string
+
+	mu      sync.Mutex
+	holders map[uint64]bool
 }
 
-func (c confirmers) Reach() (*lease.View, []string, bool) {
+func (c *confirmers) Reach() (*lease.View, []string, bool) {
 	view := c.cluster.State().View
 	ids := slices.Clone(view.Owners)
 	if self := slices.Index(ids, c.cluster.ID()); self > 0 { // it needs no network
@@ -42,13 +52,19 @@ func (c confirmers) Reach() (*lease.View, []string, bool) {
 	return view, ids, false
 }
 
-func (c confirmers) Send(ctx context.Context, id string, request *pb.Invalidation) func(context.Context) error {
+func (c *confirmers) Send(ctx context.Context, id string, request *pb.Invalidation) func(context.Context) error {
 	var err error
 	answered := make(chan struct{})
 	go func() {
 		defer close(answered)
 		call := cluster.Call[*pb.ConfirmRequest, *pb.ConfirmResponse]{Local: c.local.Confirm, Remote: pb.PeerServiceClient.Confirm}
-		_, err = call.One(ctx, c.cluster, id, &pb.ConfirmRequest{App: c.app, Invalidation: request})
+		var response *pb.ConfirmResponse
+		response, err = call.One(ctx, c.cluster, id, &pb.ConfirmRequest{App: c.app, Invalidation: request, Client: callerName(ctx, "")})
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		for _, client := range response.GetHolders() {
+			c.holders[client] = true
+		}
 	}()
 	return func(ctx context.Context) error {
 		if signal.Wait(ctx, answered); !signal.Closed(answered) {
@@ -79,10 +95,13 @@ func (s *share) Confirm(ctx context.Context, request *pb.ConfirmRequest) (*pb.Co
 	}
 	defer app.Release()
 	verdict := make(chan error, 1)
-	app.Invalidate(hub.ReadInvalidation(request.GetInvalidation()), nil, func(err error) { verdict <- err })
+	holders := map[uint64]bool{}
+	invalidation := hub.ReadInvalidation(request.GetInvalidation())
+	invalidation.Writer, invalidation.Held = episode.Named(request.GetClient()), func(client uint64) { holders[client] = true }
+	app.Invalidate(invalidation, nil, func(err error) { verdict <- err })
 	select {
 	case err := <-verdict:
-		return &pb.ConfirmResponse{}, err
+		return &pb.ConfirmResponse{Holders: slices.Collect(maps.Keys(holders))}, err
 	case <-ctx.Done():
 		return nil, status.FromContextError(ctx.Err()).Err()
 	}

@@ -44,8 +44,8 @@ func (p *Public) Invalidate(ctx context.Context, request *pb.InvalidateRequest) 
 	}
 	undone := deleteFromTiers(ctx, app.Plan(apps.Write{Keys: keys, Prefixes: prefixes, RedisDeleted: request.GetTierDeleted()}), false)
 	// A caller that has given up on a scan still wants the old copies gone.
-	err = p.confirm(context.WithoutCancel(ctx), request.GetApp(), keys, prefixes)
-	return &pb.InvalidateResponse{}, cmp.Or(err, undone)
+	holders, err := p.confirm(context.WithoutCancel(ctx), request.GetApp(), keys, prefixes)
+	return &pb.InvalidateResponse{Holders: holders}, cmp.Or(err, undone)
 }
 
 // deleteFromTiers comes before local copies are dropped, or clients would copy

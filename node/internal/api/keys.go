@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/hotkey/hotkey/internal/outbox"
@@ -30,7 +31,7 @@ func (p *Public) ListEvents(_ context.Context, request *pb.ListEventsRequest) (*
 		return nil, err
 	}
 	defer app.Release()
-	return &pb.ListEventsResponse{Events: app.History()}, nil
+	return &pb.ListEventsResponse{Events: app.Events()}, nil
 }
 
 // ListHotKeys asks every owner, because only they have the counts.
@@ -40,6 +41,9 @@ func (p *Public) ListHotKeys(ctx context.Context, request *pb.ListHotKeysRequest
 		return nil, err
 	}
 	defer app.Release()
+	if _, known := pb.Measure_name[int32(request.GetBy())]; !known {
+		return nil, invalid(fmt.Errorf("by is %d, which is not reads, writes or bytes", request.GetBy()))
+	}
 	all := &pb.ListHotKeysResponse{}
 	call := cluster.Call[*pb.ListHotKeysRequest, *pb.ListHotKeysResponse]{Local: p.local.ListHotKeys, Remote: pb.PeerServiceClient.ListHotKeys}
 	for answer := range call.All(ctx, p.cluster, state.View.Owners, request) {
@@ -48,10 +52,12 @@ func (p *Public) ListHotKeys(ctx context.Context, request *pb.ListHotKeysRequest
 		}
 		all.Keys = append(all.Keys, answer.Response.GetKeys()...)
 		all.WarmKeys = append(all.WarmKeys, answer.Response.GetWarmKeys()...)
+		all.HeavyCount += answer.Response.GetHeavyCount()
 	}
 	// The copies stand in for silent owners, and for keys that are changing hands.
-	all.Keys = hottest(append(all.Keys, app.Copies()...), request.GetLimit())
-	all.WarmKeys = hottest(all.WarmKeys, request.GetLimit())
+	copies, hot := app.Copies()
+	all.Keys, all.WarmKeys = ranked(append(all.Keys, copies...), request), ranked(all.WarmKeys, request)
+	all.HotCount = uint32(hot)
 	slices.Sort(all.Unreachable)
 	return all, nil
 }
@@ -62,12 +68,30 @@ func (s *share) ListHotKeys(_ context.Context, request *pb.ListHotKeysRequest) (
 		return nil, err
 	}
 	defer app.Release()
-	hot, warm := app.Own()
-	return &pb.ListHotKeysResponse{Keys: hottest(hot, request.GetLimit()), WarmKeys: hottest(warm, request.GetLimit())}, nil
+	keys, heavy, warm := app.Own()
+	if request.GetBy() != pb.Measure_MEASURE_UNSPECIFIED {
+		keys = append(keys, heavy...)
+		warm = slices.DeleteFunc(warm, func(k *pb.KeyCount) bool { return len(k.GetReached()) > 0 })
+	}
+	return &pb.ListHotKeysResponse{Keys: ranked(keys, request), WarmKeys: ranked(warm, request), HeavyCount: uint32(len(heavy))}, nil
 }
 
-// hottest sorts keys by count, and keeps the first mention of each up to limit.
-func hottest(keys []*pb.KeyCount, limit uint32) []*pb.KeyCount {
+// rates returns a key's present rate of a measure, and its mean over the window.
+func rates(k *pb.KeyCount, by pb.Measure) (present, mean float64) {
+	window := k.GetWindow().AsDuration().Seconds()
+	switch by {
+	case pb.Measure_MEASURE_WRITES:
+		return k.GetWriteRate(), float64(k.GetWrites()) / window
+	case pb.Measure_MEASURE_BYTES:
+		return k.GetByteRate(), float64(k.GetBytes()) / window
+	default:
+		return k.GetRate(), float64(k.GetCount()) / window
+	}
+}
+
+// ranked sorts keys by rate, as counts over different windows cannot be compared.
+// It keeps the first mention of each, up to the request's limit.
+func ranked(keys []*pb.KeyCount, request *pb.ListHotKeysRequest) []*pb.KeyCount {
 	seen := make(map[string]bool, len(keys))
 	keys = slices.DeleteFunc(keys, func(k *pb.KeyCount) bool {
 		repeated := seen[wire.Key(k)]
@@ -75,9 +99,11 @@ func hottest(keys []*pb.KeyCount, limit uint32) []*pb.KeyCount {
 		return repeated
 	})
 	slices.SortFunc(keys, func(a, b *pb.KeyCount) int {
-		return cmp.Or(cmp.Compare(b.GetCount(), a.GetCount()), cmp.Compare(wire.Key(a), wire.Key(b)))
+		aPresent, aMean := rates(a, request.GetBy())
+		bPresent, bMean := rates(b, request.GetBy())
+		return cmp.Or(cmp.Compare(bPresent, aPresent), cmp.Compare(bMean, aMean), cmp.Compare(wire.Key(a), wire.Key(b)))
 	})
-	if limit > 0 && uint64(len(keys)) > uint64(limit) {
+	if limit := request.GetLimit(); limit > 0 && uint64(len(keys)) > uint64(limit) {
 		return keys[:limit]
 	}
 	return keys

@@ -29,6 +29,7 @@ var errTooManyDeleting = errors.New("too many of this client's invalidations are
 // clients sees to the tiers first, or they would copy the old value back.
 func (c *conversation) invalidate(request *pb.Invalidation) error {
 	invalidation, app := hub.ReadInvalidation(request), c.link.App()
+	invalidation.Writer = c.link.Client()
 	if err := checkTargets(invalidation.Keys, invalidation.Prefixes); err != nil {
 		return err
 	}

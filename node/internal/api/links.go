@@ -120,8 +120,8 @@ func (c *conversation) greet(hello *pb.Hello) (err error) {
 		return errNoHello
 	}
 	c.helloTimer.Stop()
-	if len(hello.GetClientName()) > maxClientName {
-		return invalid(fmt.Errorf("the client's name is longer than %d bytes", maxClientName))
+	if err := checkClientName(hello.GetClientName()); err != nil {
+		return err
 	}
 	if err := c.public.expects(hello.GetProtocol(), hello.GetCluster(), hello.GetNodeId()); err != nil {
 		return err
@@ -135,9 +135,20 @@ func (c *conversation) greet(hello *pb.Hello) (err error) {
 	return nil
 }
 
+func checkClientName(name string) error {
+	if len(name) > maxClientName {
+		return invalid(fmt.Errorf("the client's name is longer than %d bytes", maxClientName))
+	}
+	return nil
+}
+
 func (c *conversation) handle(message *pb.Up) error {
 	switch body := message.GetBody().(type) {
 	case nil, *pb.Up_Report:
+	case *pb.Up_Usage:
+		report, err := wire.UnpackUsage(body.Usage)
+		c.link.App().Use(c.link.Client(), report)
+		return err
 	case *pb.Up_Invalidate:
 		return c.invalidate(body.Invalidate)
 	case *pb.Up_Tiers:
@@ -164,7 +175,7 @@ func (c *conversation) count(messages []*pb.Up) (err error) {
 		}
 	}
 	if len(report) > 0 {
-		c.link.App().Count(report)
+		c.link.App().Count(c.link.Client(), report)
 	}
 	*buffer = report
 	return nil

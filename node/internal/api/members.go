@@ -24,7 +24,8 @@ func (p *Public) describeAll(ctx context.Context, state *cluster.State) map[stri
 
 func (s *share) Describe(context.Context, *pb.DescribeRequest) (*pb.DescribeResponse, error) {
 	stats := s.hub.Stats()
-	response := &pb.DescribeResponse{Serving: s.cluster.State().Serving, Clients: uint32(stats.Clients)}
+	response := &pb.DescribeResponse{Serving: s.cluster.State().Serving, Clients: uint32(stats.Clients), Storing: s.cluster.State().Storing}
+	response.Apps = slices.Clone(s.history.Apps())
 	for _, app := range stats.Apps {
 		response.Apps = append(response.Apps, app.Name)
 	}
@@ -36,6 +37,7 @@ func (p *Public) ListMembers(ctx context.Context, _ *pb.ListMembersRequest) (*pb
 	state := p.cluster.State()
 	described := p.describeAll(ctx, state)
 	response := &pb.ListMembersResponse{Cluster: p.cluster.Name(), MissingEffect: state.MissingEffect()}
+	response.RulesBlocked = p.cluster.WritesBlocked(func(id string) bool { return described[id].GetStoring() })
 	for _, node := range state.View.Nodes {
 		description, alive := described[node.ID]
 		member := &pb.Member{

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/hotkey/hotkey/node/internal/cluster"
+	"github.com/hotkey/hotkey/node/internal/history"
 	"github.com/hotkey/hotkey/node/internal/hub"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
@@ -14,6 +15,7 @@ type share struct {
 	pb.UnimplementedPeerServiceServer
 	hub     *hub.Hub
 	cluster *cluster.Cluster
+	history *history.History
 }
 
 func (s *share) Follow(request *pb.FollowRequest, stream pb.PeerService_FollowServer) error {

@@ -80,15 +80,17 @@ var rpcs = map[string]expected{
 	"hotkey.v1.LinkService/Discover": usesApp,
 	"hotkey.v1.LinkService/Link":     usesApp,
 
-	"hotkey.v1.PeerService/Follow":      peersOnly,
-	"hotkey.v1.PeerService/Reserve":     peersOnly,
-	"hotkey.v1.PeerService/Store":       peersOnly,
-	"hotkey.v1.PeerService/Describe":    peersOnly,
-	"hotkey.v1.PeerService/Report":      peersOnly,
-	"hotkey.v1.PeerService/ListHotKeys": peersOnly,
-	"hotkey.v1.PeerService/Explain":     peersOnly,
-	"hotkey.v1.PeerService/Confirm":     peersOnly,
-	"hotkey.v1.PeerService/ShareApps":   peersOnly,
+	"hotkey.v1.PeerService/Follow":       peersOnly,
+	"hotkey.v1.PeerService/Reserve":      peersOnly,
+	"hotkey.v1.PeerService/Store":        peersOnly,
+	"hotkey.v1.PeerService/Describe":     peersOnly,
+	"hotkey.v1.PeerService/Report":       peersOnly,
+	"hotkey.v1.PeerService/ListHotKeys":  peersOnly,
+	"hotkey.v1.PeerService/ListEpisodes": peersOnly,
+	"hotkey.v1.PeerService/ListTotals":   peersOnly,
+	"hotkey.v1.PeerService/Explain":      peersOnly,
+	"hotkey.v1.PeerService/Confirm":      peersOnly,
+	"hotkey.v1.PeerService/ShareApps":    peersOnly,
 }
 
 var routes = map[string]expected{

@@ -54,15 +54,17 @@ var policy = map[string]audience{
 	pb.HotKeyService_Unpin_FullMethodName:        admins,
 	pb.HotKeyService_ForgetMember_FullMethodName: admins,
 
-	pb.PeerService_Follow_FullMethodName:      peers,
-	pb.PeerService_Reserve_FullMethodName:     peers,
-	pb.PeerService_Store_FullMethodName:       peers,
-	pb.PeerService_Describe_FullMethodName:    peers,
-	pb.PeerService_Report_FullMethodName:      peers,
-	pb.PeerService_ListHotKeys_FullMethodName: peers,
-	pb.PeerService_Explain_FullMethodName:     peers,
-	pb.PeerService_Confirm_FullMethodName:     peers,
-	pb.PeerService_ShareApps_FullMethodName:   peers,
+	pb.PeerService_Follow_FullMethodName:       peers,
+	pb.PeerService_Reserve_FullMethodName:      peers,
+	pb.PeerService_Store_FullMethodName:        peers,
+	pb.PeerService_Describe_FullMethodName:     peers,
+	pb.PeerService_Report_FullMethodName:       peers,
+	pb.PeerService_ListHotKeys_FullMethodName:  peers,
+	pb.PeerService_ListEpisodes_FullMethodName: peers,
+	pb.PeerService_ListTotals_FullMethodName:   peers,
+	pb.PeerService_Explain_FullMethodName:      peers,
+	pb.PeerService_Confirm_FullMethodName:      peers,
+	pb.PeerService_ShareApps_FullMethodName:    peers,
 }
 
 // checkRequest keeps an app's token to its own app.

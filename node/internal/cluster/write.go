@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -107,6 +108,23 @@ func (c *Cluster) voters() (*pb.Epoch, error) {
 			"rules and pins cannot change until all nodes of the roster have met once; start or forget %s", strings.Join(missing, ", "))
 	}
 	return nil, replica.ErrRetry // the first election is under way
+}
+
+// WritesBlocked says why rules and pins cannot be changed while only some nodes are
+// able to store them. It is empty if they can.
+func (c *Cluster) WritesBlocked(able func(id string) bool) string {
+	epoch, err := c.voters()
+	if errors.Is(err, replica.ErrRetry) {
+		return "rules and pins cannot change until the nodes have elected their first voters"
+	} else if err != nil {
+		return status.Convert(err).Message()
+	}
+	voters := epoch.GetVoters()
+	if there := len(slices.DeleteFunc(slices.Clone(voters), func(id string) bool { return !able(id) })); 2*there <= len(voters) {
+		return fmt.Sprintf("rules and pins cannot change: that takes %d of the %d nodes that store them, and %d can be reached and write to disk",
+			len(voters)/2+1, len(voters), there)
+	}
+	return ""
 }
 
 // lostVoters returns the names of the replica's Lost voters.

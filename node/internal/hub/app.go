@@ -4,7 +4,6 @@ import (
 	"iter"
 	"maps"
 	"math"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,13 +11,11 @@ import (
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/outbox"
 	"github.com/hotkey/hotkey/node/internal/directory"
+	"github.com/hotkey/hotkey/node/internal/episode"
+	"github.com/hotkey/hotkey/node/internal/totals"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 	"github.com/hotkey/hotkey/ring"
 )
-
-// countAtOnce bounds how long a large report holds the table's locks and the
-// app's, which other apps can be waiting behind.
-const countAtOnce = 4096
 
 // App is one app on one node.
 //
@@ -30,6 +27,7 @@ type App struct {
 	users    atomic.Int64
 	lastUsed atomic.Int64
 	reported atomic.Bool
+	reads    atomic.Uint64
 	// invalidations numbers them. It changes under the lock.
 	invalidations atomic.Uint64
 
@@ -39,12 +37,16 @@ type App struct {
 	// A hot key is in the detector if this node owns it, and else among the copies.
 	detector *detector.Detector
 	copies   map[string]hotCopy
+	panel    *detector.Panel // the detector, and those of writes and bytes
+	episodes *episode.Tracker
+	traffic  totals.Counts // but for its reads
+	series   totals.Series
 
 	configured bool
 	rules      *pb.RuleSet
 	pins       []*pb.KeyPin
-	pinned     []string  // this node's keys whose pins are in force
-	pinsDue    time.Time // when the next pin starts or ends
+	pinned     map[string]time.Time // this node's keys whose pins are in force, and since when
+	pinsDue    time.Time            // when the next pin starts or ends
 
 	links         map[*Link]struct{}
 	hotMessages   iter.Seq[*pb.Down] // the hot set for new links, or nil if it has changed
@@ -65,6 +67,8 @@ func newApp(h *Hub, name string, at position) *App {
 		watchingLinks: map[*Link]struct{}{}, shortLinks: map[*Link]struct{}{}, directory: directory.New[*Link](name, h.holds),
 		watchers: watchers{queues: map[*watchQueue]struct{}{}, hot: map[string]*pb.WatchResponse{}},
 	}
+	a.panel = detector.NewPanel(a.detector)
+	a.episodes = episode.NewTracker(episode.Config{App: name, Panel: a.panel, Places: h.tracked, Wall: h.wall})
 	a.move(at)
 	return a
 }
@@ -91,41 +95,21 @@ func (a *App) idle(unusedFor time.Duration) bool {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return !a.configured && a.detector.Len()+len(a.copies) == 0
-}
-
-// Count takes in a report. Keys of other nodes, which a client with an old view
-// may send, are counted too, but turn nothing hot.
-func (a *App) Count(report []detector.Access) {
-	a.reported.Store(true)
-	a.hub.totals.entries.Add(uint64(len(report)))
-	for part := range slices.Chunk(report, countAtOnce) {
-		a.count(part)
-	}
-}
-
-func (a *App) count(report []detector.Access) {
-	now := a.now()
-	sightings := a.detector.Count(now, report, nil)
-	if len(sightings) == 0 {
-		return
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	sightings = slices.DeleteFunc(sightings, func(s detector.Sighting) bool { return a.foreign(s.Key) })
-	a.announce(a.detector.Judge(now, sightings))
+	// Its charts keep an app only while no other needs the place.
+	return !a.configured && a.detector.Len()+len(a.copies) == 0 && a.episodes.Idle() && (unusedFor == 0 || !a.series.Eventful())
 }
 
 // announce tells everyone about the changes of this node's own keys.
 func (a *App) announce(changes []detector.Change) {
 	var run []string // of changes in the same direction
 	for i, change := range changes {
+		a.episodes.Changed(a.now(), change.Key, a.watchers.heatedAt(change.Key))
 		if !change.Hot {
 			a.publish(pb.EventType_EVENT_TYPE_COOLED, change.Key)
 		} else if _, wasHot := a.copies[change.Key]; wasHot {
 			delete(a.copies, change.Key)
 		} else {
-			a.publish(pb.EventType_EVENT_TYPE_HOT, change.Key)
+			a.publishHot(change.Key, a.onset(change.Key))
 		}
 		run = append(run, change.Key)
 		if i+1 < len(changes) && changes[i+1].Hot == change.Hot {
@@ -170,9 +154,11 @@ func (a *App) move(to position) {
 		a.watchers.close(ErrNotServing)
 	}
 	a.detector.SetMaxHot(int(math.Ceil(float64(a.hub.config.MaxHot) * to.share)))
+	a.record(a.episodes.Release(a.now(), a.foreign))
+	a.panel.Release(a.foreign)
 
 	// A pin that changes hands does not cool its key.
-	for _, key := range a.pinned {
+	for key := range a.pinned {
 		if a.foreign(key) {
 			a.copies[key] = hotCopy{pinned: true}
 		}
@@ -199,7 +185,9 @@ func (a *App) configure(rules *pb.RuleSet, compiled *detector.Rules, pins []*pb.
 	defer a.mu.Unlock()
 	a.configured, a.rules, a.pins = true, rules, pins
 	a.downlinks.Push(&pb.Down{Body: &pb.Down_Rules{Rules: rules}})
-	a.announce(a.detector.SetRules(a.now(), compiled))
+	changes := a.detector.SetRules(a.now(), compiled)
+	a.panel.FollowRules(a.now())
+	a.announce(changes)
 	a.announce(a.repin())
 	a.publishModes()
 }
@@ -220,5 +208,8 @@ func (a *App) tick(wholeSecond bool) {
 		a.announce(a.detector.Sweep(now))
 		a.hotMessages = nil // it is worth its memory only while clients crowd in
 		a.expireOrphans(now)
+		a.panel.Sweep(now)
+		a.record(a.episodes.Sweep(now))
 	}
+	a.series.Sample(time.Now(), a.counts(), a.detector.Len()+len(a.copies))
 }

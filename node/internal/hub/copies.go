@@ -2,6 +2,7 @@ package hub
 
 import (
 	"cmp"
+	"errors"
 	"iter"
 	"maps"
 	"slices"
@@ -59,24 +60,27 @@ func hotPages(keys []string, isPinned func(key string) bool) iter.Seq[*pb.Keys] 
 
 // hotNews says that this node holds these keys. The result needs no lock.
 func (a *App) hotNews(keys []string) iter.Seq[*pb.News] {
+	onsets := a.watchers.onsets(keys)
 	return outbox.Map(hotPages(keys, a.detector.IsPinned), func(page *pb.Keys) *pb.News {
-		return &pb.News{App: a.name, Body: &pb.News_Hot{Hot: page}}
+		return &pb.News{App: a.name, Body: &pb.News_Hot{Hot: page}, Onsets: onsets(page)}
 	})
 }
 
 // orphanNews offers these copies to their owners. The result needs no lock.
 func (a *App) orphanNews(keys []string) iter.Seq[*pb.News] {
+	onsets := a.watchers.onsets(keys)
 	return outbox.Map(hotPages(keys, a.isPinnedCopy), func(page *pb.Keys) *pb.News {
-		return &pb.News{App: a.name, Body: &pb.News_Orphaned{Orphaned: page}}
+		return &pb.News{App: a.name, Body: &pb.News_Orphaned{Orphaned: page}, Onsets: onsets(page)}
 	})
 }
 
 func (a *App) isPinnedCopy(key string) bool { return a.copies[key].pinned }
 
-// Snapshot queues all that a new follower needs to know about hot keys.
+// Snapshot queues all that a new follower needs to know about hot keys and episodes.
 func (h *Hub) Snapshot(follower *outbox.Queue[*pb.News]) {
 	for _, a := range h.all() {
 		a.mu.Lock()
+		follower.Stream(a.episodeNews(a.episodes.Snapshot(a.now())))
 		follower.Stream(a.hotNews(slices.Collect(a.detector.Hot())))
 		follower.Stream(a.orphanNews(a.copiesFrom(hotCopy.orphaned)))
 		a.mu.Unlock()
@@ -102,11 +106,15 @@ func (h *Hub) SetFollowing(peer string, following bool) {
 	}
 }
 
-// Hear takes in a peer's news about hot keys.
+// Hear takes in a peer's news about hot keys and episodes.
 func (h *Hub) Hear(peer string, news *pb.News) error {
 	keys, err := wire.UnpackKeys(cmp.Or(news.GetHot(), news.GetOrphaned(), news.GetCooled(), news.GetInvalidated()))
 	if err != nil {
 		return err
+	}
+	onsets := news.GetOnsets()
+	if (news.GetHot() != nil || news.GetOrphaned() != nil) && len(onsets) != len(keys) {
+		return errors.New("each hot key needs an onset")
 	}
 	a, err := h.open(news.GetApp(), 4*MaxApps)
 	if err != nil {
@@ -117,9 +125,12 @@ func (h *Hub) Hear(peer string, news *pb.News) error {
 	defer a.mu.Unlock()
 	switch body := news.GetBody().(type) {
 	case *pb.News_Hot:
-		a.hearHot(peer, keys, body.Hot.GetPinned())
+		a.hearHot(peer, keys, onsets, body.Hot.GetPinned())
 	case *pb.News_Orphaned:
-		a.hearOrphaned(peer, keys, body.Orphaned.GetPinned())
+		a.hearOrphaned(peer, keys, onsets, body.Orphaned.GetPinned())
+	case *pb.News_Episodes:
+		a.store(body.Episodes.GetEpisodes())
+		a.hearEpisodes(body.Episodes.GetEpisodes())
 	case *pb.News_Cooled:
 		for _, key := range keys {
 			if known, ok := a.copies[key]; ok && (known.holder == peer || known.orphaned()) {
@@ -134,23 +145,23 @@ func (h *Hub) Hear(peer string, news *pb.News) error {
 	return nil
 }
 
-func (a *App) hearHot(peer string, keys []string, pinned bool) {
-	for _, key := range keys {
+func (a *App) hearHot(peer string, keys []string, onsets []*pb.Onset, pinned bool) {
+	for i, key := range keys {
 		// While views differ two nodes can hold a key. Its owner's word counts.
 		if known := a.copies[key]; known.orphaned() || known.holder == peer || known.holder != a.view.Owner(key) {
-			a.keepCopy(key, hotCopy{holder: peer, pinned: pinned})
+			a.keepCopy(key, hotCopy{holder: peer, pinned: pinned}, onsets[i])
 		}
 	}
 	a.adopt(keys)
 }
 
-func (a *App) hearOrphaned(peer string, keys []string, pinned bool) {
+func (a *App) hearOrphaned(peer string, keys []string, onsets []*pb.Onset, pinned bool) {
 	var held []string
-	for _, key := range keys {
+	for i, key := range keys {
 		if a.detector.IsHot(key) {
 			held = append(held, key)
 		} else if known, ok := a.copies[key]; !ok || known.holder == peer {
-			a.keepCopy(key, newOrphan(a.now(), pinned))
+			a.keepCopy(key, newOrphan(a.now(), pinned), onsets[i])
 		}
 	}
 	if len(held) > 0 {
@@ -159,13 +170,15 @@ func (a *App) hearOrphaned(peer string, keys []string, pinned bool) {
 	a.adopt(keys)
 }
 
-func (a *App) keepCopy(key string, c hotCopy) {
+func (a *App) keepCopy(key string, c hotCopy, onset *pb.Onset) {
 	if a.detector.IsHot(key) {
 		return
 	}
 	key = strings.Clone(key)
 	if _, known := a.copies[key]; !known {
-		a.publish(pb.EventType_EVENT_TYPE_HOT, key)
+		a.publishHot(key, onset)
+	} else if !c.orphaned() && !onset.GetSince().AsTime().Equal(a.watchers.hot[key].GetSince().AsTime()) {
+		a.watchers.hot[key] = a.hotEvent(key, onset) // this node missed that it cooled in between
 	}
 	a.copies[key] = c
 }

@@ -20,6 +20,7 @@ import (
 	"github.com/hotkey/hotkey/internal/outbox"
 	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/node/internal/directory"
+	"github.com/hotkey/hotkey/node/internal/episode"
 	"github.com/hotkey/hotkey/node/internal/fair"
 	"github.com/hotkey/hotkey/node/internal/inflight"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
@@ -46,6 +47,8 @@ type Config struct {
 	MaxHot int   // hot keys of one app, in the whole cluster
 	Clock  clock.Clock
 	Log    *slog.Logger
+	// Store, if set, is given the checkpoints of every node's episodes. It must not block.
+	Store func(app string, checkpoints []*pb.StoredEpisode)
 }
 
 // Hub holds a node's apps. Its lock comes before any app's.
@@ -61,9 +64,10 @@ type Hub struct {
 	links, watchers *fair.Pool // of places
 	syncing         *fair.Pool // of watchers' turns
 	holds           *fair.Pool
+	tracked         *fair.Pool // of keys that are followed for their episodes
 	// When the node last ticked, and when it last did so far too late.
 	ticked, stalled atomic.Int64
-	totals          totals
+	counters        counters
 	followed        atomic.Pointer[map[string]bool] // peers whose news arrives
 
 	mu       sync.Mutex
@@ -85,7 +89,7 @@ func New(config Config) *Hub {
 	h := &Hub{
 		config: config, clock: config.Clock, table: detector.NewTable(config.Memory),
 		links: fair.NewPool(maxStreams), watchers: fair.NewPool(maxStreams), holds: fair.NewPool(directory.MaxHolds), syncing: fair.NewPool(maxSyncing),
-		apps: map[string]*App{}, position: position{view: &lease.View{}},
+		tracked: fair.NewPool(episode.MaxKeys), apps: map[string]*App{}, position: position{view: &lease.View{}},
 	}
 	h.Requests = inflight.NewBudget(h.hotSetSize)
 	h.followed.Store(&map[string]bool{})
@@ -146,6 +150,13 @@ func (h *Hub) obtain(name string) *App {
 // dropIdle loses no counts, because those are in the shared table.
 func (h *Hub) dropIdle(unusedFor time.Duration) {
 	maps.DeleteFunc(h.apps, func(_ string, app *App) bool { return app.idle(unusedFor) })
+}
+
+// find returns an app without making it, or nil.
+func (h *Hub) find(name string) *App {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return h.apps[name]
 }
 
 func (h *Hub) all() []*App {

@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/wire"
+	"github.com/hotkey/hotkey/node/internal/episode"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 	"github.com/hotkey/hotkey/ring"
 )
@@ -23,11 +25,21 @@ type Invalidation struct {
 	Partner string
 	// First is set for one of the two, which counts it and tells the watchers.
 	First bool
+	// Counted says that its keys are not to count as writes again.
+	Counted bool
+	// Writer is whose writes they are.
+	Writer episode.Client
+	// Held, if set, is called before done for each client that drops a value, with a
+	// number that stands for that client on every node. It must not block.
+	Held func(client uint64)
 }
 
 // ReadInvalidation converts one from its wire form.
 func ReadInvalidation(request *pb.Invalidation) Invalidation {
-	return Invalidation{wire.Strings(request.GetKeys()), wire.Strings(request.GetPrefixes()), request.GetPartner(), request.GetFirst()}
+	return Invalidation{
+		Keys: wire.Strings(request.GetKeys()), Prefixes: wire.Strings(request.GetPrefixes()), Partner: request.GetPartner(), First: request.GetFirst(),
+		Counted: request.GetCounted() || request.GetDropped() || request.GetRepeat(),
+	}
 }
 
 // push is an invalidation that has gone to some links, and waits for them.
@@ -36,6 +48,7 @@ type push struct {
 	sent    time.Duration
 	waiting int
 	done    func()
+	held    func(client uint64) // or nil
 }
 
 // LeavesToPartner reports whether this node can answer at once, with nothing to
@@ -66,7 +79,7 @@ func (a *App) Invalidate(i Invalidation, sender *Link, done func(error)) {
 	if i.Partner == "" && len(a.view.Nodes) > 1 {
 		verdict = errAlone
 	}
-	p := &push{id: a.invalidations.Add(1), sent: a.now(), done: func() { done(verdict) }}
+	p := &push{id: a.invalidations.Add(1), sent: a.now(), done: func() { done(verdict) }, held: i.Held}
 	var toAll []string
 	toSome := map[*Link][]string{}
 	pushed := len(i.Prefixes)
@@ -81,8 +94,8 @@ func (a *App) Invalidate(i Invalidation, sender *Link, done func(error)) {
 		}
 	}
 	if i.First {
-		a.hub.totals.invalidations.Add(uint64(len(i.Keys) + len(i.Prefixes)))
-		a.hub.totals.pushedInvalidations.Add(uint64(pushed))
+		a.hub.counters.invalidations.Add(uint64(len(i.Keys) + len(i.Prefixes)))
+		a.hub.counters.pushedInvalidations.Add(uint64(pushed))
 		a.publishInvalidated(i.Keys, i.Prefixes)
 	}
 
@@ -99,10 +112,13 @@ func (a *App) Invalidate(i Invalidation, sender *Link, done func(error)) {
 	for l, keys := range toSome {
 		if message == nil || !slices.Equal(keys, told) {
 			told, message = keys, &pb.Down{Body: &pb.Down_Invalidate{Invalidate: &pb.Invalidation{
-				Id: p.id, Keys: wire.Bytes(slices.Concat(toAll, keys)), Prefixes: wire.Bytes(i.Prefixes),
+				Id: p.id, Keys: wire.Bytes(slices.Concat(toAll, keys)), Prefixes: wire.Bytes(i.Prefixes), AskHeld: i.Held != nil,
 			}}}
 		}
 		l.push(p, message)
+	}
+	if i.First && !i.Counted {
+		a.countWrites(i.Writer, i.Keys)
 	}
 	if p.waiting == 0 {
 		p.done()
@@ -137,6 +153,14 @@ func (l *Link) push(p *push, message *pb.Down) {
 			defer l.app.mu.Unlock()
 			l.settle(p.id)
 		})
+	}
+}
+
+// held records that an invalidation has dropped a value of the client's.
+func (l *Link) held(id uint64) {
+	i, found := slices.BinarySearchFunc(l.unapplied, id, func(p *push, id uint64) int { return cmp.Compare(p.id, id) })
+	if found && l.unapplied[i].held != nil {
+		l.unapplied[i].held(l.identity)
 	}
 }
 

@@ -13,7 +13,9 @@ import (
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/outbox"
 	"github.com/hotkey/hotkey/internal/wire"
+	"github.com/hotkey/hotkey/node/internal/episode"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+	"github.com/hotkey/hotkey/ring"
 )
 
 const (
@@ -31,6 +33,8 @@ type Link struct {
 	app           *App
 	queue         *outbox.Queue[*pb.Down]
 	name, address string
+	client        episode.Client
+	identity      uint64 // the same on every node
 	since, heard  time.Duration
 	ping          *pb.Ping
 	pace          *pb.Pace // as the client was last told
@@ -55,6 +59,7 @@ func (h *Hub) Attach(hello *pb.Hello, address string, queue *outbox.Queue[*pb.Do
 		return nil, err
 	}
 	l := &Link{app: a, term: term{length: lease.Term}, queue: queue, name: hello.GetClientName(), address: address, since: a.now(), heard: a.now()}
+	l.client, l.identity = episode.Named(ClientName(l.name, address)), ring.Hash(l.name)^hello.GetClientId()
 	a.links[l] = struct{}{}
 	a.downlinks.Add(queue)
 	queue.Push(a.message)
@@ -118,6 +123,9 @@ func (l *Link) Detach() {
 // App returns the link's app.
 func (l *Link) App() *App { return l.app }
 
+// Client returns the name that the link has in episodes.
+func (l *Link) Client() episode.Client { return l.client }
+
 // Handle takes in a message that concerns the hub alone, and passes over any other.
 func (l *Link) Handle(message *pb.Up) error {
 	a := l.app
@@ -130,6 +138,8 @@ func (l *Link) Handle(message *pb.Up) error {
 		return l.hold(body.Holds)
 	case *pb.Up_Applied:
 		l.applied(body.Applied)
+	case *pb.Up_Held:
+		l.held(body.Held)
 	case *pb.Up_Term:
 		l.termAcknowledged(time.Duration(body.Term))
 	case *pb.Up_Watching:
@@ -151,6 +161,10 @@ func (l *Link) Handle(message *pb.Up) error {
 // pong answers a ping, behind everything that has been queued.
 func (l *Link) pong(ping *pb.Ping) {
 	lastPing := l.heard
+	if before := l.ping; before != nil {
+		l.app.traffic.Hits += max(ping.GetHits(), before.GetHits()) - before.GetHits()
+		l.app.traffic.Misses += max(ping.GetMisses(), before.GetMisses()) - before.GetMisses()
+	}
 	if l.ping, l.heard = ping, l.app.now(); l.term.short() {
 		l.reviewTerm(lastPing)
 	}

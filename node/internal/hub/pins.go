@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -18,7 +19,7 @@ func (a *App) repin() []detector.Change {
 			a.pinsDue = at
 		}
 	}
-	var keys []string
+	pinned := map[string]time.Time{}
 	for _, pin := range a.pins {
 		start, end, ends := pin.GetStart().AsTime(), pin.GetEnd().AsTime(), pin.GetEnd() != nil
 		switch key := wire.Key(pin); {
@@ -26,17 +27,17 @@ func (a *App) repin() []detector.Change {
 		case now.Before(start) && !pin.GetImmediate():
 			due(start)
 		default:
-			keys = append(keys, key)
+			pinned[key] = start
 			if ends {
 				due(end)
 			}
 		}
 	}
-	changes := a.detector.SetPins(a.now(), keys)
+	changes := a.detector.SetPins(a.now(), slices.Sorted(maps.Keys(pinned)))
 	// A key that its reads keep hot after its pin must be adopted if this node is lost.
-	a.pushHot(slices.DeleteFunc(a.pinned, func(key string) bool {
+	a.pushHot(slices.DeleteFunc(slices.Collect(maps.Keys(a.pinned)), func(key string) bool {
 		return a.foreign(key) || a.detector.IsPinned(key) || !a.detector.IsHot(key)
 	}))
-	a.pinned = keys
+	a.pinned = pinned
 	return changes
 }

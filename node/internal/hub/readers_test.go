@@ -17,6 +17,7 @@ import (
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/outbox"
 	"github.com/hotkey/hotkey/internal/wire"
+	"github.com/hotkey/hotkey/node/internal/episode"
 	"github.com/hotkey/hotkey/node/internal/fair"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 	"github.com/hotkey/hotkey/ring"
@@ -37,7 +38,7 @@ func openApp(t *testing.T, h *Hub, name string) *App {
 // heat makes about that many MiB of keys hot.
 func heat(a *App, mebibytes int) {
 	for i := range mebibytes * 256 {
-		a.Count([]detector.Access{{Key: fmt.Sprintf("%04096d", i), Count: detector.DefaultThreshold}})
+		a.Count(episode.Named("web-1"), []detector.Access{{Key: fmt.Sprintf("%04096d", i), Count: detector.DefaultThreshold}})
 	}
 }
 
@@ -144,9 +145,9 @@ func TestAnAppsStalledReadersShareOneBacklog(t *testing.T) {
 
 func TestLinksShareAHotSetOnlyWhileItIsTrue(t *testing.T) {
 	a := openApp(t, servingHub(), "shop")
-	a.Count([]detector.Access{{Key: "a", Count: detector.DefaultThreshold}})
+	a.Count(episode.Named("web-1"), []detector.Access{{Key: "a", Count: detector.DefaultThreshold}})
 	require.Len(t, slices.Collect(a.hotSet())[0].GetHot().GetLengths(), 1)
-	a.Count([]detector.Access{{Key: "b", Count: detector.DefaultThreshold}})
+	a.Count(episode.Named("web-1"), []detector.Access{{Key: "b", Count: detector.DefaultThreshold}})
 	require.Len(t, slices.Collect(a.hotSet())[0].GetHot().GetLengths(), 2)
 	a.announce(a.detector.Cool(time.Hour))
 	require.Empty(t, slices.Collect(a.hotSet()))
@@ -164,7 +165,7 @@ func TestAHotSetLargerThanAQueueReachesEveryKindOfReader(t *testing.T) {
 			keys = append(keys, fmt.Sprintf("%04096d", i))
 		}
 		a.adopt(slices.Clone(keys))
-		a.Count([]detector.Access{{Key: keys[7], Count: 10}})
+		a.Count(episode.Named("web-1"), []detector.Access{{Key: keys[7], Count: 10}})
 
 		link, watcher := outbox.New[*pb.Down](t.Context()), outbox.New[*pb.WatchResponse](t.Context())
 		_, err := h.Attach(&pb.Hello{App: "shop"}, "", link)

@@ -14,10 +14,7 @@ import (
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
-const (
-	maxHistory     = 100
-	heartbeatEvery = 5 * time.Second
-)
+const heartbeatEvery = 5 * time.Second
 
 type watchQueue = outbox.Queue[*pb.WatchResponse]
 
@@ -26,8 +23,8 @@ type watchers struct {
 	queues map[*watchQueue]struct{}
 	// hot has the latest HOT event of each hot key in the cluster. New watchers
 	// share these, as thousands of copies of a hot set would fill a node.
-	hot     map[string]*pb.WatchResponse
-	history []*pb.WatchResponse
+	hot    map[string]*pb.WatchResponse
+	latest []*pb.WatchResponse
 }
 
 func (w *watchers) close(reason error) {
@@ -94,41 +91,4 @@ func (a *App) removeWatcher(queue *watchQueue) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	delete(a.watchers.queues, queue)
-}
-
-func (a *App) publish(kind pb.EventType, key string) {
-	w, event := &a.watchers, newEvent(kind, key)
-	event.Mode = a.modeOf(key)
-	for queue := range w.queues {
-		queue.Push(event)
-	}
-	switch kind {
-	case pb.EventType_EVENT_TYPE_HOT:
-		w.hot[key] = event
-	case pb.EventType_EVENT_TYPE_COOLED:
-		delete(w.hot, key)
-	default:
-		return
-	}
-	w.history = append(w.history[max(0, len(w.history)+1-maxHistory):], event)
-}
-
-// publishModes repeats HOT for the keys to which new rules give another mode.
-func (a *App) publishModes() {
-	for key, told := range a.watchers.hot {
-		if told.GetMode() != a.modeOf(key) {
-			a.publish(pb.EventType_EVENT_TYPE_HOT, key)
-		}
-	}
-}
-
-func (a *App) modeOf(key string) pb.Mode { return wire.EncodeMode(a.detector.Rules().Match(key).Mode) }
-
-// History returns the latest HOT and COOLED events, newest first.
-func (a *App) History() []*pb.WatchResponse {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	events := slices.Clone(a.watchers.history)
-	slices.Reverse(events)
-	return events
 }

@@ -21,6 +21,8 @@ const (
 	// The largest hot set is listed alone, yet leaves its app room for other calls.
 	maxHotListWeight = maxCallWeight * 3 / 4
 	otherListWeight  = 8 << 20
+	episodesWeight   = 16 << 20
+	totalsWeight     = 512 << 10
 )
 
 // answerWeight is the weight of all that a call needs besides its request.
@@ -31,6 +33,10 @@ func (g Gate) answerWeight(method, app string) int {
 		return min(callWeight+keys*listedKeyWeight+bytes*byteWeight, maxHotListWeight)
 	case pb.HotKeyService_GetRules_FullMethodName, pb.HotKeyService_ListClients_FullMethodName, pb.HotKeyService_ListEvents_FullMethodName:
 		return otherListWeight
+	case pb.HotKeyService_ListEpisodes_FullMethodName, pb.PeerService_ListEpisodes_FullMethodName:
+		return episodesWeight
+	case pb.HotKeyService_ListTotals_FullMethodName, pb.PeerService_ListTotals_FullMethodName:
+		return totalsWeight
 	}
 	return callWeight
 }

@@ -8,8 +8,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/figures"
 	"github.com/hotkey/hotkey/node/internal/cluster"
+	"github.com/hotkey/hotkey/node/internal/history"
 	"github.com/hotkey/hotkey/node/internal/hub"
 )
 
@@ -19,6 +21,7 @@ type Node struct {
 	MaxHotKeys int
 	Hub        *hub.Hub
 	Cluster    *cluster.Cluster
+	History    *history.History
 }
 
 // Handler serves a node's metrics from a registry of its own, as one process
@@ -28,6 +31,7 @@ func Handler(node Node) http.Handler {
 	registry.MustRegister(
 		figures.Collector("hotkey_", nil, node.membership),
 		figures.Collector("hotkey_", nil, node.work),
+		figures.Collector("hotkey_history_", nil, node.history),
 		collectors.NewGoCollector(),
 		collectors.NewBuildInfoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
@@ -66,7 +70,7 @@ func (n Node) work() []figures.Figure {
 	for _, app := range s.Apps {
 		// A name that was merely reported gets no series: the hub caps the apps
 		// at one time, but Prometheus would remember each one that passed through.
-		if app.Clients == 0 && app.AllHotKeys == 0 && app.RulesVersion == 0 {
+		if app.Clients == 0 && app.AllHotKeys == 0 && app.RulesVersion == 0 && app.Episodes.Running == 0 {
 			continue
 		}
 		all = append(all,
@@ -75,6 +79,39 @@ func (n Node) work() []figures.Figure {
 			figures.Of("app_clients", app.Clients, "The app's SDK clients that are linked to this node.").With("app", app.Name),
 			figures.Of("app_rules_version", app.RulesVersion, "The version of the app's rules on this node.").With("app", app.Name),
 		)
+		for _, figure := range traffic(app) {
+			all = append(all, figure.With("app", app.Name))
+		}
 	}
 	return all
+}
+
+// traffic covers the keys that this node owns.
+func traffic(app hub.AppStats) []figures.Figure {
+	e := app.Episodes
+	all := []figures.Figure{
+		figures.Of("app_reads_total", app.Reads, "The app's reads that this node has counted."),
+		figures.Of("app_writes_total", app.Writes, "The app's writes that this node has counted, invalidations among them."),
+		figures.Of("app_owned_heavy_keys", e.Heavy, "The app's keys on this node that are heavy by writes or bytes, and not hot."),
+		figures.Of("app_episodes_total", e.Started, "The app's episodes that began on this node."),
+		figures.Of("app_limit_admitted_total", e.Admitted, "Calls of Allow that the limits of this node's hot keys admitted."),
+		figures.Of("app_limit_refused_total", e.Refused, "Calls of Allow that the limits of this node's hot keys refused."),
+		figures.Of("app_limited_keys", e.Limited, "The app's keys on this node whose limit is refusing calls."),
+	}
+	for m := range detector.Measures {
+		const help = "The highest ratio of a key's window to its threshold, among this node's keys that have reached it; else 0."
+		all = append(all, figures.Of("app_threshold_ratio", e.Excess[m], help).With("measure", m.String()))
+	}
+	return all
+}
+
+func (n Node) history() []figures.Figure {
+	s := n.History.Stats()
+	return []figures.Figure{
+		figures.Flag("failing", s.Failing, "Whether the node is meant to store episodes, and cannot."),
+		figures.Of("bytes", uint64(s.Bytes), "The size of the history file."),
+		figures.Of("limit_bytes", uint64(s.MaxBytes), "The cap on that size, or 0 if history is switched off."),
+		figures.Of("evictions_total", s.Evicted, "Episodes that were dropped before their time, to stay within the cap."),
+		figures.Of("lost_total", s.Lost, "Checkpoints of episodes that were dropped because too many were waiting for the disk."),
+	}
 }

@@ -9,6 +9,7 @@ package hotkeyv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -504,7 +505,10 @@ type News struct {
 	//	*News_Invalidated
 	//	*News_Orphaned
 	//	*News_Election
-	Body          isNews_Body `protobuf_oneof:"body"`
+	//	*News_Episodes
+	Body isNews_Body `protobuf_oneof:"body"`
+	// For hot and orphaned: one for each key.
+	Onsets        []*Onset `protobuf:"bytes,11,rep,name=onsets,proto3" json:"onsets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -625,6 +629,22 @@ func (x *News) GetElection() *Election {
 	return nil
 }
 
+func (x *News) GetEpisodes() *EpisodePage {
+	if x != nil {
+		if x, ok := x.Body.(*News_Episodes); ok {
+			return x.Episodes
+		}
+	}
+	return nil
+}
+
+func (x *News) GetOnsets() []*Onset {
+	if x != nil {
+		return x.Onsets
+	}
+	return nil
+}
+
 type isNews_Body interface {
 	isNews_Body()
 }
@@ -663,6 +683,11 @@ type News_Election struct {
 	Election *Election `protobuf:"bytes,9,opt,name=election,proto3,oneof"`
 }
 
+type News_Episodes struct {
+	// Checkpoints of the node's own stints.
+	Episodes *EpisodePage `protobuf:"bytes,10,opt,name=episodes,proto3,oneof"`
+}
+
 func (*News_Standing) isNews_Body() {}
 
 func (*News_Record) isNews_Body() {}
@@ -679,6 +704,77 @@ func (*News_Orphaned) isNews_Body() {}
 
 func (*News_Election) isNews_Body() {}
 
+func (*News_Episodes) isNews_Body() {}
+
+// Onset is how a key turned hot. The fields are those of WatchResponse.
+type Onset struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Since         *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	Rate          float64                `protobuf:"fixed64,2,opt,name=rate,proto3" json:"rate,omitempty"`
+	Clients       []*ClientCount         `protobuf:"bytes,3,rep,name=clients,proto3" json:"clients,omitempty"`
+	Pinned        bool                   `protobuf:"varint,4,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Onset) Reset() {
+	*x = Onset{}
+	mi := &file_hotkey_v1_peer_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Onset) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Onset) ProtoMessage() {}
+
+func (x *Onset) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_peer_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Onset.ProtoReflect.Descriptor instead.
+func (*Onset) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Onset) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *Onset) GetRate() float64 {
+	if x != nil {
+		return x.Rate
+	}
+	return 0
+}
+
+func (x *Onset) GetClients() []*ClientCount {
+	if x != nil {
+		return x.Clients
+	}
+	return nil
+}
+
+func (x *Onset) GetPinned() bool {
+	if x != nil {
+		return x.Pinned
+	}
+	return false
+}
+
 // Standing is a node's roster, and whether the node is admitted.
 type Standing struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -694,7 +790,7 @@ type Standing struct {
 
 func (x *Standing) Reset() {
 	*x = Standing{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[8]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -706,7 +802,7 @@ func (x *Standing) String() string {
 func (*Standing) ProtoMessage() {}
 
 func (x *Standing) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[8]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -719,7 +815,7 @@ func (x *Standing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Standing.ProtoReflect.Descriptor instead.
 func (*Standing) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{8}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Standing) GetAdmitted() bool {
@@ -761,7 +857,7 @@ type ReserveRequest struct {
 
 func (x *ReserveRequest) Reset() {
 	*x = ReserveRequest{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[9]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -773,7 +869,7 @@ func (x *ReserveRequest) String() string {
 func (*ReserveRequest) ProtoMessage() {}
 
 func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[9]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -786,7 +882,7 @@ func (x *ReserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveRequest.ProtoReflect.Descriptor instead.
 func (*ReserveRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{9}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReserveRequest) GetApp() string {
@@ -822,7 +918,7 @@ type ReserveResponse struct {
 
 func (x *ReserveResponse) Reset() {
 	*x = ReserveResponse{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[10]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +930,7 @@ func (x *ReserveResponse) String() string {
 func (*ReserveResponse) ProtoMessage() {}
 
 func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[10]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +943,7 @@ func (x *ReserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReserveResponse.ProtoReflect.Descriptor instead.
 func (*ReserveResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{10}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ReserveResponse) GetGranted() bool {
@@ -880,7 +976,7 @@ type StoreRequest struct {
 
 func (x *StoreRequest) Reset() {
 	*x = StoreRequest{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[11]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -892,7 +988,7 @@ func (x *StoreRequest) String() string {
 func (*StoreRequest) ProtoMessage() {}
 
 func (x *StoreRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[11]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -905,7 +1001,7 @@ func (x *StoreRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreRequest.ProtoReflect.Descriptor instead.
 func (*StoreRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{11}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StoreRequest) GetRecord() *Record {
@@ -924,7 +1020,7 @@ type StoreResponse struct {
 
 func (x *StoreResponse) Reset() {
 	*x = StoreResponse{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[12]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1032,7 @@ func (x *StoreResponse) String() string {
 func (*StoreResponse) ProtoMessage() {}
 
 func (x *StoreResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[12]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1045,7 @@ func (x *StoreResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreResponse.ProtoReflect.Descriptor instead.
 func (*StoreResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{12}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *StoreResponse) GetStored() bool {
@@ -959,17 +1055,72 @@ func (x *StoreResponse) GetStored() bool {
 	return false
 }
 
+type PeerServiceListEpisodesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Page  *EpisodePage           `protobuf:"bytes,1,opt,name=page,proto3" json:"page,omitempty"`
+	// Why the node stores no history, if it does not.
+	NotStoring    string `protobuf:"bytes,2,opt,name=not_storing,json=notStoring,proto3" json:"not_storing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PeerServiceListEpisodesResponse) Reset() {
+	*x = PeerServiceListEpisodesResponse{}
+	mi := &file_hotkey_v1_peer_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PeerServiceListEpisodesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PeerServiceListEpisodesResponse) ProtoMessage() {}
+
+func (x *PeerServiceListEpisodesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_hotkey_v1_peer_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PeerServiceListEpisodesResponse.ProtoReflect.Descriptor instead.
+func (*PeerServiceListEpisodesResponse) Descriptor() ([]byte, []int) {
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *PeerServiceListEpisodesResponse) GetPage() *EpisodePage {
+	if x != nil {
+		return x.Page
+	}
+	return nil
+}
+
+func (x *PeerServiceListEpisodesResponse) GetNotStoring() string {
+	if x != nil {
+		return x.NotStoring
+	}
+	return ""
+}
+
 type ConfirmRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
-	Invalidation  *Invalidation          `protobuf:"bytes,2,opt,name=invalidation,proto3" json:"invalidation,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	App          string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Invalidation *Invalidation          `protobuf:"bytes,2,opt,name=invalidation,proto3" json:"invalidation,omitempty"`
+	// Who writes, for episodes.
+	Client        string `protobuf:"bytes,3,opt,name=client,proto3" json:"client,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ConfirmRequest) Reset() {
 	*x = ConfirmRequest{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[13]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -981,7 +1132,7 @@ func (x *ConfirmRequest) String() string {
 func (*ConfirmRequest) ProtoMessage() {}
 
 func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[13]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -994,7 +1145,7 @@ func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{13}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ConfirmRequest) GetApp() string {
@@ -1011,15 +1162,24 @@ func (x *ConfirmRequest) GetInvalidation() *Invalidation {
 	return nil
 }
 
+func (x *ConfirmRequest) GetClient() string {
+	if x != nil {
+		return x.Client
+	}
+	return ""
+}
+
 type ConfirmResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The clients that dropped a value, each as a hash of its name and id.
+	Holders       []uint64 `protobuf:"fixed64,1,rep,packed,name=holders,proto3" json:"holders,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ConfirmResponse) Reset() {
 	*x = ConfirmResponse{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[14]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1031,7 +1191,7 @@ func (x *ConfirmResponse) String() string {
 func (*ConfirmResponse) ProtoMessage() {}
 
 func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[14]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1044,7 +1204,14 @@ func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmResponse.ProtoReflect.Descriptor instead.
 func (*ConfirmResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ConfirmResponse) GetHolders() []uint64 {
+	if x != nil {
+		return x.Holders
+	}
+	return nil
 }
 
 type DescribeRequest struct {
@@ -1055,7 +1222,7 @@ type DescribeRequest struct {
 
 func (x *DescribeRequest) Reset() {
 	*x = DescribeRequest{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[15]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1067,7 +1234,7 @@ func (x *DescribeRequest) String() string {
 func (*DescribeRequest) ProtoMessage() {}
 
 func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[15]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1080,21 +1247,23 @@ func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
 func (*DescribeRequest) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{15}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{17}
 }
 
 type DescribeResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Serving       bool                   `protobuf:"varint,1,opt,name=serving,proto3" json:"serving,omitempty"`
-	Clients       uint32                 `protobuf:"varint,2,opt,name=clients,proto3" json:"clients,omitempty"`
-	Apps          []string               `protobuf:"bytes,3,rep,name=apps,proto3" json:"apps,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Serving bool                   `protobuf:"varint,1,opt,name=serving,proto3" json:"serving,omitempty"`
+	Clients uint32                 `protobuf:"varint,2,opt,name=clients,proto3" json:"clients,omitempty"`
+	Apps    []string               `protobuf:"bytes,3,rep,name=apps,proto3" json:"apps,omitempty"`
+	// The node can write its state to its disk.
+	Storing       bool `protobuf:"varint,4,opt,name=storing,proto3" json:"storing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DescribeResponse) Reset() {
 	*x = DescribeResponse{}
-	mi := &file_hotkey_v1_peer_proto_msgTypes[16]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1106,7 +1275,7 @@ func (x *DescribeResponse) String() string {
 func (*DescribeResponse) ProtoMessage() {}
 
 func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_hotkey_v1_peer_proto_msgTypes[16]
+	mi := &file_hotkey_v1_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1119,7 +1288,7 @@ func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeResponse.ProtoReflect.Descriptor instead.
 func (*DescribeResponse) Descriptor() ([]byte, []int) {
-	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{16}
+	return file_hotkey_v1_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DescribeResponse) GetServing() bool {
@@ -1143,11 +1312,18 @@ func (x *DescribeResponse) GetApps() []string {
 	return nil
 }
 
+func (x *DescribeResponse) GetStoring() bool {
+	if x != nil {
+		return x.Storing
+	}
+	return false
+}
+
 var File_hotkey_v1_peer_proto protoreflect.FileDescriptor
 
 const file_hotkey_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x14hotkey/v1/peer.proto\x12\thotkey.v1\x1a\x14hotkey/v1/apps.proto\x1a\x16hotkey/v1/hotkey.proto\x1a\x14hotkey/v1/link.proto\x1a\x15hotkey/v1/rules.proto\"\xab\x01\n" +
+	"\x14hotkey/v1/peer.proto\x12\thotkey.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14hotkey/v1/apps.proto\x1a\x18hotkey/v1/episodes.proto\x1a\x17hotkey/v1/history.proto\x1a\x16hotkey/v1/hotkey.proto\x1a\x14hotkey/v1/link.proto\x1a\x15hotkey/v1/rules.proto\"\xab\x01\n" +
 	"\x06Record\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x16\n" +
 	"\x06ballot\x18\x02 \x01(\x04R\x06ballot\x12(\n" +
@@ -1182,7 +1358,7 @@ const file_hotkey_v1_peer_proto_rawDesc = "" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x17\n" +
 	"\anode_id\x18\x02 \x01(\tR\x06nodeId\"5\n" +
 	"\x0eFollowResponse\x12#\n" +
-	"\x04news\x18\x01 \x03(\v2\x0f.hotkey.v1.NewsR\x04news\"\xa2\x03\n" +
+	"\x04news\x18\x01 \x03(\v2\x0f.hotkey.v1.NewsR\x04news\"\x82\x04\n" +
 	"\x04News\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x121\n" +
 	"\bstanding\x18\x02 \x01(\v2\x13.hotkey.v1.StandingH\x00R\bstanding\x12+\n" +
@@ -1192,8 +1368,16 @@ const file_hotkey_v1_peer_proto_rawDesc = "" +
 	"\x06cooled\x18\x06 \x01(\v2\x0f.hotkey.v1.KeysH\x00R\x06cooled\x123\n" +
 	"\vinvalidated\x18\a \x01(\v2\x0f.hotkey.v1.KeysH\x00R\vinvalidated\x12-\n" +
 	"\borphaned\x18\b \x01(\v2\x0f.hotkey.v1.KeysH\x00R\borphaned\x121\n" +
-	"\belection\x18\t \x01(\v2\x13.hotkey.v1.ElectionH\x00R\belectionB\x06\n" +
-	"\x04body\"\x8c\x01\n" +
+	"\belection\x18\t \x01(\v2\x13.hotkey.v1.ElectionH\x00R\belection\x124\n" +
+	"\bepisodes\x18\n" +
+	" \x01(\v2\x16.hotkey.v1.EpisodePageH\x00R\bepisodes\x12(\n" +
+	"\x06onsets\x18\v \x03(\v2\x10.hotkey.v1.OnsetR\x06onsetsB\x06\n" +
+	"\x04body\"\x97\x01\n" +
+	"\x05Onset\x120\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x12\n" +
+	"\x04rate\x18\x02 \x01(\x01R\x04rate\x120\n" +
+	"\aclients\x18\x03 \x03(\v2\x16.hotkey.v1.ClientCountR\aclients\x12\x16\n" +
+	"\x06pinned\x18\x04 \x01(\bR\x06pinned\"\x8c\x01\n" +
 	"\bStanding\x12\x1a\n" +
 	"\badmitted\x18\x01 \x01(\bR\badmitted\x12.\n" +
 	"\x06roster\x18\x02 \x03(\v2\x16.hotkey.v1.RosterEntryR\x06roster\x12\x18\n" +
@@ -1210,23 +1394,33 @@ const file_hotkey_v1_peer_proto_rawDesc = "" +
 	"\fStoreRequest\x12)\n" +
 	"\x06record\x18\x01 \x01(\v2\x11.hotkey.v1.RecordR\x06record\"'\n" +
 	"\rStoreResponse\x12\x16\n" +
-	"\x06stored\x18\x01 \x01(\bR\x06stored\"_\n" +
+	"\x06stored\x18\x01 \x01(\bR\x06stored\"n\n" +
+	"\x1fPeerServiceListEpisodesResponse\x12*\n" +
+	"\x04page\x18\x01 \x01(\v2\x16.hotkey.v1.EpisodePageR\x04page\x12\x1f\n" +
+	"\vnot_storing\x18\x02 \x01(\tR\n" +
+	"notStoring\"w\n" +
 	"\x0eConfirmRequest\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12;\n" +
-	"\finvalidation\x18\x02 \x01(\v2\x17.hotkey.v1.InvalidationR\finvalidation\"\x11\n" +
-	"\x0fConfirmResponse\"\x11\n" +
-	"\x0fDescribeRequest\"Z\n" +
+	"\finvalidation\x18\x02 \x01(\v2\x17.hotkey.v1.InvalidationR\finvalidation\x12\x16\n" +
+	"\x06client\x18\x03 \x01(\tR\x06client\"+\n" +
+	"\x0fConfirmResponse\x12\x18\n" +
+	"\aholders\x18\x01 \x03(\x06R\aholders\"\x11\n" +
+	"\x0fDescribeRequest\"t\n" +
 	"\x10DescribeResponse\x12\x18\n" +
 	"\aserving\x18\x01 \x01(\bR\aserving\x12\x18\n" +
 	"\aclients\x18\x02 \x01(\rR\aclients\x12\x12\n" +
-	"\x04apps\x18\x03 \x03(\tR\x04apps2\xea\x04\n" +
+	"\x04apps\x18\x03 \x03(\tR\x04apps\x12\x18\n" +
+	"\astoring\x18\x04 \x01(\bR\astoring2\x91\x06\n" +
 	"\vPeerService\x12?\n" +
 	"\x06Follow\x12\x18.hotkey.v1.FollowRequest\x1a\x19.hotkey.v1.FollowResponse0\x01\x12@\n" +
 	"\aReserve\x12\x19.hotkey.v1.ReserveRequest\x1a\x1a.hotkey.v1.ReserveResponse\x12:\n" +
 	"\x05Store\x12\x17.hotkey.v1.StoreRequest\x1a\x18.hotkey.v1.StoreResponse\x12C\n" +
 	"\bDescribe\x12\x1a.hotkey.v1.DescribeRequest\x1a\x1b.hotkey.v1.DescribeResponse\x12=\n" +
 	"\x06Report\x12\x18.hotkey.v1.ReportRequest\x1a\x19.hotkey.v1.ReportResponse\x12L\n" +
-	"\vListHotKeys\x12\x1d.hotkey.v1.ListHotKeysRequest\x1a\x1e.hotkey.v1.ListHotKeysResponse\x12@\n" +
+	"\vListHotKeys\x12\x1d.hotkey.v1.ListHotKeysRequest\x1a\x1e.hotkey.v1.ListHotKeysResponse\x12Z\n" +
+	"\fListEpisodes\x12\x1e.hotkey.v1.ListEpisodesRequest\x1a*.hotkey.v1.PeerServiceListEpisodesResponse\x12I\n" +
+	"\n" +
+	"ListTotals\x12\x1c.hotkey.v1.ListTotalsRequest\x1a\x1d.hotkey.v1.ListTotalsResponse\x12@\n" +
 	"\aExplain\x12\x19.hotkey.v1.ExplainRequest\x1a\x1a.hotkey.v1.ExplainResponse\x12@\n" +
 	"\aConfirm\x12\x19.hotkey.v1.ConfirmRequest\x1a\x1a.hotkey.v1.ConfirmResponse\x12F\n" +
 	"\tShareApps\x12\x1b.hotkey.v1.ShareAppsRequest\x1a\x1c.hotkey.v1.ShareAppsResponseB:Z8github.com/hotkey/hotkey/proto/hotkey/v1;hotkeyv1b\x06proto3"
@@ -1243,89 +1437,106 @@ func file_hotkey_v1_peer_proto_rawDescGZIP() []byte {
 	return file_hotkey_v1_peer_proto_rawDescData
 }
 
-var file_hotkey_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_hotkey_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_hotkey_v1_peer_proto_goTypes = []any{
-	(*Record)(nil),              // 0: hotkey.v1.Record
-	(*Epoch)(nil),               // 1: hotkey.v1.Epoch
-	(*Round)(nil),               // 2: hotkey.v1.Round
-	(*Election)(nil),            // 3: hotkey.v1.Election
-	(*StoredState)(nil),         // 4: hotkey.v1.StoredState
-	(*FollowRequest)(nil),       // 5: hotkey.v1.FollowRequest
-	(*FollowResponse)(nil),      // 6: hotkey.v1.FollowResponse
-	(*News)(nil),                // 7: hotkey.v1.News
-	(*Standing)(nil),            // 8: hotkey.v1.Standing
-	(*ReserveRequest)(nil),      // 9: hotkey.v1.ReserveRequest
-	(*ReserveResponse)(nil),     // 10: hotkey.v1.ReserveResponse
-	(*StoreRequest)(nil),        // 11: hotkey.v1.StoreRequest
-	(*StoreResponse)(nil),       // 12: hotkey.v1.StoreResponse
-	(*ConfirmRequest)(nil),      // 13: hotkey.v1.ConfirmRequest
-	(*ConfirmResponse)(nil),     // 14: hotkey.v1.ConfirmResponse
-	(*DescribeRequest)(nil),     // 15: hotkey.v1.DescribeRequest
-	(*DescribeResponse)(nil),    // 16: hotkey.v1.DescribeResponse
-	nil,                         // 17: hotkey.v1.StoredState.ReservedEntry
-	(*RuleSet)(nil),             // 18: hotkey.v1.RuleSet
-	(*KeyPin)(nil),              // 19: hotkey.v1.KeyPin
-	(*RosterEntry)(nil),         // 20: hotkey.v1.RosterEntry
-	(*Keys)(nil),                // 21: hotkey.v1.Keys
-	(*Invalidation)(nil),        // 22: hotkey.v1.Invalidation
-	(*ReportRequest)(nil),       // 23: hotkey.v1.ReportRequest
-	(*ListHotKeysRequest)(nil),  // 24: hotkey.v1.ListHotKeysRequest
-	(*ExplainRequest)(nil),      // 25: hotkey.v1.ExplainRequest
-	(*ShareAppsRequest)(nil),    // 26: hotkey.v1.ShareAppsRequest
-	(*ReportResponse)(nil),      // 27: hotkey.v1.ReportResponse
-	(*ListHotKeysResponse)(nil), // 28: hotkey.v1.ListHotKeysResponse
-	(*ExplainResponse)(nil),     // 29: hotkey.v1.ExplainResponse
-	(*ShareAppsResponse)(nil),   // 30: hotkey.v1.ShareAppsResponse
+	(*Record)(nil),                          // 0: hotkey.v1.Record
+	(*Epoch)(nil),                           // 1: hotkey.v1.Epoch
+	(*Round)(nil),                           // 2: hotkey.v1.Round
+	(*Election)(nil),                        // 3: hotkey.v1.Election
+	(*StoredState)(nil),                     // 4: hotkey.v1.StoredState
+	(*FollowRequest)(nil),                   // 5: hotkey.v1.FollowRequest
+	(*FollowResponse)(nil),                  // 6: hotkey.v1.FollowResponse
+	(*News)(nil),                            // 7: hotkey.v1.News
+	(*Onset)(nil),                           // 8: hotkey.v1.Onset
+	(*Standing)(nil),                        // 9: hotkey.v1.Standing
+	(*ReserveRequest)(nil),                  // 10: hotkey.v1.ReserveRequest
+	(*ReserveResponse)(nil),                 // 11: hotkey.v1.ReserveResponse
+	(*StoreRequest)(nil),                    // 12: hotkey.v1.StoreRequest
+	(*StoreResponse)(nil),                   // 13: hotkey.v1.StoreResponse
+	(*PeerServiceListEpisodesResponse)(nil), // 14: hotkey.v1.PeerServiceListEpisodesResponse
+	(*ConfirmRequest)(nil),                  // 15: hotkey.v1.ConfirmRequest
+	(*ConfirmResponse)(nil),                 // 16: hotkey.v1.ConfirmResponse
+	(*DescribeRequest)(nil),                 // 17: hotkey.v1.DescribeRequest
+	(*DescribeResponse)(nil),                // 18: hotkey.v1.DescribeResponse
+	nil,                                     // 19: hotkey.v1.StoredState.ReservedEntry
+	(*RuleSet)(nil),                         // 20: hotkey.v1.RuleSet
+	(*KeyPin)(nil),                          // 21: hotkey.v1.KeyPin
+	(*RosterEntry)(nil),                     // 22: hotkey.v1.RosterEntry
+	(*Keys)(nil),                            // 23: hotkey.v1.Keys
+	(*EpisodePage)(nil),                     // 24: hotkey.v1.EpisodePage
+	(*timestamppb.Timestamp)(nil),           // 25: google.protobuf.Timestamp
+	(*ClientCount)(nil),                     // 26: hotkey.v1.ClientCount
+	(*Invalidation)(nil),                    // 27: hotkey.v1.Invalidation
+	(*ReportRequest)(nil),                   // 28: hotkey.v1.ReportRequest
+	(*ListHotKeysRequest)(nil),              // 29: hotkey.v1.ListHotKeysRequest
+	(*ListEpisodesRequest)(nil),             // 30: hotkey.v1.ListEpisodesRequest
+	(*ListTotalsRequest)(nil),               // 31: hotkey.v1.ListTotalsRequest
+	(*ExplainRequest)(nil),                  // 32: hotkey.v1.ExplainRequest
+	(*ShareAppsRequest)(nil),                // 33: hotkey.v1.ShareAppsRequest
+	(*ReportResponse)(nil),                  // 34: hotkey.v1.ReportResponse
+	(*ListHotKeysResponse)(nil),             // 35: hotkey.v1.ListHotKeysResponse
+	(*ListTotalsResponse)(nil),              // 36: hotkey.v1.ListTotalsResponse
+	(*ExplainResponse)(nil),                 // 37: hotkey.v1.ExplainResponse
+	(*ShareAppsResponse)(nil),               // 38: hotkey.v1.ShareAppsResponse
 }
 var file_hotkey_v1_peer_proto_depIdxs = []int32{
-	18, // 0: hotkey.v1.Record.rules:type_name -> hotkey.v1.RuleSet
-	19, // 1: hotkey.v1.Record.pins:type_name -> hotkey.v1.KeyPin
+	20, // 0: hotkey.v1.Record.rules:type_name -> hotkey.v1.RuleSet
+	21, // 1: hotkey.v1.Record.pins:type_name -> hotkey.v1.KeyPin
 	1,  // 2: hotkey.v1.Record.epoch:type_name -> hotkey.v1.Epoch
 	1,  // 3: hotkey.v1.Election.epoch:type_name -> hotkey.v1.Epoch
 	2,  // 4: hotkey.v1.Election.promised:type_name -> hotkey.v1.Round
 	2,  // 5: hotkey.v1.Election.accepted:type_name -> hotkey.v1.Round
 	1,  // 6: hotkey.v1.Election.next:type_name -> hotkey.v1.Epoch
-	20, // 7: hotkey.v1.StoredState.roster:type_name -> hotkey.v1.RosterEntry
+	22, // 7: hotkey.v1.StoredState.roster:type_name -> hotkey.v1.RosterEntry
 	0,  // 8: hotkey.v1.StoredState.records:type_name -> hotkey.v1.Record
-	17, // 9: hotkey.v1.StoredState.reserved:type_name -> hotkey.v1.StoredState.ReservedEntry
+	19, // 9: hotkey.v1.StoredState.reserved:type_name -> hotkey.v1.StoredState.ReservedEntry
 	3,  // 10: hotkey.v1.StoredState.election:type_name -> hotkey.v1.Election
 	7,  // 11: hotkey.v1.FollowResponse.news:type_name -> hotkey.v1.News
-	8,  // 12: hotkey.v1.News.standing:type_name -> hotkey.v1.Standing
+	9,  // 12: hotkey.v1.News.standing:type_name -> hotkey.v1.Standing
 	0,  // 13: hotkey.v1.News.record:type_name -> hotkey.v1.Record
-	18, // 14: hotkey.v1.News.initial_rules:type_name -> hotkey.v1.RuleSet
-	21, // 15: hotkey.v1.News.hot:type_name -> hotkey.v1.Keys
-	21, // 16: hotkey.v1.News.cooled:type_name -> hotkey.v1.Keys
-	21, // 17: hotkey.v1.News.invalidated:type_name -> hotkey.v1.Keys
-	21, // 18: hotkey.v1.News.orphaned:type_name -> hotkey.v1.Keys
+	20, // 14: hotkey.v1.News.initial_rules:type_name -> hotkey.v1.RuleSet
+	23, // 15: hotkey.v1.News.hot:type_name -> hotkey.v1.Keys
+	23, // 16: hotkey.v1.News.cooled:type_name -> hotkey.v1.Keys
+	23, // 17: hotkey.v1.News.invalidated:type_name -> hotkey.v1.Keys
+	23, // 18: hotkey.v1.News.orphaned:type_name -> hotkey.v1.Keys
 	3,  // 19: hotkey.v1.News.election:type_name -> hotkey.v1.Election
-	20, // 20: hotkey.v1.Standing.roster:type_name -> hotkey.v1.RosterEntry
-	1,  // 21: hotkey.v1.ReserveRequest.epoch:type_name -> hotkey.v1.Epoch
-	0,  // 22: hotkey.v1.ReserveResponse.record:type_name -> hotkey.v1.Record
-	0,  // 23: hotkey.v1.StoreRequest.record:type_name -> hotkey.v1.Record
-	22, // 24: hotkey.v1.ConfirmRequest.invalidation:type_name -> hotkey.v1.Invalidation
-	5,  // 25: hotkey.v1.PeerService.Follow:input_type -> hotkey.v1.FollowRequest
-	9,  // 26: hotkey.v1.PeerService.Reserve:input_type -> hotkey.v1.ReserveRequest
-	11, // 27: hotkey.v1.PeerService.Store:input_type -> hotkey.v1.StoreRequest
-	15, // 28: hotkey.v1.PeerService.Describe:input_type -> hotkey.v1.DescribeRequest
-	23, // 29: hotkey.v1.PeerService.Report:input_type -> hotkey.v1.ReportRequest
-	24, // 30: hotkey.v1.PeerService.ListHotKeys:input_type -> hotkey.v1.ListHotKeysRequest
-	25, // 31: hotkey.v1.PeerService.Explain:input_type -> hotkey.v1.ExplainRequest
-	13, // 32: hotkey.v1.PeerService.Confirm:input_type -> hotkey.v1.ConfirmRequest
-	26, // 33: hotkey.v1.PeerService.ShareApps:input_type -> hotkey.v1.ShareAppsRequest
-	6,  // 34: hotkey.v1.PeerService.Follow:output_type -> hotkey.v1.FollowResponse
-	10, // 35: hotkey.v1.PeerService.Reserve:output_type -> hotkey.v1.ReserveResponse
-	12, // 36: hotkey.v1.PeerService.Store:output_type -> hotkey.v1.StoreResponse
-	16, // 37: hotkey.v1.PeerService.Describe:output_type -> hotkey.v1.DescribeResponse
-	27, // 38: hotkey.v1.PeerService.Report:output_type -> hotkey.v1.ReportResponse
-	28, // 39: hotkey.v1.PeerService.ListHotKeys:output_type -> hotkey.v1.ListHotKeysResponse
-	29, // 40: hotkey.v1.PeerService.Explain:output_type -> hotkey.v1.ExplainResponse
-	14, // 41: hotkey.v1.PeerService.Confirm:output_type -> hotkey.v1.ConfirmResponse
-	30, // 42: hotkey.v1.PeerService.ShareApps:output_type -> hotkey.v1.ShareAppsResponse
-	34, // [34:43] is the sub-list for method output_type
-	25, // [25:34] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	24, // 20: hotkey.v1.News.episodes:type_name -> hotkey.v1.EpisodePage
+	8,  // 21: hotkey.v1.News.onsets:type_name -> hotkey.v1.Onset
+	25, // 22: hotkey.v1.Onset.since:type_name -> google.protobuf.Timestamp
+	26, // 23: hotkey.v1.Onset.clients:type_name -> hotkey.v1.ClientCount
+	22, // 24: hotkey.v1.Standing.roster:type_name -> hotkey.v1.RosterEntry
+	1,  // 25: hotkey.v1.ReserveRequest.epoch:type_name -> hotkey.v1.Epoch
+	0,  // 26: hotkey.v1.ReserveResponse.record:type_name -> hotkey.v1.Record
+	0,  // 27: hotkey.v1.StoreRequest.record:type_name -> hotkey.v1.Record
+	24, // 28: hotkey.v1.PeerServiceListEpisodesResponse.page:type_name -> hotkey.v1.EpisodePage
+	27, // 29: hotkey.v1.ConfirmRequest.invalidation:type_name -> hotkey.v1.Invalidation
+	5,  // 30: hotkey.v1.PeerService.Follow:input_type -> hotkey.v1.FollowRequest
+	10, // 31: hotkey.v1.PeerService.Reserve:input_type -> hotkey.v1.ReserveRequest
+	12, // 32: hotkey.v1.PeerService.Store:input_type -> hotkey.v1.StoreRequest
+	17, // 33: hotkey.v1.PeerService.Describe:input_type -> hotkey.v1.DescribeRequest
+	28, // 34: hotkey.v1.PeerService.Report:input_type -> hotkey.v1.ReportRequest
+	29, // 35: hotkey.v1.PeerService.ListHotKeys:input_type -> hotkey.v1.ListHotKeysRequest
+	30, // 36: hotkey.v1.PeerService.ListEpisodes:input_type -> hotkey.v1.ListEpisodesRequest
+	31, // 37: hotkey.v1.PeerService.ListTotals:input_type -> hotkey.v1.ListTotalsRequest
+	32, // 38: hotkey.v1.PeerService.Explain:input_type -> hotkey.v1.ExplainRequest
+	15, // 39: hotkey.v1.PeerService.Confirm:input_type -> hotkey.v1.ConfirmRequest
+	33, // 40: hotkey.v1.PeerService.ShareApps:input_type -> hotkey.v1.ShareAppsRequest
+	6,  // 41: hotkey.v1.PeerService.Follow:output_type -> hotkey.v1.FollowResponse
+	11, // 42: hotkey.v1.PeerService.Reserve:output_type -> hotkey.v1.ReserveResponse
+	13, // 43: hotkey.v1.PeerService.Store:output_type -> hotkey.v1.StoreResponse
+	18, // 44: hotkey.v1.PeerService.Describe:output_type -> hotkey.v1.DescribeResponse
+	34, // 45: hotkey.v1.PeerService.Report:output_type -> hotkey.v1.ReportResponse
+	35, // 46: hotkey.v1.PeerService.ListHotKeys:output_type -> hotkey.v1.ListHotKeysResponse
+	14, // 47: hotkey.v1.PeerService.ListEpisodes:output_type -> hotkey.v1.PeerServiceListEpisodesResponse
+	36, // 48: hotkey.v1.PeerService.ListTotals:output_type -> hotkey.v1.ListTotalsResponse
+	37, // 49: hotkey.v1.PeerService.Explain:output_type -> hotkey.v1.ExplainResponse
+	16, // 50: hotkey.v1.PeerService.Confirm:output_type -> hotkey.v1.ConfirmResponse
+	38, // 51: hotkey.v1.PeerService.ShareApps:output_type -> hotkey.v1.ShareAppsResponse
+	41, // [41:52] is the sub-list for method output_type
+	30, // [30:41] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_hotkey_v1_peer_proto_init() }
@@ -1334,6 +1545,8 @@ func file_hotkey_v1_peer_proto_init() {
 		return
 	}
 	file_hotkey_v1_apps_proto_init()
+	file_hotkey_v1_episodes_proto_init()
+	file_hotkey_v1_history_proto_init()
 	file_hotkey_v1_hotkey_proto_init()
 	file_hotkey_v1_link_proto_init()
 	file_hotkey_v1_rules_proto_init()
@@ -1346,6 +1559,7 @@ func file_hotkey_v1_peer_proto_init() {
 		(*News_Invalidated)(nil),
 		(*News_Orphaned)(nil),
 		(*News_Election)(nil),
+		(*News_Episodes)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1353,7 +1567,7 @@ func file_hotkey_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_hotkey_v1_peer_proto_rawDesc), len(file_hotkey_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,15 +19,17 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	PeerService_Follow_FullMethodName      = "/hotkey.v1.PeerService/Follow"
-	PeerService_Reserve_FullMethodName     = "/hotkey.v1.PeerService/Reserve"
-	PeerService_Store_FullMethodName       = "/hotkey.v1.PeerService/Store"
-	PeerService_Describe_FullMethodName    = "/hotkey.v1.PeerService/Describe"
-	PeerService_Report_FullMethodName      = "/hotkey.v1.PeerService/Report"
-	PeerService_ListHotKeys_FullMethodName = "/hotkey.v1.PeerService/ListHotKeys"
-	PeerService_Explain_FullMethodName     = "/hotkey.v1.PeerService/Explain"
-	PeerService_Confirm_FullMethodName     = "/hotkey.v1.PeerService/Confirm"
-	PeerService_ShareApps_FullMethodName   = "/hotkey.v1.PeerService/ShareApps"
+	PeerService_Follow_FullMethodName       = "/hotkey.v1.PeerService/Follow"
+	PeerService_Reserve_FullMethodName      = "/hotkey.v1.PeerService/Reserve"
+	PeerService_Store_FullMethodName        = "/hotkey.v1.PeerService/Store"
+	PeerService_Describe_FullMethodName     = "/hotkey.v1.PeerService/Describe"
+	PeerService_Report_FullMethodName       = "/hotkey.v1.PeerService/Report"
+	PeerService_ListHotKeys_FullMethodName  = "/hotkey.v1.PeerService/ListHotKeys"
+	PeerService_ListEpisodes_FullMethodName = "/hotkey.v1.PeerService/ListEpisodes"
+	PeerService_ListTotals_FullMethodName   = "/hotkey.v1.PeerService/ListTotals"
+	PeerService_Explain_FullMethodName      = "/hotkey.v1.PeerService/Explain"
+	PeerService_Confirm_FullMethodName      = "/hotkey.v1.PeerService/Confirm"
+	PeerService_ShareApps_FullMethodName    = "/hotkey.v1.PeerService/ShareApps"
 )
 
 // PeerServiceClient is the client API for PeerService service.
@@ -37,7 +39,7 @@ const (
 // PeerService is how nodes talk to each other. The calls that it shares with
 // HotKeyService concern the called node alone, and are never forwarded.
 type PeerServiceClient interface {
-	// Follow streams the node's records, roster and hot keys, and their changes.
+	// Follow streams the node's records, roster, hot keys and episodes, and their changes.
 	Follow(ctx context.Context, in *FollowRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FollowResponse], error)
 	// Reserve is the first step of a write: the node promises to accept no record
 	// of a lower ballot, and returns the one it has. Ballot 0 only reads.
@@ -48,6 +50,8 @@ type PeerServiceClient interface {
 	Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*DescribeResponse, error)
 	Report(ctx context.Context, in *ReportRequest, opts ...grpc.CallOption) (*ReportResponse, error)
 	ListHotKeys(ctx context.Context, in *ListHotKeysRequest, opts ...grpc.CallOption) (*ListHotKeysResponse, error)
+	ListEpisodes(ctx context.Context, in *ListEpisodesRequest, opts ...grpc.CallOption) (*PeerServiceListEpisodesResponse, error)
+	ListTotals(ctx context.Context, in *ListTotalsRequest, opts ...grpc.CallOption) (*ListTotalsResponse, error)
 	Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error)
 	// Confirm has the node do its part of an invalidation, for a node that acts as the writer.
 	Confirm(ctx context.Context, in *ConfirmRequest, opts ...grpc.CallOption) (*ConfirmResponse, error)
@@ -132,6 +136,26 @@ func (c *peerServiceClient) ListHotKeys(ctx context.Context, in *ListHotKeysRequ
 	return out, nil
 }
 
+func (c *peerServiceClient) ListEpisodes(ctx context.Context, in *ListEpisodesRequest, opts ...grpc.CallOption) (*PeerServiceListEpisodesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PeerServiceListEpisodesResponse)
+	err := c.cc.Invoke(ctx, PeerService_ListEpisodes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peerServiceClient) ListTotals(ctx context.Context, in *ListTotalsRequest, opts ...grpc.CallOption) (*ListTotalsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListTotalsResponse)
+	err := c.cc.Invoke(ctx, PeerService_ListTotals_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *peerServiceClient) Explain(ctx context.Context, in *ExplainRequest, opts ...grpc.CallOption) (*ExplainResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ExplainResponse)
@@ -169,7 +193,7 @@ func (c *peerServiceClient) ShareApps(ctx context.Context, in *ShareAppsRequest,
 // PeerService is how nodes talk to each other. The calls that it shares with
 // HotKeyService concern the called node alone, and are never forwarded.
 type PeerServiceServer interface {
-	// Follow streams the node's records, roster and hot keys, and their changes.
+	// Follow streams the node's records, roster, hot keys and episodes, and their changes.
 	Follow(*FollowRequest, grpc.ServerStreamingServer[FollowResponse]) error
 	// Reserve is the first step of a write: the node promises to accept no record
 	// of a lower ballot, and returns the one it has. Ballot 0 only reads.
@@ -180,6 +204,8 @@ type PeerServiceServer interface {
 	Describe(context.Context, *DescribeRequest) (*DescribeResponse, error)
 	Report(context.Context, *ReportRequest) (*ReportResponse, error)
 	ListHotKeys(context.Context, *ListHotKeysRequest) (*ListHotKeysResponse, error)
+	ListEpisodes(context.Context, *ListEpisodesRequest) (*PeerServiceListEpisodesResponse, error)
+	ListTotals(context.Context, *ListTotalsRequest) (*ListTotalsResponse, error)
 	Explain(context.Context, *ExplainRequest) (*ExplainResponse, error)
 	// Confirm has the node do its part of an invalidation, for a node that acts as the writer.
 	Confirm(context.Context, *ConfirmRequest) (*ConfirmResponse, error)
@@ -212,6 +238,12 @@ func (UnimplementedPeerServiceServer) Report(context.Context, *ReportRequest) (*
 }
 func (UnimplementedPeerServiceServer) ListHotKeys(context.Context, *ListHotKeysRequest) (*ListHotKeysResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ListHotKeys not implemented")
+}
+func (UnimplementedPeerServiceServer) ListEpisodes(context.Context, *ListEpisodesRequest) (*PeerServiceListEpisodesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListEpisodes not implemented")
+}
+func (UnimplementedPeerServiceServer) ListTotals(context.Context, *ListTotalsRequest) (*ListTotalsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTotals not implemented")
 }
 func (UnimplementedPeerServiceServer) Explain(context.Context, *ExplainRequest) (*ExplainResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Explain not implemented")
@@ -344,6 +376,42 @@ func _PeerService_ListHotKeys_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_ListEpisodes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListEpisodesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).ListEpisodes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_ListEpisodes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).ListEpisodes(ctx, req.(*ListEpisodesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PeerService_ListTotals_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListTotalsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).ListTotals(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_ListTotals_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).ListTotals(ctx, req.(*ListTotalsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _PeerService_Explain_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ExplainRequest)
 	if err := dec(in); err != nil {
@@ -424,6 +492,14 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ListHotKeys",
 			Handler:    _PeerService_ListHotKeys_Handler,
+		},
+		{
+			MethodName: "ListEpisodes",
+			Handler:    _PeerService_ListEpisodes_Handler,
+		},
+		{
+			MethodName: "ListTotals",
+			Handler:    _PeerService_ListTotals_Handler,
 		},
 		{
 			MethodName: "Explain",
