@@ -53,8 +53,12 @@ func NewCluster(c *client.Client, maps []*Map, logger *slog.Logger) (*Cluster, e
 
 func (c *Cluster) invalidate(ctx context.Context, b Batch, since time.Time) {
 	var err error
-	for keys := range slices.Chunk(b.Keys, keysAtOnce) {
-		err = cmp.Or(c.client.Invalidate(ctx, keys...), err)
+	for keys := b.Keys; len(keys) > 0; {
+		n := len(keys)
+		if err == nil { // after a failure the rest go at once, so that a tier that hangs costs few timeouts
+			n = min(n, keysAtOnce)
+		}
+		err, keys = cmp.Or(c.client.Invalidate(ctx, keys[:n]...), err), keys[n:]
 	}
 	if len(b.WithRows) > 0 {
 		err = cmp.Or(c.client.InvalidateImported(ctx, b.WithRows...), err)

@@ -37,9 +37,11 @@ func MayHoldPassword(url string) bool {
 // parseURL reads the password file and the certificates too, so they may change between connections.
 func (c Config) parseURL() (*pgx.ConnConfig, error) {
 	config, err := pgx.ParseConfig(c.URL)
+	// With a raw @ or / in a password, the rest of it is taken for the host or the database, which errors name.
+	misread := err == nil && (strings.Contains(config.Host, "@") || config.Password == "" && strings.Contains(config.Database, "@"))
 	if file, ok := errors.AsType[*fs.PathError](err); ok {
 		return nil, file
-	} else if err != nil && MayHoldPassword(c.URL) { // pgx cannot find the password in every bad string, to hide it
+	} else if (err != nil || misread) && MayHoldPassword(c.URL) { // pgx cannot find the password in every bad string, to hide it
 		return nil, errors.New("the connection string is not valid, and is not shown as it may hold a password; " +
 			"it looks like postgres://USER@HOST:PORT/DATABASE?sslmode=MODE, with other characters percent-encoded")
 	} else if err != nil {

@@ -18,7 +18,8 @@ const partitions = `
 	ALTER TABLE products ATTACH PARTITION us FOR VALUES IN ('us');`
 
 func TestTheKeysOfEachChange(t *testing.T) {
-	server := startServer(t, "timezone = 'Asia/Tokyo'", "datestyle = 'German'", "bytea_output = escape", "intervalstyle = iso_8601", "extra_float_digits = -10")
+	server := startServer(t, "timezone = 'Asia/Tokyo'", "datestyle = 'German'", "bytea_output = escape", "intervalstyle = iso_8601", "extra_float_digits = -10",
+		"max_prepared_transactions = 1")
 	type step struct{ sql, names string } // with | between
 	moves := []step{
 		{"INSERT INTO products VALUES (1, 'eu')", "p:eu:1|eu:1"},
@@ -36,6 +37,8 @@ func TestTheKeysOfEachChange(t *testing.T) {
 			{"DELETE FROM products WHERE id = 4", "product:4|home"},
 			{"BEGIN; DELETE FROM products; ROLLBACK", ""},
 			{"BEGIN; SAVEPOINT s; DELETE FROM products; ROLLBACK TO s; INSERT INTO products VALUES (5); COMMIT", "product:5|home"},
+			{"BEGIN; INSERT INTO products VALUES (6); PREPARE TRANSACTION 'p'", ""},
+			{"COMMIT PREPARED 'p'", "product:6|home"},
 			{"INSERT INTO others VALUES (1)", ""},
 			{"TRUNCATE others", ""},
 			{"TRUNCATE products", "product:*|home"},
