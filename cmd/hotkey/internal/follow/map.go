@@ -50,7 +50,7 @@ func ParseMap(text string) (*Map, error) {
 	for template != "" {
 		used := 1
 		switch first := template[0]; {
-		case first == '\\' && len(template) > 1 && strings.Contains(`\{}*`, template[1:2]):
+		case first == '\\' && len(template) > 1 && strings.ContainsAny(template[1:2], `\{}*`):
 			*literal, used = *literal+template[1:2], 2
 		case first == '*' && len(template) == 1:
 			m.prefix = true
