@@ -58,4 +58,19 @@ func (c *Cluster) Promote(master *Server) {
 	}
 }
 
+// Failover kills a master, promotes its replica, and waits until the other servers have heard.
+func (c *Cluster) Failover(master *Server) {
+	c.t.Helper()
+	replica := c.Replicas[slices.Index(c.Masters, master)]
+	master.Kill()
+	c.Promote(master)
+	for _, s := range slices.Concat(c.Masters, c.Replicas) {
+		if s != master && s != replica {
+			await(c.t, "news of the promotion", func() error {
+				return s.says(fmt.Sprintf("%s@%s master", replica.Addr(), replica.busPort), "cluster", "nodes")
+			})
+		}
+	}
+}
+
 func (s *Server) id() string { return fmt.Sprint(s.do("cluster", "myid").Val()) }
