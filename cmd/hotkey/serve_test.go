@@ -47,12 +47,14 @@ func TestServeRefusesBadSettings(t *testing.T) {
 	serveOnFreePorts(t)
 	rules := saved(t, "app: shop\nrules: []")
 	for want, args := range map[string][]string{
-		"are both for app shop":  {"--initial-rules", rules, "--initial-rules", rules},
-		"line 2: treshold":       {"--initial-rules", saved(t, "app: shop\nrules: [{key: a, treshold: 1}]")},
-		"address already in use": {"--listen", silentAddress(t)},
-		"not a size":             {"--memory", "lots"},
-		"at least 1 MiB":         {"--memory", "256"},
-		"--log-level":            {"--log-level", "loud"},
+		"are both for app shop":       {"--initial-rules", rules, "--initial-rules", rules},
+		"line 2: treshold":            {"--initial-rules", saved(t, "app: shop\nrules: [{key: a, treshold: 1}]")},
+		"address already in use":      {"--listen", silentAddress(t)},
+		"not a size":                  {"--memory", "lots"},
+		"at least 4 MiB":              {"--history-size", "1MiB"},
+		"--no-history stores nothing": {"--history-keep", "0s"},
+		"at least 1 MiB":              {"--memory", "256"},
+		"--log-level":                 {"--log-level", "loud"},
 	} {
 		require.Contains(t, fails(t, append([]string{"serve"}, args...)...), want)
 	}

@@ -20,7 +20,7 @@ func (p *Public) ListEpisodes(ctx context.Context, request *pb.ListEpisodesReque
 	if err != nil {
 		return nil, err
 	}
-	query, err := episode.ParseQuery(request)
+	query, err := episode.ParseQuery(request, time.Now())
 	if err != nil {
 		return nil, invalid(err)
 	}
@@ -38,7 +38,7 @@ func (p *Public) ListEpisodes(ctx context.Context, request *pb.ListEpisodesReque
 	}
 	slices.Sort(response.Unreachable)
 	slices.Sort(response.NotStoring)
-	response.Episodes, response.NextPageToken = present(episode.MergePages(query, pages...), query.Since)
+	response.Episodes, response.NextPageToken = present(episode.MergePages(query, pages...), request.GetSince().AsTime())
 	return response, nil
 }
 
@@ -58,7 +58,7 @@ func present(page *pb.EpisodePage, since time.Time) (episodes []*pb.Episode, tok
 }
 
 func (s *share) ListEpisodes(_ context.Context, request *pb.ListEpisodesRequest) (*pb.PeerServiceListEpisodesResponse, error) {
-	query, err := episode.ParseQuery(request)
+	query, err := episode.ParseQuery(request, time.Now())
 	if err != nil {
 		return nil, invalid(err)
 	}

@@ -54,6 +54,7 @@ func (r *run) wall(at time.Duration) int64 { return r.start + (at - r.origin).Mi
 // begin starts a stint with the sums of the key's windows.
 func (a *activity) begin(now time.Duration, r *run, sums amounts) {
 	a.run, r.totals, r.largest, r.active = r, sums, a.size, now
+	r.unsaved = sums[detector.Reads] + sums[detector.Writes]
 	a.local.total, a.admitted.total, a.refused.total = 0, 0, 0
 	a.clients.inferReads(a.size)
 	a.clients.fit(sums)

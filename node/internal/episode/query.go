@@ -62,8 +62,8 @@ type Query struct {
 	Size          int
 }
 
-// ParseQuery converts and checks a request.
-func ParseQuery(request *pb.ListEpisodesRequest) (q Query, err error) {
+// ParseQuery converts and checks a request. The query can find more than that asks for.
+func ParseQuery(request *pb.ListEpisodesRequest, now time.Time) (q Query, err error) {
 	q = Query{Contains: request.GetContains(), Before: Latest, Size: int(min(request.GetPageSize(), maxPageSize))}
 	if q.Size == 0 {
 		q.Size = defaultPageSize
@@ -74,7 +74,8 @@ func ParseQuery(request *pb.ListEpisodesRequest) (q Query, err error) {
 		}
 	}
 	if since := request.GetSince(); since != nil {
-		q.Since, err = since.AsTime(), since.CheckValid()
+		// Without the copy that has just ended, an older one would pass for running.
+		q.Since, err = slices.MinFunc([]time.Time{since.AsTime(), now.Add(-staleAfter)}, time.Time.Compare), since.CheckValid()
 	}
 	if until := request.GetUntil(); until != nil {
 		q.Before, err = makeID(until.AsTime().UnixMilli(), 0), errors.Join(err, until.CheckValid())

@@ -7,6 +7,7 @@ import (
 	"math"
 	"os"
 	"runtime/debug"
+	"sync"
 	"syscall"
 	"time"
 
@@ -30,6 +31,11 @@ type file struct {
 	db       *bbolt.DB
 	maxBytes int64
 	pageSize int64
+
+	// Transactions take turns. A panic can leave bbolt's own locks held, and any
+	// other transaction would then wait for ever.
+	mu     sync.Mutex
+	ruined error // why there can be no more of them
 }
 
 // guard runs code that touches the file. bbolt trusts what it has mapped, and answers
@@ -41,18 +47,37 @@ func guard(run func() error) (err error) {
 			err = fmt.Errorf("%w: %.200v", errDamaged, cause)
 		}
 	}()
-	if err = run(); errors.Is(err, bolterrors.ErrIncompatibleValue) {
-		return fmt.Errorf("%w: %w", errDamaged, err)
+	err = run()
+	// Nothing that is asked of it here could cause these.
+	for _, symptom := range []error{
+		bolterrors.ErrIncompatibleValue, bolterrors.ErrBucketNotFound, bolterrors.ErrKeyRequired, bolterrors.ErrKeyTooLarge, bolterrors.ErrValueTooLarge,
+	} {
+		if errors.Is(err, symptom) {
+			return fmt.Errorf("%w: %w", errDamaged, err)
+		}
+	}
+	return err
+}
+
+func (f *file) use(run func() error) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.ruined != nil {
+		return f.ruined
+	}
+	err := guard(run)
+	if errors.Is(err, errDamaged) {
+		f.ruined = err
 	}
 	return err
 }
 
 func (f *file) view(read func(*bbolt.Tx) error) error {
-	return guard(func() error { return f.db.View(read) })
+	return f.use(func() error { return f.db.View(read) })
 }
 
 func (f *file) update(write func(*bbolt.Tx) error) error {
-	return guard(func() error { return f.db.Update(write) })
+	return f.use(func() error { return f.db.Update(write) })
 }
 
 // openFile opens a history, or makes one.
@@ -78,16 +103,19 @@ func openFile(path string, maxBytes int64) (*file, error) {
 	}
 	f.pageSize = int64(f.db.Info().PageSize)
 	f.db.MaxSize, f.db.AllocSize = int(min(maxBytes, math.MaxInt)), int(min(maxBytes/32, 4<<20))
-	if err := f.checkFormat(); err != nil {
+	if err := f.check(handle); err != nil {
 		f.close()
 		return nil, err
 	}
 	return f, nil
 }
 
-func (f *file) checkFormat() error {
+func (f *file) check(handle *os.File) error {
 	var found string
 	err := f.view(func(tx *bbolt.Tx) error {
+		if err := verify(tx, handle, f.pageSize); err != nil {
+			return err
+		}
 		if meta := tx.Bucket(metaBucket); meta != nil {
 			found = string(meta.Get(formatKey))
 		}
@@ -109,8 +137,11 @@ func (f *file) checkFormat() error {
 	})
 }
 
-// close does not wait for long, as a panic can leave bbolt's locks held.
+// close does not wait for long, as bbolt's locks may be held.
 func (f *file) close() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.ruined = errNotOpen
 	closed := make(chan error, 1)
 	go func() { closed <- guard(f.db.Close) }()
 	select {

@@ -44,17 +44,17 @@ type History struct {
 	queue         *queue
 	wake          chan struct{}
 	lost, evicted atomic.Uint64
+	behind        chan time.Time
 
 	mu      sync.Mutex
 	file    *file    // nil while it cannot be opened. Only Run changes it
 	problem error    // why episodes are not being stored
-	damage  error    // that a reader has found in file
 	apps    []string // that have stored episodes
 }
 
 // New returns a history that stores nothing until Run has opened its file.
 func New(config Config) *History {
-	h := &History{config: config, path: filepath.Join(config.Dir, FileName), queue: newQueue(), wake: make(chan struct{}, 1), problem: errNotOpen}
+	h := &History{config: config, path: filepath.Join(config.Dir, FileName), queue: newQueue(), wake: make(chan struct{}, 1), behind: make(chan time.Time, 1), problem: errNotOpen}
 	if config.Off {
 		h.problem = errOff
 	}
@@ -112,10 +112,7 @@ func (h *History) read(visit func(*bbolt.Tx)) error {
 		visit(tx)
 		return nil
 	})
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if errors.Is(err, errDamaged) && h.file == f {
-		h.damage = err
+	if errors.Is(err, errDamaged) {
 		signal.Send(h.wake)
 	}
 	return err

@@ -84,6 +84,13 @@ func (q *queue) written(entries []entry) {
 	}
 }
 
+// crowded reports whether an app has more waiting than a few writes will take.
+func (q *queue) crowded(app string) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return len(q.apps[app]) > turn
+}
+
 func (q *queue) list(app string, query episode.Query) *pb.EpisodePage {
 	q.mu.Lock()
 	episodes := maps.Clone(q.apps[app])

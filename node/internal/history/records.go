@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"hash/crc32"
 	"iter"
 	"time"
 
 	"go.etcd.io/bbolt"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hotkey/hotkey/node/internal/episode"
@@ -37,6 +39,12 @@ func decode(record []byte) *pb.StoredEpisode {
 		return nil
 	}
 	return e
+}
+
+// keyOf spares a search the decoding of every record. The key is the first field.
+func keyOf(record []byte) []byte {
+	key, _ := protowire.ConsumeBytes(record[min(1, len(record)):])
+	return key
 }
 
 // shelf is one app's part of the file, during a transaction. The sequence number
@@ -92,7 +100,11 @@ func (s shelf) put(e *pb.StoredEpisode) error {
 }
 
 func (s shelf) remove(id []byte) error {
-	return errors.Join(s.resize(-len(s.episodes.Get(id))), s.episodes.Delete(id), s.lasting.Delete(id))
+	record := s.episodes.Get(id)
+	if record == nil { // and it would be the oldest for ever
+		return fmt.Errorf("%w: a record is not where its key belongs", errDamaged)
+	}
+	return errors.Join(s.resize(-len(record)), s.episodes.Delete(id), s.lasting.Delete(id))
 }
 
 // backward yields a bucket's entries below an ID, the latest first.
@@ -141,7 +153,7 @@ func (s shelf) list(q episode.Query) (page *pb.EpisodePage, visited int) {
 	f := &episode.Filling{Query: q}
 	wanted, text := episode.NewID(0, q.Key), []byte(q.Contains)
 	for id, record := range s.overlapping(q.Before, q.Since) {
-		if visited++; q.Key != "" && !id.SameKey(wanted) || !bytes.Contains(record, text) {
+		if visited++; q.Key != "" && !id.SameKey(wanted) || !bytes.Contains(keyOf(record), text) {
 			continue
 		}
 		if e := decode(record); e != nil && !f.Offer(e) {

@@ -128,7 +128,7 @@ func (f *file) shrink(now time.Time, path string) (dropped int, err error) {
 	defer os.Remove(copyPath)
 	f.db.MaxSize = 0
 	if dropped, err = f.trim(now, 0.5); err == nil {
-		err = guard(func() error {
+		err = f.use(func() error {
 			_ = os.Remove(copyPath) // left by a crash
 			copied, err := bbolt.Open(copyPath, 0o600, nil)
 			if err != nil {

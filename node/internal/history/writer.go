@@ -33,6 +33,11 @@ func (h *History) Run(ctx context.Context, resume func(map[string][]*pb.StoredEp
 		return
 	}
 	defer h.setFile(nil)
+	if info, err := os.Stat(h.path); err == nil {
+		h.fellBehind(info.ModTime())
+	} else {
+		h.fellBehind(time.Time{})
+	}
 	h.work(true)
 	_ = h.read(func(tx *bbolt.Tx) {
 		for _, app := range listApps(tx) {
@@ -67,8 +72,9 @@ func (h *History) work(expire bool) bool {
 	if errors.Is(err, errDamaged) {
 		h.setFile(nil)
 		aside := h.path + ".damaged"
-		h.config.Log.Error("the history is damaged, so a new one begins; other nodes still answer for the old", "error", err, "kept", aside)
+		h.config.Log.Error("the history is damaged, so a new one begins, with what the other nodes have", "error", err, "kept", aside)
 		if err = os.Rename(h.path, aside); err == nil {
+			h.fellBehind(time.Time{})
 			err = h.update(false)
 		}
 	}
@@ -111,11 +117,8 @@ func (h *History) update(expire bool) error {
 }
 
 func (h *History) open() error {
-	h.mu.Lock()
-	damage := h.damage
-	h.mu.Unlock()
 	if h.file != nil {
-		return damage
+		return nil
 	}
 	if err := h.reopen(); err != nil || h.fileSize() <= h.config.MaxBytes {
 		return err
@@ -142,7 +145,7 @@ func (h *History) shrink() error {
 func (h *History) setFile(f *file) {
 	h.mu.Lock()
 	before := h.file
-	h.file, h.damage = f, nil
+	h.file = f
 	h.mu.Unlock()
 	if before != nil {
 		before.close()
