@@ -12,6 +12,7 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/hotkey/hotkey/client/internal/redisconn"
+	"github.com/hotkey/hotkey/client/internal/writes"
 )
 
 // resumeWithin is how soon a Clear must follow one that ran out of time, to count as its retry.
@@ -21,7 +22,7 @@ const resumeWithin = 30 * time.Second
 // master. If the context ends first it fails, and the next call with that prefix goes
 // on from there. That call vouches only for writes made before the first.
 func (t *Tier[V]) Clear(ctx context.Context, prefix string) (err error) {
-	s := t.sweeps.take(prefix)
+	s := t.sweeps.take(prefix, !writes.IsFirstAttempt(ctx))
 	defer t.sweeps.release(prefix, s)
 	if err = t.sweep(ctx, prefix, s); err == nil {
 		return nil
@@ -96,12 +97,12 @@ type sweeps struct {
 	running int
 }
 
-func (all *sweeps) take(prefix string) *sweep {
+func (all *sweeps) take(prefix string, resume bool) *sweep {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	all.forgetOld()
 	all.running++
-	if s := all.paused[prefix]; s != nil {
+	if s := all.paused[prefix]; s != nil && resume {
 		delete(all.paused, prefix)
 		return s
 	}

@@ -1,8 +1,11 @@
 package redistier_test
 
 import (
+	"context"
+	"sync/atomic"
 	"testing"
 
+	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
 
 	"github.com/hotkey/hotkey/client"
@@ -28,4 +31,23 @@ func TestAPrefixReachesRedisWhoeverWrites(t *testing.T) {
 	require.NoError(t, reader.InvalidatePrefix(t.Context(), "list:7:"))
 	require.Equal(t, version, reader.get("list:7:a"))
 	require.Zero(t, reader.get("list:8:a"), "Redis keeps the other list")
+}
+
+func TestAPrefixDoesNotGoOnFromAnotherCallsScan(t *testing.T) {
+	rdb := redistest.Start(t).Client()
+	var starts atomic.Int64
+	ctx, timeIsUp := context.WithCancel(t.Context())
+	defer timeIsUp()
+	rdb.AddHook(scanHook{func(redis.Cmder) error { return nil }, func(cursor uint64) {
+		if cursor == 0 {
+			starts.Add(1)
+		} else {
+			timeIsUp()
+		}
+	}})
+	i := start(t, rdb, newOrigin(), setup{})
+	require.NoError(t, i.Warm(t.Context(), keys(2000)))
+	require.ErrorContains(t, i.tier.Clear(ctx, "product:"), "still clearing")
+	require.NoError(t, i.InvalidatePrefix(t.Context(), "product:"))
+	require.EqualValues(t, 2, starts.Load())
 }

@@ -51,7 +51,7 @@ type item struct {
 	name   string
 	prefix bool
 	remainder
-	// serial tells a retry whether the item was written again meanwhile.
+	// serial tells a retry whether the item was written again meanwhile. It is 0 outside a ledger.
 	serial uint64
 }
 

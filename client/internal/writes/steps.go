@@ -6,6 +6,12 @@ import (
 	"slices"
 )
 
+type firstAttempt struct{}
+
+// IsFirstAttempt reports whether a call of Clear is no retry. Such a call must not go on
+// from where another has stopped, which may have passed keys that were written since.
+func IsFirstAttempt(ctx context.Context) bool { return ctx.Value(firstAttempt{}) == true }
+
 // deleteFromTiers goes from the origin outwards, so that no tier copies an old
 // value back from the one behind it. Each success makes the steps after it due
 // again, since those may have run while this tier still had the old value.
@@ -25,7 +31,7 @@ func (t Target) deleteFromTiers(ctx context.Context, items []*item) (err error) 
 			case tier.Filter && !it.addsRows:
 				it.tiers &^= 1 << i
 			default:
-				clearErr := tier.Clear(ctx, it.name)
+				clearErr := tier.Clear(context.WithValue(ctx, firstAttempt{}, it.serial == 0), it.name)
 				if clearErr == nil && it.resumed.has(i) {
 					it.resumed, clearErr = it.resumed&^(1<<i), tier.Clear(ctx, it.name)
 				}
