@@ -51,6 +51,22 @@ groups:
           summary: "The nodes of {{ $labels.job }} have different rules for {{ $labels.app }}"
           description: Some node cannot reach the others. `hotkey members` shows which.
 
+      - alert: HotkeyKeyFarAboveThreshold
+        expr: max by (job, app, measure) (hotkey_app_threshold_ratio) >= 10
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: 'A key of {{ $labels.app }} is at {{ $value | printf "%.0f" }} times its threshold for {{ $labels.measure }}'
+          description: "`hotkey top --app {{ $labels.app }} --by {{ $labels.measure }}` names it, and `hotkey history --app {{ $labels.app }}` says since when and from whom. If that is its usual load, give it a rule with a higher threshold."
+
+      - alert: HotkeyHistoryFailing
+        expr: hotkey_history_failing == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot store episodes"
+          description: It goes on detecting, and the other nodes store the same episodes. Its log has the cause, which is usually a full disk.
+
       - alert: HotkeyHotSetFull
         expr: max by (job, app) (hotkey_app_hot_keys / ignoring (app) group_left hotkey_hot_keys_limit) > 0.9
         for: 10m

@@ -13,6 +13,9 @@ tests:
       - {series: 'hotkey_app_hot_keys{job="hk", instance="a", app="shop"}', values: "80x40"}
       - {series: 'hotkey_hot_keys_limit{job="hk", instance="a"}', values: "100x40"}
       - {series: 'hotkey_table_evictions_total{job="hk", instance="a"}', values: "0 0 9000x38"}
+      - {series: 'hotkey_app_threshold_ratio{job="hk", instance="a", app="shop", measure="reads"}', values: "0 3 50 9x37"}
+      - {series: 'hotkey_app_threshold_ratio{job="hk", instance="b", app="shop", measure="reads"}', values: "9x40"}
+      - {series: 'hotkey_history_failing{job="hk", instance="a"}', values: "0 1 1 0x37"}
       - {series: 'hotkey_client_leased{job="shop", instance="c"}', values: "1 1 0 0 1x36"}
       - {series: 'hotkey_client_unconfirmed_invalidations{job="shop", instance="c"}', values: "0 0 4 0x37"}
       - {series: 'hotkey_client_dropped_reports_total{job="shop", instance="c"}', values: "0 0 500x38"}
@@ -59,6 +62,29 @@ tests:
           - {labels: '{alertname="HotkeyRulesDiffer", app="shop"}', value: 1}
           - {labels: '{alertname="HotkeyHotSetFull", app="shop"}', value: 1}
           - {labels: '{alertname="HotkeyTableFull", instance="a"}', value: 1}
+
+  - name: a counter is written far too often, and a node cannot record that
+    interval: 1m
+    input_series:
+      - {series: 'hotkey_node_serving{job="hk", instance="a"}', values: "1x40"}
+      - {series: 'hotkey_app_threshold_ratio{job="hk", instance="a", app="shop", measure="writes"}', values: "0 24.3x39"}
+      - {series: 'hotkey_app_threshold_ratio{job="hk", instance="b", app="shop", measure="writes"}', values: "0 11x39"}
+      - {series: 'hotkey_app_threshold_ratio{job="hk", instance="a", app="shop", measure="reads"}', values: "2x40"}
+      - {series: 'hotkey_history_failing{job="hk", instance="a"}', values: "1x40"}
+    alert_rule_test:
+      - alertname: HotkeyKeyFarAboveThreshold
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {job: hk, app: shop, measure: writes, severity: warning}
+            exp_annotations:
+              summary: A key of shop is at 24 times its threshold for writes
+              description: "`hotkey top --app shop --by writes` names it, and `hotkey history --app shop` says since when and from whom. If that is its usual load, give it a rule with a higher threshold."
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 40m
+        exp_samples:
+          - {labels: '{alertname="HotkeyKeyFarAboveThreshold", app="shop"}', value: 1}
+          - {labels: '{alertname="HotkeyHistoryFailing", instance="a"}', value: 1}
 
   - name: the cluster, the origin and Redis are all gone
     interval: 1m
