@@ -45,6 +45,11 @@ func (c *historyCmd) Run(ctx context.Context, con console) error {
 	if err != nil {
 		return err
 	}
+	// A node that is known to be down was not asked. The episodes are worth printing without its name.
+	members, _ := api.ListMembers(ctx, &pb.ListMembersRequest{})
+	for _, missing := range members.GetMissing() {
+		gaps.unreachable = union(gaps.unreachable, missing.GetName())
+	}
 	list := make(episodeTable, len(found))
 	for i, e := range found {
 		list[i] = newEpisode(e)
@@ -105,7 +110,7 @@ func (g historyGaps) note(con console) {
 		con.note("There are earlier episodes. Add --limit 0 for all, or narrow them with --until or --contains.")
 	}
 	if len(g.unreachable) > 0 {
-		con.note("No answer from %s. The other nodes have copies, but may lack the latest counts.", strings.Join(g.unreachable, ", "))
+		con.note("No answer from %s. The other nodes have every episode of the time that they were running.", strings.Join(g.unreachable, ", "))
 	}
 	if len(g.notStoring) > 0 {
 		con.note("These nodes store no history. If no other does, only running episodes are listed.\n  %s", strings.Join(g.notStoring, "\n  "))
@@ -114,7 +119,6 @@ func (g historyGaps) note(con console) {
 
 // listEpisodes reads pages until it has limit episodes, or all for 0.
 func listEpisodes(ctx context.Context, api pb.HotKeyServiceClient, query *pb.ListEpisodesRequest, limit uint32) (found []*pb.Episode, gaps historyGaps, err error) {
-	union := func(a, b []string) []string { return slices.Compact(slices.Sorted(slices.Values(append(a, b...)))) }
 	request := proto.CloneOf(query)
 	request.PageSize = maxEpisodesInPage
 	if limit > 0 && limit < maxEpisodesInPage {
@@ -126,7 +130,7 @@ func listEpisodes(ctx context.Context, api pb.HotKeyServiceClient, query *pb.Lis
 			return nil, gaps, err
 		}
 		found = append(found, page.GetEpisodes()...)
-		gaps.unreachable, gaps.notStoring = union(gaps.unreachable, page.GetUnreachable()), union(gaps.notStoring, page.GetNotStoring())
+		gaps.unreachable, gaps.notStoring = union(gaps.unreachable, page.GetUnreachable()...), union(gaps.notStoring, page.GetNotStoring()...)
 		if gaps.cut = limit > 0 && uint64(len(found)) > uint64(limit); gaps.cut {
 			return found[:limit], gaps, nil
 		}
@@ -134,6 +138,10 @@ func listEpisodes(ctx context.Context, api pb.HotKeyServiceClient, query *pb.Lis
 			return found, gaps, nil
 		}
 	}
+}
+
+func union(names []string, more ...string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(append(names, more...))))
 }
 
 // past is a time, or an age.

@@ -86,6 +86,9 @@ func (c *watchCmd) follow(ctx context.Context, con console, api *connection, app
 	if w.started {
 		missed, _, historyErr = listEpisodes(ctx, api, &pb.ListEpisodesRequest{App: app, Since: timestamppb.New(w.heard)}, 0)
 	}
+	if status.Code(historyErr) == codes.Unavailable {
+		return false, historyErr // a node that is starting may serve by the next call, and the gap would be passed over
+	}
 	if err := w.resume(missed); err != nil {
 		return false, err
 	}
