@@ -94,7 +94,10 @@ func TestAScanThatOutlastsItsCallerGoesOn(t *testing.T) {
 	t.Parallel()
 	cluster := nodetest.Start(t, 1)
 	finish := make(chan struct{})
+	ctx, giveUp := context.WithCancel(t.Context())
+	defer giveUp()
 	tier := &scannedTier{mapTier: newMapTier("shared"), scan: func(ctx context.Context) error {
+		giveUp()
 		select {
 		case <-finish:
 		case <-ctx.Done():
@@ -106,8 +109,6 @@ func TestAScanThatOutlastsItsCallerGoesOn(t *testing.T) {
 	db.write("product:1", 1)
 
 	writer := connect(t, cluster.Addrs()...)
-	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
-	defer cancel()
 	require.ErrorIs(t, writer.InvalidatePrefix(ctx, "product:"), client.ErrUnconfirmed)
 	eventually(t, "the retry scans", func() bool { return tier.scans.Load() >= 2 })
 
