@@ -1,6 +1,7 @@
 package detector
 
 import (
+	"cmp"
 	"hash/maphash"
 	"iter"
 	"math"
@@ -102,13 +103,16 @@ func (p *Panel) Release(foreign func(key string) bool) {
 }
 
 // Knows reports whether a key is hot, heavy, or listed as close to a threshold.
-func (p *Panel) Knows(key string) bool {
+func (p *Panel) Knows(key string) bool { return p.Name(key) != "" }
+
+// Name returns the panel's own copy of a key that it knows, and else "".
+func (p *Panel) Name(key string) string {
 	for _, d := range p.by {
-		if d.IsHot(key) || d.warm.byKey[key] != nil {
-			return true
+		if t := cmp.Or(d.find(key), d.warm.byKey[key]); t != nil {
+			return t.key
 		}
 	}
-	return false
+	return ""
 }
 
 // Earned returns until when each measure keeps a key hot or heavy.

@@ -27,10 +27,10 @@ type shard struct {
 	len      int
 	capacity int
 	holdings holdings
-	followed followed
 	hand     int    // where the next search for a place to reuse begins
 	evicted  uint64 // windows dropped while they still held counts
 	sink     uint64 // keeps the loads of prefetch from being optimised away
+	followed followed
 }
 
 func (s *shard) at(place int) *window { return &s.chunks[uint(place)/chunkLen][uint(place)%chunkLen] }

@@ -37,38 +37,50 @@ func (d *Detector) Follow(key string, follow bool) {
 	s := &d.table.shards[shard]
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.followed.set(fingerprint, follow)
-}
-
-const followedSlots = 1 << 12
-
-// followed is a set of fingerprints. Every count asks it, and a slot answers for
-// nearly all of them without a look at the map.
-type followed struct {
-	all   map[uint64]struct{}
-	slots *[followedSlots]uint16 // how many of all fall in each; nil if there are none
-}
-
-func (f *followed) has(fingerprint uint64) bool {
-	if f.slots == nil || f.slots[fingerprint%followedSlots] == 0 {
-		return false
+	if follow {
+		s.followed.add(fingerprint)
+	} else {
+		s.followed.remove(fingerprint)
 	}
-	_, found := f.all[fingerprint]
+}
+
+const filterWords = 256
+
+// followed is a set of fingerprints. Every count asks it, and a small filter answers
+// for nearly all of them without a look at the map.
+type followed struct {
+	all     map[uint64]struct{}
+	removed int // since the filter was last made afresh
+	filter  [filterWords]uint64
+}
+
+// filterBits picks two bits of one word.
+func filterBits(fingerprint uint64) (word, bits uint64) {
+	return fingerprint % filterWords, 1<<(fingerprint>>8&63) | 1<<(fingerprint>>14&63)
+}
+
+func (f *followed) has(fingerprint uint64) (found bool) {
+	if word, bits := filterBits(fingerprint); f.filter[word]&bits == bits {
+		_, found = f.all[fingerprint]
+	}
 	return found
 }
 
-func (f *followed) set(fingerprint uint64, follow bool) {
-	switch was := f.has(fingerprint); {
-	case follow && !was:
-		if f.slots == nil {
-			f.all, f.slots = map[uint64]struct{}{}, new([followedSlots]uint16)
-		}
-		f.all[fingerprint] = struct{}{}
-		f.slots[fingerprint%followedSlots]++
-	case was && !follow:
-		f.slots[fingerprint%followedSlots]--
-		if delete(f.all, fingerprint); len(f.all) == 0 {
-			*f = followed{}
+func (f *followed) add(fingerprint uint64) {
+	if f.all == nil {
+		f.all = map[uint64]struct{}{}
+	}
+	word, bits := filterBits(fingerprint)
+	f.all[fingerprint], f.filter[word] = struct{}{}, f.filter[word]|bits
+}
+
+func (f *followed) remove(fingerprint uint64) {
+	delete(f.all, fingerprint)
+	if f.removed++; f.removed > len(f.all) {
+		rest := f.all
+		*f = followed{}
+		for fingerprint := range rest {
+			f.add(fingerprint)
 		}
 	}
 }

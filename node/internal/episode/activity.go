@@ -19,30 +19,33 @@ func whole(amount float64) uint64 { return uint64(math.Round(min(amount, 1<<62))
 // activity is what clients have lately done to one key. It is kept from before the
 // key's episode, so that the episode knows what led up to it.
 type activity struct {
+	// What every read needs comes first, here and in run, to share cache lines.
+	run                      *run // nil outside an episode
+	clients                  clients
+	recent                   [detector.Measures]recent
 	key                      string
 	fresh                    bool // it has not yet looked at the key's windows
 	size                     uint32
-	clients                  clients
-	recent                   [detector.Measures]recent
 	local, admitted, refused meter
-	run                      *run // nil outside an episode
 }
 
 // run is this node's stint of a running episode.
 type run struct {
+	hot     bool
+	origin  time.Duration // start, on the tracker's clock
+	active  time.Duration // when it last had traffic
+	unsaved float64       // about the reads and writes since it was saved
+	// seen is the window of reads that the totals began with, until all reports that were in it are here.
+	seen   *detector.Sighting
+	totals amounts
+	curves [detector.Measures]curve
+
 	id, revision    uint64
 	start, hotSince int64         // of the episode, in milliseconds since 1970
-	origin          time.Duration // start, on the tracker's clock
-	until, active   time.Duration // when it ends without traffic, and when it last had some
-	hot             bool
+	until           time.Duration // when it ends without traffic
+	saved           time.Duration // when it was last checkpointed
 	reached         [detector.Measures]bool
-	// seen is the window of reads that the totals began with, until all reports that were in it are here.
-	seen    detector.Sighting
-	totals  amounts
-	curves  [detector.Measures]curve
-	largest uint32
-	saved   time.Duration
-	unsaved float64 // about the reads and writes since then
+	largest         uint32
 }
 
 func newRun(start int64, origin time.Duration) *run {
@@ -67,7 +70,7 @@ func (a *activity) begin(now time.Duration, r *run, sums amounts) {
 func (a *activity) read(now time.Duration, client Client, s *detector.Sighting) {
 	span := a.clients.add(now, client, detector.Reads, float64(s.Count))
 	// Reports are counted side by side, so one can get here after a later one has begun the stint.
-	if a.run == nil || !a.run.seen.Includes(s) {
+	if a.run == nil || a.run.seen == nil || !a.run.seen.Includes(s) {
 		a.add(now, detector.Reads, float64(s.Count), span)
 	}
 }

@@ -45,7 +45,7 @@ func (t *Tracker) Sweep(now time.Duration) (checkpoints []*pb.StoredEpisode) {
 			continue
 		}
 		if t.gauge(now, a); a.run.saved >= 0 {
-			a.run.seen = detector.Sighting{}
+			a.run.seen = nil
 		}
 		if a.run.unsaved > 0 || now-a.run.saved >= heartbeat {
 			due = append(due, a)

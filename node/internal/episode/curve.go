@@ -20,7 +20,7 @@ func (c *curve) step() time.Duration { return time.Second << c.halvings }
 
 // reach makes the steps long enough for a time to fall in one.
 func (c *curve) reach(at time.Duration) {
-	for at/c.step() >= maxSteps && c.halvings < maxHalvings {
+	for at>>c.halvings >= maxSteps*time.Second && c.halvings < maxHalvings {
 		for i, sum := range c.sums {
 			c.sums[i] = 0
 			c.sums[i/2] += sum
@@ -35,7 +35,7 @@ func (c *curve) add(at time.Duration, amount float64) {
 		return
 	}
 	c.reach(at)
-	i := int(min(max(0, at/c.step()), maxSteps-1))
+	i := int(min(max(0, at>>c.halvings/time.Second), maxSteps-1))
 	for len(c.sums) <= i {
 		c.sums = append(c.sums, 0)
 	}

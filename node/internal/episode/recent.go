@@ -13,9 +13,9 @@ const (
 // each is spread back over the time in which it built up, which is at most a second.
 // Only the older of the two seconds kept here is final.
 type recent struct {
-	slots   [2*slotsPerSecond + 1]float32 // newest first
 	newest  time.Duration                 // when slots[0] began
 	highest float64                       // of the seconds that are final
+	slots   [2*slotsPerSecond + 1]float32 // newest first
 }
 
 func (r *recent) advance(now time.Duration) {

@@ -3,7 +3,6 @@
 package episode
 
 import (
-	"strings"
 	"time"
 
 	"github.com/hotkey/hotkey/detector"
@@ -59,8 +58,11 @@ func (t *Tracker) Idle() bool { return len(t.keys)+len(t.waiting) == 0 }
 // obtain returns a key's activity, or nil if the key is not worth following or has no place.
 func (t *Tracker) obtain(key string) *activity {
 	a := t.keys[key]
-	if a == nil && t.Panel.Knows(key) && t.Places.Take(t.App, 1) {
-		a = &activity{key: strings.Clone(key), fresh: true}
+	if a != nil {
+		return a
+	}
+	if key = t.Panel.Name(key); key != "" && t.Places.Take(t.App, 1) {
+		a = &activity{key: key, fresh: true}
 		t.keys[a.key] = a
 		t.Panel.Reads().Follow(key, true)
 	}
@@ -175,7 +177,7 @@ func (t *Tracker) begin(now time.Duration, a *activity, since time.Time) {
 		}
 	}
 	a.begin(now, newRun(w.start, now-time.Duration(wall-w.start)*time.Millisecond), sums)
-	a.run.hotSince, a.run.seen = w.hotSince, seen
+	a.run.hotSince, a.run.seen = w.hotSince, &seen
 }
 
 func (t *Tracker) sums(now time.Duration, key string) (sums amounts) {
