@@ -230,6 +230,11 @@ func TestKeysRankByTheRateOfEachMeasure(t *testing.T) {
 	_, err := api.ListHotKeys(t.Context(), &pb.ListHotKeysRequest{App: app, By: 9})
 	requireStatus(t, err, codes.InvalidArgument, "by is 9")
 
+	explained, err := api.Explain(t.Context(), &pb.ExplainRequest{App: app, Key: "stock"})
+	require.NoError(t, err)
+	owner := slices.Index([]string{"node-0", "node-1"}, explained.GetKey().GetOwner())
+	awaitMetric(t, c.Node(owner), `hotkey_app_threshold_ratio{app="shop",measure="writes"} 2.4`)
+
 	// Every node tells the same of how a key turned hot.
 	for i := range 2 {
 		var event *pb.WatchResponse

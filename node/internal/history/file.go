@@ -142,8 +142,11 @@ func (f *file) close() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.ruined = errNotOpen
-	closed := make(chan error, 1)
-	go func() { closed <- guard(f.db.Close) }()
+	closed := make(chan struct{})
+	go func() {
+		defer close(closed)
+		_ = guard(f.db.Close) // every commit has been synced
+	}()
 	select {
 	case <-closed:
 	case <-time.After(time.Second):

@@ -117,18 +117,18 @@ func TestAFloodStaysWithinTheCapAndCostsOnlyItsOwnApp(t *testing.T) {
 		"mixed sizes": func(i int) string { return strings.Repeat("k", i*i%4080) + product(i) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			h := open(t, t.TempDir(), 4<<20)
-			fill(t, h, "quiet", 200, product)
-			fill(t, h, "noisy", 6000, key)
-			require.Len(t, keys(h, "quiet", episode.Query{}), 200)
+			h := open(t, t.TempDir(), 2<<20)
+			fill(t, h, "quiet", 100, product)
+			fill(t, h, "noisy", 3000, key)
+			require.Len(t, keys(h, "quiet", episode.Query{}), 100)
 			noisy := keys(h, "noisy", episode.Query{})
-			require.Equal(t, key(5999), noisy[0])
-			require.Equal(t, key(6000-len(noisy)), noisy[len(noisy)-1], "the oldest went")
-			require.EqualValues(t, 6000-len(noisy), h.Stats().Evicted)
+			require.Equal(t, key(2999), noisy[0])
+			require.Equal(t, key(3000-len(noisy)), noisy[len(noisy)-1], "the oldest went")
+			require.EqualValues(t, 3000-len(noisy), h.Stats().Evicted)
 
-			fill(t, h, "second", 3000, key)
+			fill(t, h, "second", 1500, key)
 			h.setFile(nil)
-			h = open(t, h.config.Dir, 4<<20) // a file that has been through all that is sound
+			h = open(t, h.config.Dir, 2<<20) // a file that has been through all that is sound
 			require.InEpsilon(t, len(keys(h, "noisy", episode.Query{})), len(keys(h, "second", episode.Query{})), 0.2)
 		})
 	}
@@ -146,6 +146,16 @@ func TestALowerCapShrinksTheFileAndKeepsTheLatest(t *testing.T) {
 	require.Equal(t, product(4999), kept[0])
 	require.Greater(t, len(kept), 1000)
 	require.NoFileExists(t, h.path+".new")
+}
+
+func TestAFileThatReachesTheCapIsRewritten(t *testing.T) {
+	h := open(t, t.TempDir(), 4<<20)
+	fill(t, h, "shop", 100, product)
+	h.file.db.MaxSize = int(h.fileSize()) // as if all that is free were of no use
+	fill(t, h, "cart", 500, product)
+	require.Equal(t, 4<<20, h.file.db.MaxSize)
+	require.Len(t, keys(h, "shop", episode.Query{}), 100)
+	require.Len(t, keys(h, "cart", episode.Query{}), 500)
 }
 
 func TestOffStoresNothing(t *testing.T) {

@@ -111,13 +111,11 @@ func (s shelf) remove(id []byte) error {
 func backward(b *bbolt.Bucket, below episode.ID) iter.Seq2[episode.ID, []byte] {
 	return func(yield func(episode.ID, []byte) bool) {
 		c := b.Cursor()
-		key, value := c.Seek(below[:])
-		if key == nil {
-			key, value = c.Last()
-		} else {
-			key, value = c.Prev()
+		first := c.Prev
+		if above, _ := c.Seek(below[:]); above == nil {
+			first = c.Last
 		}
-		for ; key != nil; key, value = c.Prev() {
+		for key, value := first(); key != nil; key, value = c.Prev() {
 			id := episode.ID(key)
 			if id.Compare(below) >= 0 { // and the walk might never end
 				panic("its records are out of order")
