@@ -2,12 +2,12 @@ package main
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"math"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/hotkey/hotkey/client"
@@ -27,6 +27,7 @@ const (
 
 type devCmd struct {
 	Demo         bool          `help:"Also run a small shop, in which a flash sale breaks out."`
+	Data         string        `env:"-" placeholder:"DIR" help:"Keep rules, pins and history here, for the next start. Default: keep nothing."`
 	StopAfter    time.Duration `placeholder:"DURATION" help:"Stop after this long. Default: when interrupted."`
 	BasePort     uint16        `default:"${dev_port}" help:"The first gRPC port. Gossip is 100 higher and HTTP 200. With 0, any free ports."`
 	InitialRules initialRules  `placeholder:"FILE" help:"A rules file. Repeat it for more apps."`
@@ -50,20 +51,23 @@ func (c *devCmd) Run(ctx context.Context, con console) (err error) {
 			return err
 		}
 	}
-	data, err := os.MkdirTemp("", "hotkey-dev-")
-	if err != nil {
-		return err
+	data := c.Data
+	if data == "" {
+		if data, err = os.MkdirTemp("", "hotkey-dev-"); err != nil {
+			return err
+		}
+		defer os.RemoveAll(data)
 	}
-	defer os.RemoveAll(data)
 
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var nodes []*node.Node
 	var seeds []string
+	cluster := c.cluster()
 	for i := range devNodes {
 		name := fmt.Sprint("dev-", i+1)
 		started, startErr := node.Start(node.Config{
-			Name: name, Cluster: c.cluster(data), DataDir: filepath.Join(data, name),
+			Name: name, Cluster: cluster, DataDir: filepath.Join(data, name),
 			Listen: c.address(i), Gossip: c.address(gossipOffset + i), HTTP: c.address(httpOffset + i),
 			Join: seeds, InitialRules: rules, Memory: devMemory, Logger: c.logger(con.err),
 		})
@@ -122,7 +126,11 @@ func (c *devCmd) welcome(con console, nodes []*node.Node) {
 	if c.BasePort != devPort {
 		top += " --nodes " + nodes[0].Addr()
 	}
-	fmt.Fprintf(con.out, `Three nodes are running. They keep nothing once you stop them with Ctrl-C.
+	keeps := "They keep nothing once you stop them with Ctrl-C."
+	if c.Data != "" {
+		keeps = "Ctrl-C stops them. They keep their data in " + c.Data + "."
+	}
+	fmt.Fprintf(con.out, `Three nodes are running. %s
 
 %s
 Dashboard: http://%s
@@ -133,14 +141,14 @@ Make a key hot through one node, and see it through the others:
   grpcurl -plaintext -d '{"app":"shop"}' %s hotkey.v1.HotKeyService/Watch
   %s
 
-`, table(rows...), nodes[0].HTTPAddr(), nodes[0].Addr(), nodes[1].Addr(), top)
+`, keeps, table(rows...), nodes[0].HTTPAddr(), nodes[0].Addr(), nodes[1].Addr(), top)
 }
 
 // cluster is the same at each start, or running clients would refuse to come
 // back. On free ports a name of its own keeps it apart from their last users.
-func (c *devCmd) cluster(data string) string {
+func (c *devCmd) cluster() string {
 	if c.BasePort != 0 {
 		return node.DefaultCluster
 	}
-	return strings.TrimPrefix(filepath.Base(data), "hotkey-")
+	return "dev-" + rand.Text()[:8]
 }

@@ -67,12 +67,6 @@ func TestAnyHostNameGivesANodeName(t *testing.T) {
 	}
 }
 
-func TestDemoTellsItsStory(t *testing.T) {
-	dev := start(t, "dev", "--demo", "--base-port", "0")
-	dev.out.await(t, `(?s)product:7777 is hot after.*(filled its cache.*){6}`)
-	dev.stop(t)
-}
-
 func TestDevRemovesItsData(t *testing.T) {
 	data := t.TempDir()
 	t.Setenv("TMPDIR", data)
@@ -111,5 +105,5 @@ func TestProfilesAreOptInAndLeaveOutTheCommandLine(t *testing.T) {
 
 func TestDevKeepsItsClusterNameSoThatClientsComeBack(t *testing.T) {
 	dev := &devCmd{BasePort: 7401}
-	require.Equal(t, dev.cluster("hotkey-dev-1"), dev.cluster("hotkey-dev-2"))
+	require.Equal(t, dev.cluster(), (&devCmd{BasePort: 7401, Data: "elsewhere"}).cluster())
 }

@@ -17,18 +17,13 @@ const App = "shop"
 
 // The script, in time since the first read.
 const (
-	saleStarts = 2 * time.Second
-	saleRise   = 5 * time.Second
-	storyEnds  = 9 * time.Second
+	storyEnds = 9 * time.Second
 	// From then on, another product comes into fashion this often.
 	fashionEvery = 4 * time.Second
 	repriceEvery = 3 * time.Second
 )
 
 const (
-	saleKey  = prefix + "7777"
-	salePeak = 3000 // reads a second
-
 	tickEvery = 10 * time.Millisecond
 	// Rows of the chart come fast during the story, and slowly afterwards.
 	storyRowEvery, laterRowEvery = 500 * time.Millisecond, 5 * time.Second
@@ -36,7 +31,13 @@ const (
 
 // Rules are the shop's rules. The hold is short, so that keys are seen to cool.
 func Rules() (*detector.Rules, error) {
-	return detector.Compile([]detector.Rule{{Prefix: prefix, Threshold: 1000, Window: 10 * time.Second, Hold: 10 * time.Second}})
+	const window, hold = 10 * time.Second, 10 * time.Second
+	return detector.Compile([]detector.Rule{
+		{Prefix: prefix, Threshold: 1000, Window: window, Hold: hold},
+		{Prefix: stockPrefix, Threshold: 500, Window: window, Hold: hold},
+		{Prefix: pagePrefix, Threshold: 1000, Window: window, Hold: hold},
+		{Prefix: checkoutPrefix, Threshold: 500, Window: window, Hold: hold, Limit: detector.Limit{Count: 100, Per: time.Second}},
+	})
 }
 
 // Config configures a demo.
@@ -64,32 +65,32 @@ func Run(ctx context.Context, config Config) error {
 
 func play(ctx context.Context, s *shop, n *narrator) error {
 	visitors := newTraffic()
-	visitors.add(wave{key: saleKey, start: saleStarts, rise: saleRise, stay: 20 * time.Second, peak: salePeak})
 	ticker := time.NewTicker(tickEvery)
 	defer ticker.Stop()
 	n.open(len(s.servers))
 
 	began := time.Now()
 	row, fashion, reprice := timer(storyRowEvery), timer(storyEnds), timer(storyEnds+repriceEvery)
-	saleReads := 0
+	saleIsOver := false
 	for {
 		select {
 		case <-ctx.Done():
 			return nil
 		case event := <-s.events:
-			n.changed(event, saleReads)
+			n.changed(event, &s.sold)
 		case f := <-s.fills:
 			n.filled(f)
 		case <-ticker.C:
 		}
 		now := time.Since(began)
-		for _, key := range visitors.readsUntil(now) {
-			if key == saleKey {
-				saleReads++
-			}
-			if err := s.read(ctx, key); err != nil {
+		for _, v := range visitors.visitsUntil(now) {
+			if err := s.serve(ctx, v); err != nil {
 				return err
 			}
+		}
+		if !saleIsOver && now >= sale.end() {
+			saleIsOver = true
+			n.sumUp(&s.sold)
 		}
 		rowEvery := storyRowEvery
 		if now >= storyEnds {
@@ -102,10 +103,10 @@ func play(ctx context.Context, s *shop, n *narrator) error {
 			visitors.add(newFashion(now))
 		}
 		if reprice.due(now, repriceEvery) {
-			if key := visitors.waves[rand.N(len(visitors.waves))].key; s.isHot(key) {
+			if w := visitors.waves[rand.N(len(visitors.waves))]; w.action == readPrice && s.isHot(w.key) {
 				asked := time.Now()
-				err := s.reprice(ctx, key)
-				n.repriced(key, time.Since(asked), err)
+				err := s.reprice(ctx, w.key)
+				n.repriced(w.key, time.Since(asked), err)
 			}
 		}
 	}

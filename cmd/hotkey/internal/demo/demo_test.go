@@ -23,14 +23,18 @@ func TestTheStoryAndWhatFollows(t *testing.T) {
 		rules, err := Rules()
 		require.NoError(t, err)
 		alone := rules.List()
-		alone[0].Threshold /= servers
+		for i := range alone {
+			alone[i].Threshold /= 3 // each server counts for itself, and the busiest sees about a third
+		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
 		var out strings.Builder
 		require.NoError(t, Run(ctx, Config{Client: client.Config{App: App, Standalone: true, Rules: alone}, Rules: rules, Out: &out}))
 		story := out.String()
 
-		require.Regexp(t, `(?s)flash sale opens.*product:7777 is hot after.*(filled its cache.*){6}The shop serves.*new price.*product:7777 has cooled`, story)
+		require.Regexp(t, `(?s)flash sale opens.*product:7777 is hot after.*(filled its cache.*){6}The shop serves.*sale is over.*product:7777 has cooled`, story)
+		require.Contains(t, story, "new price")
+		require.Regexp(t, `reads +25,\d{3}\n +peak +3,0\d\d a second\n +busiest +mobile-1`, story)
 		require.NotContains(t, story, "\x1b")
 		loads := regexp.MustCompile(`peaked at (\d+) loads a second and now sees (\d+)`).FindStringSubmatch(strings.ReplaceAll(story, ",", ""))
 		require.NotNil(t, loads, story)

@@ -29,7 +29,6 @@ type narrator struct {
 	color bool
 	rule  *detector.Rule // of the sale's product
 
-	servers      int
 	lastAt       time.Duration
 	last         totals
 	peakLoads    float64
@@ -51,9 +50,8 @@ func (n *narrator) say(s style, format string, args ...any) {
 }
 
 func (n *narrator) open(servers int) {
-	n.servers = servers
 	fmt.Fprintf(n.out, "%s\nA product turns hot at %s reads in %s, summed over all servers.\n\n",
-		n.paint(bold, fmt.Sprintf("A shop has %d web servers, each with the SDK, and one database.", servers)),
+		n.paint(bold, fmt.Sprintf("A shop has %d servers, each with the SDK, and one database.", servers)),
 		count(float64(n.rule.Threshold)), rulesfile.FormatDuration(n.rule.Window))
 	n.heading()
 }
@@ -71,7 +69,7 @@ func (n *narrator) chart(now time.Duration, sum totals) {
 		n.paint(red, strings.Repeat("█", cells(loads))), n.paint(green, strings.Repeat("░", min(cells(hits), maxCells-cells(loads)))))
 
 	n.peakLoads = max(n.peakLoads, loads)
-	if n.lastAt < saleStarts && now >= saleStarts {
+	if n.lastAt < sale.start && now >= sale.start {
 		n.say(yellow, "A flash sale opens on %s.", saleKey)
 	}
 	if !n.storyIsEnded && now >= storyEnds {
@@ -85,16 +83,41 @@ func (n *narrator) chart(now time.Duration, sum totals) {
 	n.lastAt, n.last = now, sum
 }
 
-func (n *narrator) changed(event client.Event, saleReads int) {
+// sumUp tells what the history should say of the sale.
+func (n *narrator) sumUp(sold *ledger) {
+	reached := "never reached"
+	if at, ok := sold.reached(n.rule); ok {
+		reached = at.Format("2006-01-02T15:04:05.000Z07:00")
+	}
+	server, reads := sold.busiest()
+	fmt.Fprintf(n.out, `
+%s By the shop's own count of %s:
+
+  threshold  %s
+  reads      %s
+  peak       %s a second
+  busiest    %s, with %s reads
+
+The cluster remembers it. Open History on the dashboard, or run 'hotkey history'.
+Look there also for %s, %s and %s.
+
+`, n.paint(bold, "The sale is over."), saleKey, reached, count(float64(len(sold.times))), count(float64(sold.peak())),
+		server, count(float64(reads)), stockKey, pageKey, checkoutKey)
+	n.heading()
+}
+
+func (n *narrator) changed(event client.Event, sold *ledger) {
 	switch {
 	case event.Invalidated:
+	case !strings.HasPrefix(event.Key, prefix): // the story is about prices
 	case !event.Hot:
 		n.say(dim, "%s has cooled, and left every cache.", show.Key(event.Key))
 	case event.Key != saleKey || n.found:
 		n.say(yellow, "%s is hot.", show.Key(event.Key))
 	default:
 		n.found = true
-		n.say(yellow, "%s is hot after %s reads. Each server saw only about %s.", saleKey, count(float64(saleReads)), count(float64(saleReads/n.servers)))
+		_, most := sold.busiest()
+		n.say(yellow, "%s is hot after %s reads. No server saw more than %s.", saleKey, count(float64(len(sold.times))), count(float64(most)))
 		n.tellFills()
 	}
 }

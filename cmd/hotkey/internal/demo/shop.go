@@ -2,7 +2,8 @@ package demo
 
 import (
 	"context"
-	"fmt"
+	"errors"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,14 +12,23 @@ import (
 )
 
 const (
-	prefix  = "product:"
-	servers = 6
+	prefix, stockPrefix, pagePrefix, checkoutPrefix = "product:", "stock:", "page:", "checkout:"
+
+	pageSize  = 1 << 20
+	stockSize = 8
 )
 
-// shop is some web servers, each with an SDK client, in front of one database.
+// fleet is the shop's servers, each with its percentage of the visits.
+var fleet = []struct {
+	name  string
+	share int
+}{{"web-1", 15}, {"web-2", 13}, {"web-3", 10}, {"mobile-1", 38}, {"mobile-2", 19}, {"partner-api", 5}}
+
+// shop is some servers, each with an SDK client, in front of one database.
 type shop struct {
 	servers []server
-	turn    int
+	sold    ledger
+	page    []byte
 	price   atomic.Int64 // the database: all products cost the same
 	events  chan client.Event
 	fills   chan fill
@@ -27,8 +37,10 @@ type shop struct {
 }
 
 type server struct {
+	name   string
 	client *client.Client
 	prices *client.Cache[int64]
+	pages  *client.Cache[[]byte]
 }
 
 // fill is a server's first load of the sale's product since it heard that it is hot.
@@ -38,10 +50,13 @@ type fill struct {
 }
 
 func openShop(ctx context.Context, config client.Config) (*shop, error) {
-	s := &shop{events: make(chan client.Event), fills: make(chan fill, servers)}
+	s := &shop{
+		sold: ledger{byServer: map[string]int{}}, page: make([]byte, pageSize),
+		events: make(chan client.Event), fills: make(chan fill, len(fleet)),
+	}
 	ctx, s.stop = context.WithCancel(ctx)
-	for i := range servers {
-		config.Name = fmt.Sprint("web-", i+1)
+	for _, member := range fleet {
+		config.Name = member.name
 		if err := s.addServer(ctx, config); err != nil {
 			s.close()
 			return nil, err
@@ -64,7 +79,7 @@ func (s *shop) addServer(ctx context.Context, config client.Config) error {
 		return err
 	}
 	var filled sync.Once
-	prices, err := client.NewCache(c, client.CacheConfig[int64]{
+	prices, pricesErr := client.NewCache(c, client.CacheConfig[int64]{
 		Prefix: prefix,
 		Load: func(_ context.Context, key string) (int64, error) {
 			if key == saleKey && c.IsHot(key) {
@@ -73,21 +88,43 @@ func (s *shop) addServer(ctx context.Context, config client.Config) error {
 			return s.price.Load(), nil
 		},
 	})
-	s.servers = append(s.servers, server{c, prices})
-	if err != nil {
+	pages, pagesErr := client.NewCache(c, client.CacheConfig[[]byte]{
+		Prefix: pagePrefix, Immutable: true,
+		Load: func(context.Context, string) ([]byte, error) { return s.page, nil },
+	})
+	s.servers = append(s.servers, server{config.Name, c, prices, pages})
+	if err := errors.Join(pricesErr, pagesErr); err != nil {
 		return err
 	}
 	return c.WaitReady(ctx)
 }
 
-// next picks a server, as a load balancer would.
+// next picks a server by its share.
 func (s *shop) next() server {
-	s.turn = (s.turn + 1) % len(s.servers)
-	return s.servers[s.turn]
+	i := 0
+	for left := rand.N(100); left >= fleet[i].share; i++ {
+		left -= fleet[i].share
+	}
+	return s.servers[i]
 }
 
-func (s *shop) read(ctx context.Context, key string) error {
-	_, err := s.next().prices.Get(ctx, key)
+func (s *shop) serve(ctx context.Context, v visit) (err error) {
+	server := s.next()
+	switch v.action {
+	case readPrice:
+		if v.key == saleKey {
+			s.sold.add(server.name)
+		}
+		_, err = server.prices.Get(ctx, v.key)
+	case readPage:
+		_, err = server.pages.Get(ctx, v.key)
+	case countStock:
+		server.client.Observe(v.key)
+	case takeStock:
+		server.client.ObserveWrite(v.key, stockSize)
+	case checkOut:
+		server.client.Allow(v.key)
+	}
 	return err
 }
 

@@ -14,28 +14,45 @@ const (
 	maxCatchUp = 250 * time.Millisecond
 )
 
-// wave is a rush on one product. It rises to its peak, stays, and falls as it rose.
+// action is what a visitor does with a key.
+type action int
+
+const (
+	readPrice action = iota
+	readPage
+	countStock
+	takeStock
+	checkOut
+)
+
+// visit is one request to the shop.
+type visit struct {
+	action action
+	key    string
+}
+
+// wave is a rush of like visits. It rises to its peak, stays, and falls.
 type wave struct {
-	key               string
-	start, rise, stay time.Duration
-	peak              float64 // reads a second
+	visit
+	start, rise, stay, fall time.Duration
+	peak                    float64 // visits a second
 }
 
 // newFashion returns a random wave. Some are too small to turn hot.
 func newFashion(start time.Duration) wave {
 	size := rand.Float64()
 	return wave{
-		key: productKey(100 + rand.Uint64N(products-100)), start: start,
-		rise: 2*time.Second + rand.N(6*time.Second), stay: 5*time.Second + rand.N(20*time.Second),
-		peak: 60 + 900*size*size,
+		visit: visit{readPrice, productKey(100 + rand.Uint64N(products-100))}, start: start,
+		rise: 2*time.Second + rand.N(6*time.Second), stay: 5*time.Second + rand.N(20*time.Second), fall: 2*time.Second + rand.N(6*time.Second),
+		peak: 50 + 550*size*size,
 	}
 }
 
-func (w wave) end() time.Duration { return w.start + 2*w.rise + w.stay }
+func (w wave) end() time.Duration { return w.start + w.rise + w.stay + w.fall }
 
 func (w wave) rate(now time.Duration) float64 {
-	fromEdge := max(0, min(now-w.start, w.end()-now, w.rise))
-	return w.peak * float64(fromEdge) / float64(w.rise)
+	rising, falling := float64(now-w.start)/float64(w.rise), float64(w.end()-now)/float64(w.fall)
+	return w.peak * max(0, min(rising, 1, falling))
 }
 
 // traffic is steady browsing, with waves on top.
@@ -46,26 +63,26 @@ type traffic struct {
 }
 
 func newTraffic() *traffic {
-	return &traffic{browsing: rand.NewZipf(rand.New(rand.NewPCG(1, 2)), 1.1, 10, products-1)}
+	return &traffic{browsing: rand.NewZipf(rand.New(rand.NewPCG(1, 2)), 1.1, 10, products-1), waves: saleWaves()}
 }
 
 func (t *traffic) add(w wave) {
 	t.waves = append(slices.DeleteFunc(t.waves, func(old wave) bool { return old.end() < t.until }), w)
 }
 
-// readsUntil returns the keys that were read since its last call.
-func (t *traffic) readsUntil(now time.Duration) (keys []string) {
+// visitsUntil returns the visits since its last call.
+func (t *traffic) visitsUntil(now time.Duration) (visits []visit) {
 	seconds := min(now-t.until, maxCatchUp).Seconds()
 	t.until = now
 	// Rounding at random keeps low rates right on average.
-	reads := func(rate float64) int { return int(rate*seconds + rand.Float64()) }
-	for range reads(browsingRate) {
-		keys = append(keys, productKey(1+t.browsing.Uint64()))
+	number := func(rate float64) int { return int(rate*seconds + rand.Float64()) }
+	for range number(browsingRate) {
+		visits = append(visits, visit{readPrice, productKey(1 + t.browsing.Uint64())})
 	}
 	for _, w := range t.waves {
-		keys = append(keys, slices.Repeat([]string{w.key}, reads(w.rate(now)))...)
+		visits = append(visits, slices.Repeat([]visit{w.visit}, number(w.rate(now)))...)
 	}
-	return keys
+	return visits
 }
 
 func productKey(id uint64) string { return prefix + strconv.FormatUint(id, 10) }
