@@ -76,8 +76,8 @@ func TestOtherSitesAreKeptOut(t *testing.T) {
 	require.Len(t, s.rulesAndPins().GetPins(), 1, "the page itself may make that request")
 }
 
-func TestEveryRoute(t *testing.T) {
-	for _, by := range []route{{}, {tls: true}, {prefix: true}, {tls: true, prefix: true}} {
+func TestThePlainerRoutes(t *testing.T) {
+	for _, by := range []route{{}, {tls: true}, {prefix: true}} {
 		t.Run(fmt.Sprintf("%+v", by), func(t *testing.T) {
 			p, s := newPage(t), startSiteBy(t, by, 1)
 			report(t, s.API(0), "product:7", 1000)

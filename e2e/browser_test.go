@@ -120,6 +120,15 @@ func (p *page) await(selector, pattern string) {
 	}
 }
 
+// awaitTrue waits until an expression holds.
+func (p *page) awaitTrue(expression string) {
+	p.t.Helper()
+	tick, deadline := time.Tick(50*time.Millisecond), time.Now().Add(patience)
+	for ; !eval[bool](p, "Boolean(%s)", expression); <-tick {
+		require.True(p.t, time.Now().Before(deadline), "never true: %s", expression)
+	}
+}
+
 func (p *page) colorScheme(scheme string) {
 	_, err := chromedp.Call(p.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},

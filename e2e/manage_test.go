@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/client/redistier"
 	"github.com/hotkey/hotkey/internal/testkit/redistest"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
 func TestPinningAndInvalidating(t *testing.T) {
@@ -49,4 +51,37 @@ func TestPinningAndInvalidating(t *testing.T) {
 	p.fill("#invalidate [name=target]", "product:7")
 	p.click("#invalidate button")
 	p.await("#invalidate-outcome", "App shpo has never had .* knows shop")
+}
+
+func TestInvalidatingSaysWhatWasTakenLiterally(t *testing.T) {
+	p, s := newPage(t), startSite(t, 1)
+	s.pin(&pb.PinRequest{Keys: []string{"product:7"}})
+	var caches []*client.Cache[string]
+	for _, name := range []string{"web-1", "web-2"} {
+		cache, err := client.NewCache(s.client(name), client.CacheConfig[string]{
+			TTL: time.Hour, Load: func(_ context.Context, key string) (string, error) { return key, nil },
+		})
+		require.NoError(t, err)
+		caches = append(caches, cache)
+	}
+	s.client("idle")
+	p.open(s.url + rulesPage)
+	invalidate := func(kind, target, outcome string) {
+		require.Eventually(t, func() bool {
+			return !slices.ContainsFunc(caches, func(cache *client.Cache[string]) bool {
+				_, err := cache.Get(t.Context(), "product:7")
+				return err != nil || cache.Stats().Cached == 0
+			})
+		}, patience, 10*time.Millisecond)
+		eval[string](p, `document.querySelector("#invalidate select").value = %q`, kind)
+		p.fill("#invalidate [name=target]", target)
+		p.click("#invalidate button")
+		p.await("#invalidate-outcome", outcome)
+	}
+	invalidate("keys", "product:", "^Invalidated the one key product:. No client held it. It was taken literally, not as a prefix")
+	invalidate("prefixes", "product:*", `begin with product:\*. No client held any. The \* was taken literally`)
+	p.look("literal")
+	p.click("#invalidate-outcome button")
+	p.await("#invalidate-outcome", "^Invalidated the keys that begin with product:. 2 clients held some.$")
+	invalidate("keys", "product:7", "^Invalidated the one key product:7. 2 clients held it.$")
 }

@@ -34,9 +34,6 @@ func TestOverviewFollowsTrafficAndFaults(t *testing.T) {
 	p.await("#events", `hot\w+:\w+\d\d:\d\d:\d\d`)
 	p.await("#clients", `web-3\s*[1-9]\d\.\d%`)
 	p.await("#nodes", `(node-\d\d\d\.\d%){3}`)
-	if *screenshots != "" {
-		p.await("#hot tbody tr", `\b5\ds|1m`) // the charts are nearly full
-	}
 	p.look("overview")
 
 	p.click(`#hot [title="product:42"]`)
@@ -51,10 +48,12 @@ func TestOverviewFollowsTrafficAndFaults(t *testing.T) {
 	s.Kill(2)
 	p.await("#notices", "node-2 is missing.*keep their leases.*hotkey forget node-2")
 	p.await("#nodes", "node-2missing")
+	require.NotContains(t, p.text("#notices"), "cannot be changed")
 	p.look("missing")
 
 	s.Kill(1)
 	p.await("#notices", "node-1 and node-2 are missing.*at most 4 s.*unconfirmed")
+	p.await("#notices", "Rules and pins cannot be changed")
 	p.await("#clients", "no lease")
 
 	s.Kill(0)
@@ -101,8 +100,10 @@ func TestKeyboardAloneExplainsAndPins(t *testing.T) {
 
 	// The focus stays on a key while its row moves.
 	p.await("#hot tbody", "^busy.*quiet")
-	p.press(kb.Tab + kb.Tab + kb.Tab + kb.Tab)
-	require.Equal(t, "quiet", p.text(":focus"))
+	for tabs := 0; p.text("#hot :focus") != "quiet"; tabs++ {
+		require.Less(t, tabs, 20, "Tab does not reach the key")
+		p.press(kb.Tab)
+	}
 	report(t, api, "quiet", 5000)
 	p.await("#hot tbody", "^quiet.*busy")
 	require.Equal(t, "quiet", p.text(":focus"))
@@ -120,7 +121,7 @@ func TestLongListsAreFoldedAndCapped(t *testing.T) {
 	rows := func() int { return eval[int](p, `document.querySelectorAll("#hot tbody tr").length`) }
 
 	p.open(s.url)
-	p.await("#tiles", `Hot keys200\+`)
+	p.await("#tiles", "Hot keys250")
 	p.await("#hot", "Show 190 more.*lists the 200 hottest")
 	require.Equal(t, 10, rows())
 	p.click("#hot .more")

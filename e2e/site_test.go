@@ -32,7 +32,7 @@ const pathPrefix = "/tools/hotkey"
 // route is how the browser reaches a node.
 type route struct{ tls, prefix bool }
 
-// Tests take the hardest route unless told otherwise. TestEveryRoute visits the others.
+// Tests take the hardest route unless told otherwise. TestThePlainerRoutes visits the others.
 var (
 	overTLS      = flag.Bool("tls", true, "reach the dashboard over TLS")
 	behindPrefix = flag.Bool("prefix", true, "reach the dashboard through a proxy, under a path prefix")

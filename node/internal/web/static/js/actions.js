@@ -2,6 +2,7 @@
 
 import { call } from "./api.js";
 import { Feed } from "./feed.js";
+import { plural } from "./format.js";
 import { asList, spell } from "./keys.js";
 import { attempt, button, keyText, outcome } from "./parts.js";
 import { parsePeriod, spellPeriod } from "./period.js";
@@ -47,8 +48,9 @@ export function invalidate(element, kind, target) {
 
 function sendInvalidation(element, kind, target) {
   return attempt(element, async () => {
-    await call("Invalidate", { app: currentApp(), ...asList(target, kind) }, scanTimeout);
-    const done = [kind === "keys" ? "Invalidated the one key " : "Invalidated the keys that begin with ", keyText(target), ". "];
+    const { holders } = await call("Invalidate", { app: currentApp(), ...asList(target, kind) }, scanTimeout);
+    const done = [kind === "keys" ? "Invalidated the one key " : "Invalidated the keys that begin with ", keyText(target), ". ",
+      holders > 0 ? `${plural(holders, "client")} held ${kind === "keys" ? "it" : "some"}. ` : `No client held ${kind === "keys" ? "it" : "any"}. `];
     const meant = likelyPrefix(kind, target);
     if (!meant) return outcome("good", done);
     return outcome("warning", [done, target.key.includes("*") ? "The * was taken literally, not as a pattern." : "It was taken literally, not as a prefix."],

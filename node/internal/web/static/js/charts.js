@@ -1,21 +1,22 @@
 // Small SVG charts. Each repeats a figure that stands beside it, so screen readers skip them.
 
+import { now } from "./api.js";
 import { h } from "./dom.js";
 
-const span = 60_000;
+export const minute = 60_000;
 const longestGap = 5000;
 
-/** History holds the last minute of some series. */
-export class History {
+/** LastMinute holds the samples of some series that the page has seen for itself. */
+export class LastMinute {
   #series = new Map();
   #now = 0;
 
   /** Adds a sample for each [id, value]. */
   record(entries) {
-    const at = (this.#now = performance.now());
+    const at = (this.#now = now());
     for (const [id, value] of entries) this.#series.set(id, [...(this.#series.get(id) ?? []), { at, value }]);
     for (const [id, samples] of this.#series) {
-      while (at - samples[0]?.at > span) samples.shift();
+      while (at - samples[0]?.at > minute) samples.shift();
       if (samples.length === 0) this.#series.delete(id);
     }
   }
@@ -31,14 +32,17 @@ export class History {
   }
 }
 
-/** Draws samples from zero up to their peak, or to 1 if that is more. Time with no samples stays blank. */
-export function sparkline(samples, tone = "hot") {
+/**
+ * Draws samples from zero up to their peak, or to 1 if that is more. Time with no samples stays blank.
+ * A sample is {at, value}, and has a step if it stands for a longer time.
+ */
+export function sparkline(samples, tone, { since, until } = { since: samples[0]?.at, until: samples.at(-1)?.at }) {
   const peak = Math.max(1, ...samples.map(({ value }) => value));
-  const x = ({ at }) => (100 - (100 * (samples.at(-1).at - at)) / span).toFixed(2);
+  const x = ({ at }) => Math.max(0, (100 * (at - since)) / (until - since || 1)).toFixed(2);
   const y = ({ value }) => (100 - (94 * value) / peak).toFixed(1);
   const runs = [];
   samples.forEach((sample, i) => {
-    if (i === 0 || sample.at - samples[i - 1].at > longestGap) runs.push([]);
+    if (i === 0 || sample.at - samples[i - 1].at > longestGap + (samples[i - 1].step ?? 0)) runs.push([]);
     runs.at(-1).push(sample);
   });
   const line = (run) => `M${run.map((sample) => `${x(sample)},${y(sample)}`).join("L")}h0`;

@@ -1,23 +1,22 @@
 // The app's SDK clients. They report totals, so recent figures are differences between answers.
 
-import { History, bar } from "./charts.js";
+import { LastMinute, bar } from "./charts.js";
 import { $, h } from "./dom.js";
 import { Feed } from "./feed.js";
-import { count, duration, percent, rate, sum } from "./format.js";
+import { count, duration, percent, rate } from "./format.js";
 import { spell } from "./keys.js";
 import { Fold, badge, empty, showFeed, table } from "./parts.js";
 
 const recentSpan = 10_000;
 
-export const clients = new Feed("ListClients", { record, reset: () => fleetTotals.clear() });
-export const fleetTotals = new History();
+export const clients = new Feed("ListClients", { record });
 
 const columns = [
   ["Client", "name"], ["Last 10 s", "chart"], ["Hit ratio", "number"],
   ["Reads/s", "number optional"], ["Holds here", "number optional"], ["Linked for", "number optional"], ["Address", "place optional"],
 ];
 
-const totals = new History();
+const totals = new LastMinute();
 const fold = new Fold(6, drawClients);
 
 const idOf = (client) => `${client.address} ${client.name}`;
@@ -27,9 +26,6 @@ function record(data) {
   // A link shows zeros until its first ping, and the step from there to the client's totals is no traffic.
   const reporting = data.clients.filter((client) => totalsOf(client).reads > 0);
   totals.record(reporting.map((client) => [idOf(client), totalsOf(client)]));
-  const recents = reporting.map(recent);
-  const reads = sum(recents, (r) => r.reads);
-  fleetTotals.record(reads > 0 ? [["ratio", sum(recents, (r) => r.hits) / reads], ["rate", reads]] : []);
 }
 
 /** Gives a client's hits and reads a second, over the last few seconds. */
@@ -50,7 +46,7 @@ function slowBadge(client) {
 function row(client) {
   const { hits, reads } = recent(client);
   return [
-    idOf(client),
+    { "data-id": idOf(client) },
     h("div", { class: "row" },
       h("span", { class: "cut", title: client.address }, spell({ key: client.name })),
       !client.leased && badge("no lease", "warning", "It cannot reach some keys' owner, or two nodes, and keeps those values for at most 4 s."),

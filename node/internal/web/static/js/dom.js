@@ -1,6 +1,6 @@
 // Builds and updates elements. Strings only ever become text nodes.
 
-const svgTags = new Set(["svg", "path", "rect", "circle"]);
+const svgTags = new Set(["svg", "path", "rect", "circle", "line", "g", "text", "title"]);
 
 export const $ = (id) => document.getElementById(id);
 

@@ -3,8 +3,6 @@
 
 import { call } from "./api.js";
 
-const interval = 1000;
-
 /** Sends "change" whenever a feed has an answer or a failure. Set paused to hold them all. */
 export const updates = Object.assign(new EventTarget(), { paused: false });
 
@@ -13,16 +11,21 @@ export class Feed {
   data;
   /** The failure of the latest call. */
   error;
-  #method;
+  #load;
+  #interval;
   #record;
   #reset;
   #request;
   #timer;
   #turn = 0;
 
-  /** record hears each answer, and reset hears when the feed starts over. */
-  constructor(method, { record, reset } = {}) {
-    this.#method = method;
+  /**
+   * source is a method's name, or a function of the request and of the answer before, if that call did not fail.
+   * record hears each answer, and reset hears when the feed starts over.
+   */
+  constructor(source, { interval = 1000, record, reset } = {}) {
+    this.#load = typeof source === "string" ? (request) => call(source, request) : source;
+    this.#interval = interval;
     this.#record = record;
     this.#reset = reset;
   }
@@ -40,7 +43,7 @@ export class Feed {
     const turn = ++this.#turn;
     clearTimeout(this.#timer);
     if (!this.#request) return;
-    const { data, error } = await call(this.#method, this.#request).then((data) => ({ data }), (error) => ({ error }));
+    const { data, error } = await this.#load(this.#request, this.error ? undefined : this.data).then((data) => ({ data }), (error) => ({ error }));
     if (turn !== this.#turn) return;
     this.error = error;
     if (data) {
@@ -53,6 +56,6 @@ export class Feed {
   }
 
   #wait() {
-    this.#timer = setTimeout(() => (updates.paused || document.hidden ? this.#wait() : this.refresh()), interval);
+    this.#timer = setTimeout(() => (updates.paused || document.hidden ? this.#wait() : this.refresh()), this.#interval);
   }
 }

@@ -17,16 +17,17 @@ function escapeChar(char) {
 
 const quote = (text, escape) => `"${Array.from(text, (char) => escapes[char] ?? escape(char)).join("")}"`;
 
+export const quoted = ({ key, keyBytes }) => (keyBytes ? quote(atob(keyBytes), escapeByte) : quote(key, escapeChar));
+
 /**
  * Spells a key as it is if it reads as one plain word, and else quoted in Go
  * syntax, as the command line does. No two keys share a spelling.
  */
 export function spell({ key, keyBytes }) {
-  if (keyBytes) return quote(atob(keyBytes), escapeByte);
-  return key === "" || key.startsWith('"') || invisible.test(key) ? quote(key, escapeChar) : key;
+  return keyBytes || key === "" || key.startsWith('"') || invisible.test(key) ? quoted({ key, keyBytes }) : key;
 }
 
-const quoted = /^"((?:[^"\\]|\\(?:[abfnrtv"\\]|x[\da-fA-F]{2}|[0-3][0-7]{2}|u[\da-fA-F]{4}|U00(?:0[\da-fA-F]|10)[\da-fA-F]{4}))*)"$/;
+const quotation = /^"((?:[^"\\]|\\(?:[abfnrtv"\\]|x[\da-fA-F]{2}|[0-3][0-7]{2}|u[\da-fA-F]{4}|U00(?:0[\da-fA-F]|10)[\da-fA-F]{4}))*)"$/;
 const piece = /\\(?:x..|[0-3]..|u.{4}|U.{8}|.)|[^\\]+/g;
 const controls = { a: "\x07", b: "\b", f: "\f", n: "\n", r: "\r", t: "\t", v: "\v" };
 
@@ -42,7 +43,7 @@ function bytesOf(text) {
 
 /** Undoes spell, so that a key can be pasted as the page or the command line shows it. Other text is the key itself. */
 export function parseKey(text) {
-  const inner = quoted.exec(text.trim())?.[1];
+  const inner = quotation.exec(text.trim())?.[1];
   if (inner === undefined) return { key: text };
   const bytes = Uint8Array.from((inner.match(piece) ?? []).flatMap(bytesOf));
   try {

@@ -4,15 +4,19 @@ import { rulesAndPins } from "./actions.js";
 import { silence, token } from "./api.js";
 import { clients, drawClients } from "./clients.js";
 import { $, h, onSubmit, render } from "./dom.js";
-import { closeExplanation, drawExplanation, explainedKey, explanation } from "./explain.js";
+import { episodes } from "./episodes.js";
+import { closeExplanation, drawExplanation, explainedKey, explanation, keyEpisodes } from "./explain.js";
 import { Feed, updates } from "./feed.js";
+import { drawHistory, historyQuery } from "./history.js";
 import { drawEvents, drawHotKeys, events, hotKeys, limit } from "./hot.js";
-import { drawNodes, members, missingNotice } from "./nodes.js";
+import { chosen } from "./measures.js";
+import { blockedNotice, drawNodes, members, missingNotice } from "./nodes.js";
 import { describe, notice } from "./parts.js";
+import { drawPeaks } from "./peaks.js";
 import { drawPins, resetPins } from "./pins.js";
-import { currentApp, currentPage, linkTo } from "./route.js";
+import { currentApp, currentPage, linkTo, pages, spans } from "./route.js";
 import { showRules } from "./rules.js";
-import { drawTiles } from "./tiles.js";
+import { drawTiles, totals } from "./tiles.js";
 
 /** A node answers some call every second, so one that is silent for this long is frozen or cut off. */
 const longestSilence = 2500;
@@ -21,11 +25,14 @@ const apps = new Feed("ListApps");
 
 const panels = new Map([
   [hotKeys, [drawHotKeys, drawTiles]],
+  [totals, [drawTiles]],
+  [episodes, [drawEpisodes]],
   [events, [drawEvents]],
   [clients, [drawClients, drawTiles]],
   [members, [drawNodes, drawTiles]],
   [rulesAndPins, [drawPins, drawRules, drawExplanation]],
   [explanation, [drawExplanation]],
+  [keyEpisodes, [drawExplanation]],
 ]);
 
 let needsToken = false;
@@ -36,6 +43,12 @@ function currentView() {
   return apps.data || apps.error ? "choose" : "loading";
 }
 
+function drawEpisodes() {
+  if (currentView() === "history") return drawHistory();
+  drawPeaks();
+  drawHotKeys();
+}
+
 function drawRules() {
   if (currentView() === "rules") showRules(currentApp(), rulesAndPins.data);
 }
@@ -43,16 +56,18 @@ function drawRules() {
 /** Points the feeds at what is shown, and draws everything. */
 function follow() {
   const app = !needsToken && currentApp();
-  const key = explainedKey();
+  const [key, overview] = [explainedKey(), app && currentPage() === "overview"];
   apps.follow(!needsToken && {});
   members.follow(!needsToken && {});
-  hotKeys.follow(app && { app, limit });
-  events.follow(app && { app });
-  clients.follow(app && { app });
+  hotKeys.follow(overview && { app, limit, by: chosen().id });
+  for (const feed of [totals, events]) feed.follow(overview && { app });
+  clients.follow(app && { app }); // on every page: it waits for no other node, so it shows whether this one answers
+  episodes.follow(overview ? { app, range: { span: spans["1h"] }, contains: "" } : app && currentPage() === "history" && historyQuery());
   rulesAndPins.follow(app && (key || currentPage() === "rules") && { app });
   explanation.follow(app && key && { app, ...key });
-  for (const draw of new Set([...panels.values()].flat())) draw();
+  keyEpisodes.follow(app && key && { app, ...key, pageSize: 3 });
   drawFrame();
+  for (const draw of new Set([...panels.values()].flat())) draw();
 }
 
 function navigate() {
@@ -65,7 +80,7 @@ function navigate() {
 function drawFrame() {
   const [app, view] = [currentApp(), currentView()];
   for (const element of document.querySelectorAll("[data-views]")) element.hidden = !element.dataset.views.split(" ").includes(view);
-  for (const page of ["overview", "rules"]) Object.assign($(`to-${page}`), { href: linkTo(app, page), ariaCurrent: page === view ? "page" : null });
+  for (const page of pages) Object.assign($(`to-${page}`), { href: linkTo(app, page), ariaCurrent: page === view ? "page" : null });
   document.title = app ? `${app} · hotkey` : "hotkey";
   $("sign-out").hidden = !token.get();
   drawApps(app);
@@ -83,15 +98,15 @@ function drawApps(app) {
 }
 
 function drawStatus() {
-  const failed = [hotKeys, apps].map((feed) => feed.error).find((error) => ["Offline", "Unavailable"].includes(error?.code));
+  const failed = [clients, apps].map((feed) => feed.error).find((error) => ["Offline", "Unavailable"].includes(error?.code));
   const trouble = failed ?? (silence() > longestSilence && { message: "This node has stopped answering." });
   const silent = hotKeys.data?.unreachable.join(", ");
   const state = updates.paused ? "Paused" : trouble ? "Offline" : "Live";
   render($("live"), h("span", { class: `dot ${{ Live: "good", Paused: "plain", Offline: "bad" }[state]}` }), state);
-  $("overview").classList.toggle("stale", Boolean(trouble));
+  for (const page of ["overview", "history"]) $(page).classList.toggle("stale", Boolean(trouble));
   render($("notices"), trouble
     ? notice("bad", describe(trouble), "What you see may be out of date. The page keeps trying; any other node shows the same cluster.")
-    : [missingNotice(), silent && notice("warning", `No answer from ${silent}.`, "Some hot keys are listed without counts.")]);
+    : [missingNotice(), blockedNotice(), silent && notice("warning", `No answer from ${silent}.`, "Some hot keys are listed without counts.")]);
 }
 
 function askForToken(error) {
@@ -125,9 +140,10 @@ $("live").onclick = () => {
   drawStatus();
 };
 for (const event of ["open", "close"]) $("key").addEventListener(event, follow);
-// The first click of a double click may have put another button under the second.
+$("history-search").addEventListener("query", follow);
+// The first click of a double click may have put another action under the second.
 addEventListener("click", (event) => {
-  if (event.detail < 2 || !event.target.closest("button:not(.more)")) return;
+  if (event.detail < 2 || !event.target.closest("form button")) return;
   event.preventDefault();
   event.stopPropagation();
 }, { capture: true });

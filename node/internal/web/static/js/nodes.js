@@ -3,8 +3,8 @@
 import { ring, seriesTone } from "./charts.js";
 import { $, h } from "./dom.js";
 import { Feed } from "./feed.js";
-import { percent, plural } from "./format.js";
-import { badge, notice, showFeed } from "./parts.js";
+import { list, percent, plural } from "./format.js";
+import { badge, describe, notice, showFeed } from "./parts.js";
 
 export const members = new Feed("ListMembers");
 
@@ -36,7 +36,12 @@ export function missingNotice() {
   const names = members.data?.missing.map((node) => node.name) ?? [];
   if (names.length === 0) return null;
   const [verb, it] = names.length === 1 ? ["is", "it"] : ["are", "each"];
-  return notice("warning", `${new Intl.ListFormat("en").format(names)} ${verb} missing.`,
+  return notice("warning", `${list(names)} ${verb} missing.`,
     `${members.data.missingEffect} `,
     `Restart ${it}, or run `, h("code", {}, `hotkey forget ${names[0]}`), " if it is gone for good.");
+}
+
+export function blockedNotice() {
+  const message = members.data?.rulesBlocked;
+  return message && notice("bad", "Rules and pins cannot be changed.", describe({ message }));
 }

@@ -11,20 +11,33 @@ export const notice = (tone, title, ...text) => h("p", { class: `notice ${tone}`
 
 export const button = (label, onclick, style) => h("button", { type: "button", class: style, onclick }, label);
 
-/** Columns are [title, class]. A row is [id, ...cells]. */
+/** Buttons of which one is pressed. An option is [label, pressed, onclick]. */
+export const choices = (options) =>
+  h("div", { class: "choices" }, options.map(([label, pressed, onclick]) => h("button", { type: "button", "aria-pressed": String(pressed), onclick }, label)));
+
+/** A column is [title, class, attributes]. A row is [attributes, ...cells]. */
 export function table(columns, rows) {
   return h("table", {},
-    h("thead", {}, h("tr", {}, columns.map(([title, style]) => h("th", { class: style, scope: "col" }, title)))),
-    h("tbody", {}, rows.map(([id, ...cells]) => h("tr", { "data-id": id }, cells.map((cell, i) => h("td", { class: columns[i][1] }, cell))))));
+    h("thead", {}, h("tr", {}, columns.map(([title, style, attributes]) => h("th", { class: style, scope: "col", ...attributes }, title)))),
+    h("tbody", {}, rows.map(([attributes, ...cells]) => h("tr", attributes, cells.map((cell, i) => h("td", { class: columns[i][1] }, cell))))));
 }
 
-/** A key that asks, when it is pressed, to be explained. */
-export function keyButton({ key, keyBytes }) {
+/** A fact is [name, value]. One with no value is left out. */
+export const facts = (...all) =>
+  h("dl", { class: "facts" }, all.map(([name, value]) => value && h("div", { "data-id": name }, h("dt", {}, name), h("dd", {}, value))));
+
+export function ruleName({ key, keyBytes, prefix, prefixBytes }) {
+  if (key || keyBytes) return "this exact key";
+  return prefix || prefixBytes ? `prefix ${spell({ key: prefix, keyBytes: prefixBytes })}` : "for all other keys";
+}
+
+const explain = (key) => document.dispatchEvent(new CustomEvent("explain", { detail: key }));
+
+/** A key that can be pressed. By default it then asks to be explained. */
+export function keyButton({ key, keyBytes }, onclick = () => explain({ key, keyBytes })) {
   const spelling = spell({ key, keyBytes });
   const [start, end] = ends(spelling);
-  const explain = () => document.dispatchEvent(new CustomEvent("explain", { detail: { key, keyBytes } }));
-  return h("button", { type: "button", class: "key", title: spelling.slice(0, 500), onclick: explain },
-    h("span", {}, start), end && h("span", {}, end));
+  return h("button", { type: "button", class: "key", title: spelling.slice(0, 500), onclick }, h("span", {}, start), end && h("span", {}, end));
 }
 
 /** A key within a sentence. */

@@ -1,5 +1,6 @@
 // Reads a pin's start and length as `hotkey pin` does, and spells them.
 
+import { now } from "./api.js";
 import { time } from "./format.js";
 
 const millisecondsIn = { ns: 1e-6, us: 1e-3, µs: 1e-3, μs: 1e-3, ms: 1, s: 1000, m: 60_000, h: 3_600_000 };
@@ -26,7 +27,7 @@ function parseTime(text) {
 
 function parseStart(text) {
   const offset = parseDuration(text);
-  const start = new Date(Number.isNaN(offset) ? parseTime(text) : Date.now() + offset);
+  const start = new Date(Number.isNaN(offset) ? parseTime(text) : now() + offset);
   if (start.toJSON()) return start;
   throw new Error(`The start "${text}" is neither a time, such as 2030-11-29 08:55 or 2030-11-29T08:55:00Z, nor an offset such as 10m.`);
 }
@@ -43,6 +44,6 @@ export function parsePeriod({ start = "", duration }) {
 }
 
 export function spellPeriod({ start, end, immediate }) {
-  const from = !immediate && new Date(start) > Date.now() ? `from ${time(start)} ` : "";
+  const from = !immediate && new Date(start) > now() ? `from ${time(start)} ` : "";
   return from + (end ? `until ${time(end)}` : "with no end");
 }

@@ -1,11 +1,16 @@
-// The figures at the top of the overview.
+// The figures at the top of the overview, with the last minutes of each.
 
 import { sparkline } from "./charts.js";
-import { clients, fleetTotals } from "./clients.js";
+import { clients } from "./clients.js";
 import { $, h, render } from "./dom.js";
+import { Feed } from "./feed.js";
 import { count, percent, plural, rate } from "./format.js";
-import { hotKeys, hotTotals, limit } from "./hot.js";
+import { hotKeys } from "./hot.js";
 import { members } from "./nodes.js";
+
+const [shortestChart, longestChart] = [60_000, 900_000];
+
+export const totals = new Feed("ListTotals", { interval: 2000 });
 
 function tile(title, value, note, chart) {
   return h("div", { class: "card tile" },
@@ -13,22 +18,32 @@ function tile(title, value, note, chart) {
     h("dd", {}, h("div", {}, h("strong", {}, value || "–"), h("span", { class: "muted" }, note)), chart));
 }
 
-const latest = (history, id) => history.of(id).at(-1)?.value;
-
-function hotTiles() {
-  const hot = hotKeys.data;
-  const size = (keys) => count(keys.length) + (keys.length === limit ? "+" : "");
-  const partial = hot?.keys.length === limit || hot?.unreachable.length > 0;
-  return [
-    tile("Hot keys", hot && size(hot.keys), hot && `${size(hot.warmKeys)} almost hot`, sparkline(hotTotals.of("keys"))),
-    tile("Hot reads", hot && rate(latest(hotTotals, "rate")), partial ? "a second, or more" : "a second", sparkline(hotTotals.of("rate"))),
-  ];
+/** A step in which valueOf is not a number stays blank. */
+function chart(valueOf, tone) {
+  const step = 1000 * parseFloat(totals.data?.step);
+  const all = (totals.data?.totals ?? []).map((at) => ({ at: Date.parse(at.time), value: valueOf(at), step }));
+  const until = all.at(-1)?.at;
+  const since = until - Math.max(shortestChart, Math.min(longestChart, until - all[0]?.at));
+  return sparkline(all.filter(({ value }) => !Number.isNaN(value)), tone, { since, until });
 }
 
-function ratioTile() {
-  const reads = latest(fleetTotals, "rate");
-  return tile("Local hit ratio", reads && percent(latest(fleetTotals, "ratio")),
-    reads ? `of ${rate(reads)} reads/s` : "no recent reads", sparkline(fleetTotals.of("ratio"), "good"));
+const hitRatio = ({ hitRate, missRate }) => hitRate / (hitRate + missRate);
+
+function hotTile() {
+  const { hotCount, heavyCount, warmKeys } = hotKeys.data ?? {};
+  const note = heavyCount > 0 ? `and ${count(heavyCount)} heavy` : warmKeys && `${count(warmKeys.length)} almost hot`;
+  return tile("Hot keys", hotKeys.data && count(hotCount), note, chart((at) => at.hotKeys, "hot"));
+}
+
+function trafficTiles() {
+  const last = totals.data?.totals.at(-1);
+  const hot = last?.readRate > 0 && `${percent(Math.min(1, last.hotReadRate / last.readRate), 0)} to hot keys`;
+  const cached = last?.hitRate + last?.missRate > 0;
+  return [
+    tile("Reads a second", last && rate(last.readRate), last?.refusedRate > 0 ? `${rate(last.refusedRate)} refused` : hot || "of all keys", chart((at) => at.readRate, "hot")),
+    tile("Writes a second", last && rate(last.writeRate), "of all keys", chart((at) => at.writeRate, "writes")),
+    tile("Local hit ratio", cached && percent(hitRatio(last)), cached ? "of all caches" : "no recent reads", chart(hitRatio, "good")),
+  ];
 }
 
 function fleetTile() {
@@ -39,5 +54,5 @@ function fleetTile() {
 }
 
 export function drawTiles() {
-  render($("tiles"), hotTiles(), ratioTile(), fleetTile());
+  render($("tiles"), hotTile(), trafficTiles(), fleetTile());
 }
