@@ -144,10 +144,10 @@ Make a key hot through one node, and see it through the others:
 `, keeps, table(rows...), nodes[0].HTTPAddr(), nodes[0].Addr(), nodes[1].Addr(), top)
 }
 
-// cluster is the same at each start, or running clients would refuse to come
-// back. On free ports a name of its own keeps it apart from their last users.
+// cluster is the same at each start, or running clients and kept data would refuse
+// it. With neither, on free ports, a name of its own keeps it apart from their last users.
 func (c *devCmd) cluster() string {
-	if c.BasePort != 0 {
+	if c.BasePort != 0 || c.Data != "" {
 		return node.DefaultCluster
 	}
 	return "dev-" + rand.Text()[:8]

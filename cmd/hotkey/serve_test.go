@@ -105,5 +105,5 @@ func TestProfilesAreOptInAndLeaveOutTheCommandLine(t *testing.T) {
 
 func TestDevKeepsItsClusterNameSoThatClientsComeBack(t *testing.T) {
 	dev := &devCmd{BasePort: 7401}
-	require.Equal(t, dev.cluster(), (&devCmd{BasePort: 7401, Data: "elsewhere"}).cluster())
+	require.Equal(t, dev.cluster(), (&devCmd{Data: "kept"}).cluster())
 }
