@@ -75,6 +75,13 @@ func (p *page) open(url string) { p.t.Helper(); run(p, chromedp.Navigate(url)) }
 
 func (p *page) click(selector string) { p.t.Helper(); run(p, chromedp.Click(chromedp.CSS(selector))) }
 
+// activate presses a button by the keyboard, which cannot miss one that traffic keeps moving.
+func (p *page) activate(selector string) {
+	p.t.Helper()
+	run(p, chromedp.Focus(chromedp.CSS(selector)))
+	p.press(kb.Enter)
+}
+
 func (p *page) press(keys string) { p.t.Helper(); run(p, chromedp.KeyEvent(keys)) }
 
 func (p *page) resize(width, height int64) {

@@ -99,7 +99,7 @@ func TestSearchingAndPagingTheHistory(t *testing.T) {
 	}
 	reportAll(t, s, storm...)
 	p.await("#episodes", "1 to 15 of 1,000 episodes.*Load older")
-	p.click("#episodes .more")
+	p.activate("#episodes .more")
 	p.await("#episodes", "first.*product:1099.*1 to 15 of 1,101 episodesPreviousNext$")
 	require.Zero(t, eval[int](p, `document.querySelectorAll("main i").length`))
 
@@ -170,10 +170,10 @@ func TestWritesBytesAndRefusalsAreShown(t *testing.T) {
 	p.click("#hot-by button:nth-child(3)")
 	p.await("#hot tbody", `^page1 MiB value.*MiB`)
 	p.look("heavy")
-	p.click("#hot .key")
+	p.activate("#hot .key")
 	p.await("#key-facts", "heavy, not hot.*Value1 MiB")
 
-	p.click("#key-episodes button")
+	p.activate("#key-episodes button")
 	p.await("#episode", `^page.*Bytes a second.*Value1 MiB`)
 	p.fill("#history-search", "stock")
 	p.await("#episode", `^stock.*Writes a second.*by writesbatch2,400`)

@@ -36,7 +36,7 @@ func TestOverviewFollowsTrafficAndFaults(t *testing.T) {
 	p.await("#nodes", `(node-\d\d\d\.\d%){3}`)
 	p.look("overview")
 
-	p.click(`#hot [title="product:42"]`)
+	p.activate(`#hot [title="product:42"]`)
 	p.await("#key-facts", "reach the threshold of 1000.*prefix product:")
 	p.look("explain")
 	p.press(kb.Escape)

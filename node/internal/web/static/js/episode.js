@@ -54,6 +54,7 @@ export function curve(episode, measure) {
 
 function figures(episode) {
   const { start, end, rule, reads, localReads, size, admitted, refused } = episode;
+  const main = measureOf(episode);
   const totals = Object.values(measures).flatMap((measure) => {
     const { total, peak } = measure.ofEpisode(episode);
     const matters = measure !== measures.bytes || measure === chosen() || reached(episode, measure);
@@ -67,7 +68,7 @@ function figures(episode) {
     ["Value", size > 0 && bytes(size)],
     ["Refused", refused > 0 && `${count(refused)} of ${count(Number(admitted) + Number(refused))}`],
     ["Rule", rule && ruleName(rule)],
-    ["Threshold", rule && `${count(rule.threshold)} in ${exactDuration(rule.window)}`]);
+    ["Threshold", rule && `${main.spellTotal(main.thresholdOf(rule))} in ${exactDuration(rule.window)}`]);
 }
 
 function clients(episode) {

@@ -7,16 +7,19 @@ import { amend, currentMeasure } from "./route.js";
 export const measures = {
   reads: {
     name: "reads", id: "MEASURE_READS", title: "Reads", tone: "hot", spellRate: rate, spellTotal: count,
+    thresholdOf: (rule) => rule.threshold,
     ofKey: (key) => ({ rate: key.rate, total: Number(key.count), threshold: key.threshold }),
     ofEpisode: (episode) => ({ peak: episode.peakRate, total: Number(episode.reads), curve: episode.curve?.reads ?? [] }),
   },
   writes: {
     name: "writes", id: "MEASURE_WRITES", title: "Writes", tone: "writes", spellRate: rate, spellTotal: count,
+    thresholdOf: (rule) => rule.writeThreshold ?? rule.threshold,
     ofKey: (key) => ({ rate: key.writeRate, total: Number(key.writes), threshold: key.writeThreshold }),
     ofEpisode: (episode) => ({ peak: episode.peakWriteRate, total: Number(episode.writes), curve: episode.curve?.writes ?? [] }),
   },
   bytes: {
     name: "bytes", id: "MEASURE_BYTES", title: "Bytes", tone: "bytes", spellRate: bytes, spellTotal: bytes,
+    thresholdOf: (rule) => rule.bytesThreshold ?? 64 * 2 ** 20,
     ofKey: (key) => ({ rate: key.byteRate, total: Number(key.bytes), threshold: Number(key.bytesThreshold) }),
     ofEpisode: (episode) => ({ peak: episode.peakByteRate, total: Number(episode.bytes), curve: episode.curve?.bytes ?? [] }),
   },

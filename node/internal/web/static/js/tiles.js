@@ -9,6 +9,7 @@ import { hotKeys } from "./hot.js";
 import { members } from "./nodes.js";
 
 const [shortestChart, longestChart] = [60_000, 900_000];
+const mostPoints = 60;
 
 export const totals = new Feed("ListTotals", { interval: 2000 });
 
@@ -21,10 +22,16 @@ function tile(title, value, note, chart) {
 /** A step in which valueOf is not a number stays blank. */
 function chart(valueOf, tone) {
   const step = 1000 * parseFloat(totals.data?.step);
-  const all = (totals.data?.totals ?? []).map((at) => ({ at: Date.parse(at.time), value: valueOf(at), step }));
+  const all = (totals.data?.totals ?? []).map((at) => ({ at: Date.parse(at.time), value: valueOf(at) }));
   const until = all.at(-1)?.at;
   const since = until - Math.max(shortestChart, Math.min(longestChart, until - all[0]?.at));
-  return sparkline(all.filter(({ value }) => !Number.isNaN(value)), tone, { since, until });
+  return sparkline(thin(all.filter(({ value }) => !Number.isNaN(value)), step * Math.ceil(all.length / mostPoints)), tone, { since, until });
+}
+
+/** Gives the mean of each step, since a small chart cannot show every sample. */
+function thin(samples, step) {
+  const groups = [...Map.groupBy(samples, ({ at }) => Math.floor(at / step)).values()];
+  return groups.map((group) => ({ at: group.at(-1).at, value: group.reduce((sum, { value }) => sum + value, 0) / group.length, step }));
 }
 
 const hitRatio = ({ hitRate, missRate }) => hitRate / (hitRate + missRate);

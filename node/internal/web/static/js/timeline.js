@@ -36,7 +36,7 @@ function columnsOf({ list, bounds, measure }, width) {
 function labels(columns, width, top) {
   const pixel = ({ at }) => (width * percentOf(at, shown.bounds)) / 100;
   const placed = new Map();
-  for (const column of columns.toSorted((a, b) => b.value - a.value)) {
+  for (const column of columns.filter(({ value }) => value > top / 10).sort((a, b) => b.value - a.value)) {
     const chars = [...spell(column.episode)];
     const text = chars.length > longestLabel ? `…${chars.slice(1 - longestLabel).join("")}` : chars.join("");
     const half = (charWidth * text.length) / 2;
