@@ -77,7 +77,7 @@ func (o *origin[V]) many(ctx context.Context, requests []Request, results []Resu
 		}
 	}
 	loads.Guard(fail, func() {
-		values, err := o.loadMany(loads.Enter(ctx, &o.id), keys)
+		values, err := o.loadMany(loads.EnterBatch(ctx, &o.id, keys), keys)
 		err = cutShort(ctx, err)
 		for i, request := range requests {
 			if _, found := values[request.Key]; !found && errors.Is(err, ErrNotFound) {

@@ -10,11 +10,14 @@ import (
 	"github.com/redis/go-redis/v9"
 
 	"github.com/hotkey/hotkey/client"
+	"github.com/hotkey/hotkey/client/internal/loads"
+	"github.com/hotkey/hotkey/client/internal/redisarg"
 	"github.com/hotkey/hotkey/internal/rediskeys"
 )
 
 // New returns a hook that counts the reads and writes of each key, and the sizes
-// of their values. It alters no command and no reply.
+// of their values. It alters no command and no reply. A key that a Cache is loading has
+// been counted there, so the hook leaves it out if the loader passes its context on.
 //
 // go-redis hides what runs inside Watch from the hooks of a ClusterClient or a
 // Ring. To count that too, add the hook to their nodes as well, with OnNewNode.
@@ -31,7 +34,7 @@ func (h hook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 		if !h.count(ctx, cmd) {
 			return next(ctx, cmd)
 		}
-		defer h.measure(cmd)
+		defer h.measure(ctx, cmd)
 		return next(context.WithValue(ctx, h, true), cmd)
 	}
 }
@@ -41,7 +44,7 @@ func (h hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessP
 		if !h.count(ctx, cmds...) {
 			return next(ctx, cmds)
 		}
-		defer h.measure(cmds...)
+		defer h.measure(ctx, cmds...)
 		return next(context.WithValue(ctx, h, true), cmds)
 	}
 }
@@ -51,27 +54,30 @@ func (h hook) count(ctx context.Context, cmds ...redis.Cmder) (counted bool) {
 	if ctx.Value(h) != nil {
 		return false
 	}
+	loader := loads.NestingOf(ctx)
 	for _, cmd := range cmds {
-		for _, key := range rediskeys.Read(cmd.Args(), text) {
-			if key := text(key); key != "" {
+		for _, key := range rediskeys.Read(cmd.Args(), redisarg.Text) {
+			if key := redisarg.Text(key); key != "" && !loader.Loads(key) {
 				h.client.Observe(key)
 				counted = true
 			}
 		}
-		for nth, key := range rediskeys.Written(cmd.Args(), text) {
-			h.client.ObserveWrite(text(key), writtenSize(cmd, nth))
+		for nth, key := range rediskeys.Written(cmd.Args(), redisarg.Text) {
+			h.client.ObserveWrite(redisarg.Text(key), writtenSize(cmd, nth))
 			counted = true
 		}
 	}
 	return counted
 }
 
-func (h hook) measure(cmds ...redis.Cmder) {
+func (h hook) measure(ctx context.Context, cmds ...redis.Cmder) {
+	loader := loads.NestingOf(ctx)
 	for _, cmd := range cmds {
-		keys := rediskeys.Read(cmd.Args(), text)
+		keys := rediskeys.Read(cmd.Args(), redisarg.Text)
 		for nth, key := range keys {
-			if size := readSize(cmd, nth, len(keys)); size > 0 {
-				h.client.ObserveSize(text(key), size)
+			key := redisarg.Text(key)
+			if size := readSize(cmd, nth, len(keys)); size > 0 && !loader.Loads(key) {
+				h.client.ObserveSize(key, size)
 			}
 		}
 	}

@@ -52,9 +52,9 @@ func (s *state) follow(name string, args []string, kind byte) {
 		*s = newState
 	case name == "auth" && len(args) == 2:
 		s.user = "user default"
-	case name == "auth":
+	case name == "auth" && len(args) > 2:
 		s.user = "user " + args[1]
-	case name == "select":
+	case name == "select" && len(args) > 1:
 		s.db = args[1]
 	case name == "multi":
 		s.multi = true
@@ -62,7 +62,7 @@ func (s *state) follow(name string, args []string, kind byte) {
 		s.watching = name == "watch"
 	case name == "asking":
 		s.asking = true
-	case name == "client|tracking":
+	case name == "client|tracking" && len(args) > 2:
 		s.tracking = strings.EqualFold(args[2], "on")
 	case name == "quit":
 		s.uncertain = true

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"sync"
 )
 
 // maxDepth ends a cycle of loaders that no single key gives away.
@@ -20,6 +21,7 @@ var (
 type Nesting struct {
 	cache *Identity
 	key   string // empty for a batch, whose loader may read one of its keys alone
+	batch func() map[string]bool
 	depth int
 	outer *Nesting
 }
@@ -64,13 +66,30 @@ func (n *Nesting) Check(cache *Identity, key string) error {
 	return nil
 }
 
+// Loads reports whether the innermost loader was asked for that key.
+func (n *Nesting) Loads(key string) bool {
+	return n != nil && (n.batch == nil && n.key == key || n.batch != nil && n.batch()[key])
+}
+
 // Enter returns the context for a call of a cache's loader.
-func Enter(ctx context.Context, cache *Identity, keys ...string) context.Context {
-	outer := NestingOf(ctx)
-	n := &Nesting{cache: cache, depth: outer.Depth() + 1, outer: outer}
-	if len(keys) == 1 {
-		n.key = keys[0]
-	}
+func Enter(ctx context.Context, cache *Identity, key string) context.Context {
+	return (&Nesting{cache: cache, key: key}).enter(ctx)
+}
+
+// EnterBatch is Enter for a loader of many keys.
+func EnterBatch(ctx context.Context, cache *Identity, keys []string) context.Context {
+	return (&Nesting{cache: cache, batch: sync.OnceValue(func() map[string]bool {
+		set := make(map[string]bool, len(keys))
+		for _, key := range keys {
+			set[key] = true
+		}
+		return set
+	})}).enter(ctx)
+}
+
+func (n *Nesting) enter(ctx context.Context) context.Context {
+	n.outer = NestingOf(ctx)
+	n.depth = n.outer.Depth() + 1
 	return n.Carry(ctx)
 }
 

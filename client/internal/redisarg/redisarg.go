@@ -1,4 +1,5 @@
-package redishook
+// Package redisarg reads the arguments of go-redis commands.
+package redisarg
 
 import (
 	"encoding"
@@ -8,8 +9,8 @@ import (
 	"time"
 )
 
-// text returns an argument as go-redis sends it, or "" if it would refuse to.
-func text(arg any) string {
+// Text returns an argument as go-redis sends it, or "" if it would refuse to.
+func Text(arg any) string {
 	switch arg := arg.(type) {
 	case string:
 		return arg
@@ -36,7 +37,7 @@ func text(arg any) string {
 		if pointer.IsNil() {
 			pointer = reflect.New(pointer.Type().Elem())
 		}
-		return text(pointer.Elem().Interface())
+		return Text(pointer.Elem().Interface())
 	case encoding.BinaryMarshaler:
 		if data, err := arg.MarshalBinary(); err == nil {
 			return string(data)
