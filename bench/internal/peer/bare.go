@@ -25,27 +25,34 @@ const (
 
 // StartBare starts this program again, as a bare server with room for so many keys.
 func StartBare(r *rig.Rig, keys int) (process rig.Process, address string) {
+	return startSelf(r, bareVariable, strconv.Itoa(keys))
+}
+
+func startSelf(r *rig.Rig, variable, value string) (process rig.Process, address string) {
 	self, err := os.Executable()
 	require.NoError(r, err)
 	cmd := exec.Command(self)
-	cmd.Env = append(os.Environ(), fmt.Sprint(bareVariable, "=", keys))
+	cmd.Env = append(os.Environ(), variable+"="+value)
 	process, line := r.Start(cmd, bareReady)
 	return process, strings.TrimSpace(strings.TrimPrefix(line, bareReady))
 }
 
-// ServeIfBare never returns in a process that StartBare started. Call it first in main.
+// ServeIfBare never returns in a process that StartBare or StartRelay started. Call it first in main.
 func ServeIfBare() {
-	keys, err := strconv.Atoi(os.Getenv(bareVariable))
-	if err != nil {
+	keys, _ := strconv.Atoi(os.Getenv(bareVariable))
+	relayTo := os.Getenv(relayVariable)
+	if keys == 0 && relayTo == "" {
 		return
 	}
 	listener, err := net.Listen("tcp", rig.FreePort)
 	if err != nil {
 		log.Fatal(err)
 	}
+	if fmt.Println(bareReady + listener.Addr().String()); relayTo != "" {
+		serveRelay(listener, relayTo)
+	}
 	server := grpc.NewServer(grpc.StaticStreamWindowSize(1<<20), grpc.StaticConnWindowSize(4<<20)) // as a node has
 	pb.RegisterLinkServiceServer(server, &bare{seed: maphash.MakeSeed(), slots: make([]slot, 2<<bits.Len(uint(keys)))})
-	fmt.Println(bareReady + listener.Addr().String())
 	log.Fatal(server.Serve(listener))
 }
 

@@ -37,6 +37,7 @@ type Store interface {
 	Expel(key string)
 	Discard(keys, prefixes []string)
 	Review()
+	HasAny(keys, prefixes []string) bool
 }
 
 // Figures describes a cache.

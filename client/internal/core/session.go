@@ -87,10 +87,7 @@ func (s *session) apply(message *pb.Down) error {
 func (s *session) invalidate(request *pb.Invalidation) {
 	keys, prefixes := wire.Strings(request.GetKeys()), wire.Strings(request.GetPrefixes())
 	held := request.GetAskHeld() && slices.ContainsFunc(s.core.Caches.All(), func(cache *Cache) bool {
-		store, can := cache.Store.(interface {
-			HasAny(keys, prefixes []string) bool
-		})
-		return can && store.HasAny(keys, prefixes)
+		return cache.Store.HasAny(keys, prefixes)
 	})
 	if s.core.Discard(keys, prefixes); held {
 		s.link.Send(&pb.Up{Body: &pb.Up_Held{Held: request.GetId()}})

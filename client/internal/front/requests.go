@@ -176,7 +176,7 @@ func (s *session) forward(command *command, args []string, request []byte) {
 }
 
 func namesServers(command string) bool {
-	return command == "cluster" || command == "sentinel" || command == "role" || command == "info"
+	return command == "cluster" || command == "sentinel"
 }
 
 // enqueue adds the call that reads s.keys, with so many hits among them.

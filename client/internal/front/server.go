@@ -19,8 +19,8 @@ type ServerConfig struct {
 	Sentinel bool
 	// OnDemand says to keep the tracking connection only while some client has one.
 	OnDemand bool
-	// Rewrite, if set, may replace whole frames that name servers: the replies to CLUSTER,
-	// SENTINEL, ROLE and INFO, each with its command; and with a nil command every error,
+	// Rewrite, if set, may replace whole frames that name servers: the replies to CLUSTER
+	// and SENTINEL, each with its command; and with a nil command every error,
 	// and a Sentinel's messages. It must not keep the frame, nor block for long.
 	Rewrite func(command []string, frame []byte) []byte
 }

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/hotkey/hotkey/bench/internal/keys"
+	"github.com/hotkey/hotkey/bench/internal/peer"
+	"github.com/hotkey/hotkey/bench/internal/report"
+	"github.com/hotkey/hotkey/bench/internal/rig"
+)
+
+// The first keys are hot, and the rest are not.
+const proxyHotKeys, proxyColdKeys = 100, 100_000
+
+// relaying is a Redis, and the programs that can stand before it.
+type relaying struct {
+	*bench
+	redis *rig.Redis
+	value string
+	// Each has its process, and the address to read at.
+	direct, ours, nutcracker, relay side
+}
+
+type side struct {
+	rig.Process
+	address string
+}
+
+func startRelaying(b *bench, valueSize, keyCount int) *relaying {
+	r := &relaying{bench: b, redis: b.StartRedis(), value: strings.Repeat("v", valueSize)}
+	r.direct = side{r.redis.Process, r.redis.Addr}
+	r.nutcracker.Process, r.nutcracker.address = peer.StartNutcracker(b.Rig, r.redis.Addr)
+	r.relay.Process, r.relay.address = peer.StartRelay(b.Rig, r.redis.Addr)
+	cluster := b.StartCluster(clusterSize, longRule)
+	r.ours.Process, r.ours.address = cluster.StartProxy(r.redis)
+
+	pipe := r.redis.Admin.Pipeline()
+	var hot []string
+	for id := range keyCount {
+		if pipe.Set(b.Context(), keys.Name(id), r.value, 0); id < min(proxyHotKeys, keyCount/4) {
+			hot = append(hot, keys.Name(id))
+		}
+	}
+	_, err := pipe.Exec(b.Context())
+	require.NoError(b, err)
+	cluster.Heat(hot...)
+	warm := b.DialReaders(r.ours.address, 1, r.value)
+	b.Await("the proxy to cache the hot keys", func() bool {
+		before := r.redis.Calls("get")
+		warm.Get(len(hot), 1, func(n int) int { return n })
+		return r.redis.Calls("get") == before
+	})
+	return r
+}
+
+// load is some reading, the same for every side.
+type load struct {
+	conns, commands, depth int
+	id                     func(n int) int
+}
+
+// turn returns a side's turn at a load, which records its CPU for each command, and checks what share reached Redis.
+func (r *relaying) turn(s side, l load, hits bool, into *report.Series) func(int) {
+	return func(int) {
+		readers := r.DialReaders(s.address, l.conns, r.value)
+		readers.Get(2, 1, l.id)
+		before, commands := r.redis.Calls("get"), 0
+		cpu := s.CPUDuring(func() { commands = readers.Get(max(1, l.commands/l.conns/l.depth), l.depth, l.id) })
+		into.Add(float64(cpu) / float64(time.Microsecond) / float64(commands))
+		if reached := r.redis.Calls("get") - before; !hits {
+			require.Equal(r, commands, reached, "reads that reached Redis")
+		} else if !r.quick {
+			require.Less(r, reached, commands/100, "reads that reached Redis")
+		}
+	}
+}
+
+// proxyTargets are those of a hit, and of a read that passes through, beside each peer.
+type proxyTargets struct{ hitRedis, hitNutcracker, passRelay, passNutcracker report.Target }
+
+// compare measures hits of so many hot keys, and reads of so many cold ones.
+func (r *relaying) compare(how string, l load, hot, cold int, targets proxyTargets) {
+	hotLoad, coldLoad := l, l
+	hotLoad.id, coldLoad.id = func(n int) int { return n % hot }, func(n int) int { return hot + n%cold }
+	var hit, pass, redis, nutcracker, relay report.Series
+	r.interleave(
+		r.turn(r.ours, hotLoad, true, &hit), r.turn(r.ours, coldLoad, false, &pass), r.turn(r.direct, hotLoad, false, &redis),
+		r.turn(r.nutcracker, coldLoad, false, &nutcracker), r.turn(r.relay, coldLoad, false, &relay),
+	)
+	line := func(work string, ours report.Series, peer string, theirs report.Series, target report.Target) report.Line {
+		return report.Line{Work: work, Unit: "µs", Ours: ours.Median(), Peer: peer, Theirs: theirs.Median(), Target: target}
+	}
+	r.Compare(
+		line("CPU for a hit through the proxy, "+how, hit, "Redis itself", redis, targets.hitRedis),
+		line("the same", hit, "nutcracker", nutcracker, targets.hitNutcracker),
+		line("CPU for a read that passes through, "+how, pass, "a bare Go relay", relay, targets.passRelay),
+		line("the same", pass, "nutcracker", nutcracker, targets.passNutcracker),
+	)
+}
+
+func proxyRow(b *bench) {
+	cold := size(b, proxyColdKeys, 1000)
+	r := startRelaying(b, 100, proxyHotKeys+cold)
+	r.compare("alone", load{conns: 50, commands: size(b, 100_000, 200), depth: 1}, proxyHotKeys, cold,
+		proxyTargets{hitRedis: report.AtMostTimes(1), passRelay: report.AtMostTimes(1.25)})
+	const depth = 16
+	r.compare(fmt.Sprint("in pipelines of ", depth), load{conns: 50, commands: size(b, 800_000, 1600), depth: depth}, proxyHotKeys, cold,
+		proxyTargets{hitRedis: report.AtMostTimes(0.75), hitNutcracker: report.AtMostTimes(0.2), passNutcracker: report.AtMostTimes(0.5)})
+}
+
+// proxyWideRow has the loads that the proxy was not tuned for.
+func proxyWideRow(b *bench) {
+	b.Within(func() {
+		const hot, cold = 8, 24
+		startRelaying(b, 1<<20, hot+cold).compare("with values of 1 MiB", load{conns: 8, commands: size(b, 1200, 8), depth: 1}, hot, cold, proxyTargets{})
+	})
+	conns, cold := size(b, 5000, 100), size(b, proxyColdKeys, 1000)
+	startRelaying(b, 100, proxyHotKeys+cold).compare("on "+report.Count(conns)+" connections", load{conns: conns, commands: 20 * conns, depth: 1},
+		proxyHotKeys, cold, proxyTargets{})
+}
