@@ -269,8 +269,8 @@ func (x *Episode) GetCurve() *Curve {
 	return nil
 }
 
-// ClientCount is what the clients of one name did to a key. It can be too low, but
-// never too high.
+// ClientCount is what the clients of one name did to a key. It can be too low,
+// as clients are told apart only from half a threshold on.
 type ClientCount struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
