@@ -13,7 +13,6 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
 
-	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/node"
 	"github.com/hotkey/hotkey/node/nodetest"
@@ -40,20 +39,15 @@ func TestThePageShowsASaleAfterItAndAfterARestart(t *testing.T) {
 	const threshold, reads = 100, 4000
 	p := newPage(t)
 	s := startSite(t, 3, nodetest.Rules("shop", detector.Rule{Threshold: threshold, Window: time.Second, Hold: time.Second}))
-	read := func(c *client.Client, times int) {
-		for range times {
-			c.Observe("product:7777")
-		}
-		require.NoError(t, c.Flush(t.Context()))
+	read := func(client string, times uint64) {
+		_, err := s.API(1).Report(t.Context(), &pb.ReportRequest{App: "shop", Client: client, Accesses: []*pb.Access{{Key: "product:7777", Count: &times}}})
+		require.NoError(t, err)
 	}
-	mobile, web := s.client("<b>mobile</b>"), s.client("web")
-	require.NoError(t, mobile.WaitReady(t.Context()))
-	require.NoError(t, web.WaitReady(t.Context()))
-	// Nine tenths of the reads come in one report, so the peak is known however slowly this runs.
+	// Nearly all reads come in one report, so the figures hold however slowly this runs.
 	before := time.Now()
-	read(mobile, reads*9/10)
+	read("<b>mobile</b>", reads-90)
 	after := time.Now()
-	read(web, reads/10)
+	read("web", 90)
 
 	check := func() {
 		p.await("#episode", `^product:7777Began .* ago, and lasted`)
@@ -63,7 +57,7 @@ func TestThePageShowsASaleAfterItAndAfterARestart(t *testing.T) {
 		require.Contains(t, p.text("#episode time"), start.Local().Format(time.TimeOnly))
 		require.InEpsilon(t, reads, p.figure("Reads"), 0.05)
 		require.InEpsilon(t, reads, p.figure("Peak reads/s"), 0.2)
-		p.await("#episode .shares", `^<b>mobile</b>3,600\d+%`)
+		p.await("#episode .shares", `^<b>mobile</b>3,910\d+%`)
 		p.await("#episodes tbody", `^product:7777.*<b>mobile</b>\d+%`)
 		require.Equal(t, "product:7777", eval[string](p, `document.querySelector("#timeline .key").textContent`))
 		require.NotEmpty(t, eval[string](p, `document.querySelector("#episode .stroke").getAttribute("d")`))
@@ -201,4 +195,13 @@ func TestAHistoryThatIsSwitchedOffSaysSo(t *testing.T) {
 	p, s := newPage(t), startSite(t, 1, func(config *node.Config) { config.NoHistory = true })
 	p.open(s.url + historyPage)
 	p.await("#history-notices", "Not every node stores history. node-0: .*only running episodes")
+}
+
+func TestTheHistoryGoesByTheNodesClock(t *testing.T) {
+	p, s := newPage(t), startSite(t, 1, nodetest.Rules("shop", detector.Rule{Threshold: 10, Window: time.Second, Hold: time.Second}))
+	p.open(s.url + historyPage)
+	p.await("#episodes", "No episodes")
+	eval[int](p, `{ const right = Date.now; Date.now = () => right() + 2 * 3600_000; 0 }`)
+	reportAll(t, s, &pb.Access{Key: "brief", Count: new(uint64(10))})
+	p.await("#episode", `^briefBegan \d+s ago`)
 }

@@ -11,7 +11,7 @@ func TestAFrozenNodeIsNotLive(t *testing.T) {
 	p, s := newPage(t), startSite(t, 1)
 	p.open(s.proxied + "#app=shop")
 	p.await("#hot", "Nothing is hot")
-	require.Equal(t, "Live", p.text("#live"))
+	p.await("#live", "Live")
 
 	thaw := make(chan struct{})
 	s.breakWith(func(w http.ResponseWriter, r *http.Request, node http.Handler) {

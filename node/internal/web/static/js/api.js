@@ -22,10 +22,10 @@ let skew = 0;
 /** The time by the node's clock, which a laptop's may be minutes away from. */
 export const now = () => Date.now() + skew;
 
-/** The Date header has whole seconds and takes a while to arrive, so only a clear difference counts. */
-function noteClock(response) {
-  const difference = Date.parse(response.headers.get("Date")) + 500 - now();
-  if (Math.abs(difference) > 3000) skew += difference;
+/** The Date header has whole seconds and takes a while to arrive, so only a difference beyond both counts. */
+function noteClock(response, roundTrip) {
+  const ahead = Date.parse(response.headers.get("Date")) - now();
+  if (ahead > 1000 || ahead < -2000 - roundTrip) skew += ahead + 500;
 }
 
 /** How many milliseconds the node has kept a call waiting without answering any other. */
@@ -45,7 +45,7 @@ export async function call(method, request = {}, timeout = 15_000) {
       body: JSON.stringify(request),
       signal: AbortSignal.timeout(timeout),
     });
-    noteClock(response);
+    noteClock(response, performance.now() - waiting.sent);
     body = await response.text();
     lastAnswer = performance.now();
   } catch {
