@@ -6,14 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
+	"github.com/hotkey/hotkey/internal/confirm"
 	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
-
-// scanTimeout is as long as a node lets clients scan their tiers for a prefix.
-const scanTimeout = 10 * time.Minute
 
 // No variable says what is invalidated, or what may be skipped: it could be meant for another command.
 type invalidateCmd struct {
@@ -65,7 +62,7 @@ func (c *invalidateCmd) tellCluster(ctx context.Context, direct *redisStores) (a
 	defer api.Close()
 	if len(c.Prefix) > 0 {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, scanTimeout+callTimeout)
+		ctx, cancel = context.WithTimeout(ctx, confirm.ScanWithin+callTimeout)
 		defer cancel()
 	}
 	request := &pb.InvalidateRequest{App: app, TierDeleted: c.TierDeleted}

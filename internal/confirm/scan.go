@@ -18,12 +18,6 @@ const ScanWithin = 10 * time.Minute
 
 var errTooFewLinks = errors.New("too few nodes are linked")
 
-// IsScan reports whether a request on a link comes from Scan. Its node is
-// neither of the two that confirm: it is not the first, and has no partner.
-func IsScan(request *pb.Invalidation) bool {
-	return len(request.GetPrefixes()) > 0 && len(request.GetKeys()) == 0 && !request.GetFirst() && request.GetPartner() == ""
-}
-
 // Scan has one node see to it that the shared stores which a client lacks are
 // cleared of some prefixes. That can take far longer than two nodes may take to
 // confirm, so it is a step of its own before Run, which leaves those stores alone.
@@ -55,7 +49,7 @@ func scanPage(ctx context.Context, nodes Nodes, prefixes []string) (err error) {
 		switch {
 		case next >= 0 && len(reach) >= Needed(view):
 			tried[reach[next]] = true
-			if err = nodes.Send(ctx, reach[next], &pb.Invalidation{Prefixes: wire.Bytes(prefixes)})(ctx); !failed(err) {
+			if err = nodes.Send(ctx, reach[next], &pb.Invalidation{Prefixes: wire.Bytes(prefixes), Scan: true})(ctx); !failed(err) {
 				return err
 			}
 		case hopeful:

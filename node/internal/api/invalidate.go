@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/confirm"
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/node/internal/apps"
@@ -16,9 +17,8 @@ import (
 )
 
 const (
-	// How long an RPC's tiers may take, unless its deadline is sooner. A prefix scans them.
-	keysWithin     = 5 * time.Second
-	prefixesWithin = 10 * time.Minute
+	// keysWithin is how long tiers may take to delete an RPC's keys, unless its deadline is sooner.
+	keysWithin = 5 * time.Second
 	// dropWithin lets a node outwait a client that does not answer.
 	dropWithin = lease.AckTimeout + 200*time.Millisecond
 )
@@ -34,7 +34,7 @@ func (p *Public) Invalidate(ctx context.Context, request *pb.InvalidateRequest) 
 	}
 	limit := keysWithin
 	if len(prefixes) > 0 {
-		limit = prefixesWithin
+		limit = confirm.ScanWithin
 	}
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()

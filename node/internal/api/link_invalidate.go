@@ -37,7 +37,7 @@ func (c *conversation) invalidate(request *pb.Invalidation) error {
 		return fmt.Errorf("an invalidation is larger than %d bytes", maxInvalidationBytes)
 	}
 	answer := func(tierErr, err error) { c.answer(request, tierErr, err) }
-	if confirm.IsScan(request) {
+	if request.GetScan() {
 		if !c.deleting.TryGo(func() error { answer(c.scan(request)); return nil }) {
 			answer(nil, errTooManyDeleting)
 		}

@@ -1459,7 +1459,10 @@ type Invalidation struct {
 	// as writes. Nor do those of one that is dropped or a repeat.
 	Counted bool `protobuf:"varint,9,opt,name=counted,proto3" json:"counted,omitempty"`
 	// To a client: answer with Up.held if this drops any value.
-	AskHeld       bool `protobuf:"varint,10,opt,name=ask_held,json=askHeld,proto3" json:"ask_held,omitempty"`
+	AskHeld bool `protobuf:"varint,10,opt,name=ask_held,json=askHeld,proto3" json:"ask_held,omitempty"`
+	// To one node: have other clients clear their shared stores of the prefixes, and drop no
+	// local copy. That may take minutes, so the two nodes that then confirm leave it out.
+	Scan          bool `protobuf:"varint,11,opt,name=scan,proto3" json:"scan,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1560,6 +1563,13 @@ func (x *Invalidation) GetCounted() bool {
 func (x *Invalidation) GetAskHeld() bool {
 	if x != nil {
 		return x.AskHeld
+	}
+	return false
+}
+
+func (x *Invalidation) GetScan() bool {
+	if x != nil {
+		return x.Scan
 	}
 	return false
 }
@@ -2073,7 +2083,7 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\x05rates\x18\x04 \x03(\x02R\x05rates\"7\n" +
 	"\aAmounts\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\fR\x04keys\x12\x18\n" +
-	"\aamounts\x18\x02 \x03(\x01R\aamounts\"\x82\x02\n" +
+	"\aamounts\x18\x02 \x03(\x01R\aamounts\"\x96\x02\n" +
 	"\fInvalidation\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\fR\x04keys\x12\x1a\n" +
@@ -2085,7 +2095,8 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\x06repeat\x18\b \x01(\bR\x06repeat\x12\x18\n" +
 	"\acounted\x18\t \x01(\bR\acounted\x12\x19\n" +
 	"\bask_held\x18\n" +
-	" \x01(\bR\aaskHeld\"I\n" +
+	" \x01(\bR\aaskHeld\x12\x12\n" +
+	"\x04scan\x18\v \x01(\bR\x04scan\"I\n" +
 	"\aOutcome\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x18\n" +
