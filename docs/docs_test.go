@@ -84,8 +84,8 @@ func TestTheCommandsAndTheProgramWork(t *testing.T) {
 	term.ports = strings.NewReplacer("127.0.0.1:7401", nodes[0][1], "127.0.0.1:7402", nodes[1][1], "127.0.0.1:7403", nodes[2][1], "127.0.0.1:7601", nodes[0][2])
 	term.env = append(term.env, "HOTKEY_NODES="+nodes[0][1])
 
-	// What a command's output must contain, by a word of the command.
-	expected := map[string]string{"members": "dev-3", "explain": "product:42", "ListHotKeys": "post:7", "Explain": `"hot": true`, "Check": "SERVING"}
+	// What a command's output must match, by a word of the command.
+	expected := map[string]string{"members": "dev-3", "explain": "product:42", "ListHotKeys": "post:7", "Explain": `"hot": *true`, "ListEpisodes": "post:7", "Check": "SERVING"}
 	for command := range strings.Lines(strings.Join(append(readme[1:], blocks(t, "api.md", "sh")...), "")) {
 		t.Run("command", func(t *testing.T) {
 			if program, _, _ := strings.Cut(command, " "); program == "grpcurl" || program == "curl" {
@@ -98,7 +98,7 @@ func TestTheCommandsAndTheProgramWork(t *testing.T) {
 			output := term.runUntil(t, command, until)
 			for word, want := range expected {
 				if strings.Contains(command, word) {
-					require.Contains(t, output, want, command)
+					require.Regexp(t, want, output, command)
 				}
 			}
 		})
