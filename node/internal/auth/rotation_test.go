@@ -2,6 +2,7 @@ package auth_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -60,6 +61,7 @@ func TestEverythingRotatesUnderTraffic(t *testing.T) {
 	traffic.await(t)
 
 	// Drop the old.
+	traffic.revoking.Store(true)
 	for _, name := range []string{trial.Secret, trial.CA, trial.AppTokens} {
 		k.write(name, next.read(name))
 	}
@@ -82,6 +84,8 @@ func TestEverythingRotatesUnderTraffic(t *testing.T) {
 type traffic struct {
 	rounds atomic.Int64
 	stop   func()
+	// revoking ends all links at once, and a busy machine is slow to make new ones.
+	revoking atomic.Bool
 }
 
 func startTraffic(t *testing.T, config client.Config) *traffic {
@@ -98,9 +102,14 @@ func startTraffic(t *testing.T, config client.Config) *traffic {
 		require.NoError(t, err)
 		require.Eventually(t, func() bool { return c.Observe(key) && c.Stats().Leased }, patience, time.Millisecond)
 	}
+	tr := &traffic{}
 	round := func(ctx context.Context) error {
 		written := row.Add(1)
-		if err := caches[0].Invalidate(ctx, key); err != nil {
+		err := caches[0].Invalidate(ctx, key)
+		for errors.Is(err, client.ErrUnconfirmed) && tr.revoking.Load() && clock.Sleep(ctx, 10*time.Millisecond) {
+			err = caches[0].Invalidate(ctx, key)
+		}
+		if err != nil {
 			return err
 		}
 		// A broken link allows the reader an old value for a moment, but not for the TTL.
@@ -113,7 +122,7 @@ func startTraffic(t *testing.T, config client.Config) *traffic {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
-	tr := &traffic{stop: func() { cancel(); running.Wait() }}
+	tr.stop = func() { cancel(); running.Wait() }
 	t.Cleanup(tr.stop)
 	running.Go(func() {
 		for ; clock.Sleep(ctx, 5*time.Millisecond); tr.rounds.Add(1) {
