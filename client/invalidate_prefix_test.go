@@ -15,6 +15,7 @@ import (
 	"github.com/hotkey/hotkey/client/bloom"
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/lease"
+	"github.com/hotkey/hotkey/internal/signal"
 	"github.com/hotkey/hotkey/node/nodetest"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
@@ -88,6 +89,30 @@ func TestAPrefixIsConfirmedAfterAnotherClientsLongScan(t *testing.T) {
 	require.Equal(t, 1, get(t, cache, "product:1"))
 	require.EqualValues(t, 1, tier.scans.Load(), "one node has one client scan once")
 	require.NoError(t, writer.InvalidatePrefix(t.Context(), strings.Repeat("k", client.MaxKeyLen+1)))
+}
+
+func TestAWriterDropsWhatItCopiedDuringAnotherClientsScan(t *testing.T) {
+	cluster := nodetest.Start(t, 1)
+	began, finish := make(chan struct{}, 1), make(chan struct{})
+	near, far := newMapTier("near"), &scannedTier{mapTier: newMapTier("far"), scan: func(ctx context.Context) error {
+		signal.Send(began)
+		signal.Wait(ctx, finish)
+		return ctx.Err()
+	}}
+	far.values["product:1"] = 0
+	other, _ := newCache(t, connect(t, cluster.Addrs()...), keepingAll(near, far))
+	waitKept(t, other, "product:2")
+	writer, db := newCache(t, connect(t, cluster.Addrs()...), keepingAll(near))
+	db.write("product:1", 1)
+
+	result := make(chan error)
+	go func() { result <- writer.InvalidatePrefix(t.Context(), "product:") }()
+	<-began
+	get(t, other, "product:1") // from far into near
+	waitKept(t, writer, "product:1")
+	close(finish)
+	require.NoError(t, <-result)
+	require.Equal(t, 1, get(t, writer, "product:1"))
 }
 
 func TestAScanThatOutlastsItsCallerGoesOn(t *testing.T) {

@@ -43,8 +43,8 @@ func (c *conversation) invalidate(request *pb.Invalidation) error {
 		}
 		return nil
 	}
-	plan := func() apps.Plan { return c.plan(request, invalidation).AfterScan() }
-	switch informed, needed := c.public.Apps.informed(), plan(); {
+	afterScan := func() apps.Plan { return c.plan(request, invalidation).AfterScan() }
+	switch informed, needed := c.public.Apps.informed(), c.plan(request, invalidation); {
 	// A tier inside a client has no lease to bound it, so both nodes see to those.
 	case !needed.HasPrivate() && app.LeavesToPartner(invalidation):
 		answer(nil, nil)
@@ -55,9 +55,9 @@ func (c *conversation) invalidate(request *pb.Invalidation) error {
 		defer cancel()
 		if err := c.public.Apps.awaitPeers(ctx); err != nil {
 			answer(nil, err)
-		} else if tierErr := deleteFromTiers(ctx, plan(), request.GetDropped()); tierErr != nil && request.GetDropped() {
+		} else if tierErr := deleteFromTiers(ctx, afterScan(), request.GetDropped()); tierErr != nil && request.GetDropped() {
 			answer(tierErr, nil)
-		} else { // the sender too may have copied from those tiers meanwhile
+		} else { // the sender too may have copied from those tiers meanwhile, or during the scan
 			app.Invalidate(invalidation, nil, func(err error) { answer(tierErr, err) })
 		}
 		return nil
