@@ -1,6 +1,7 @@
 package writes
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -67,7 +68,7 @@ func batchOf(items []*item) (batch Batch) {
 }
 
 // Ledger is what is still owed for the keys of one cache: to which tiers, and
-// whether to the cluster. What does not fit is owed for the cache's whole prefix.
+// whether to the cluster. What does not fit is owed for a wider prefix.
 type Ledger struct {
 	target Target
 	bytes  *atomic.Int64 // shared with the writer's other ledgers
@@ -145,7 +146,7 @@ func (l *Ledger) add(items []*item) {
 		}
 		entry := *it
 		if _, known := l.table(entry)[entry.name]; !known && !l.hasRoom(entry) {
-			entry.name, entry.prefix, entry.addsRows = l.target.Prefix, true, entry.addsRows || !entry.prefix
+			entry = l.widen(entry)
 		}
 		old, known := l.table(entry)[entry.name]
 		if known {
@@ -159,6 +160,31 @@ func (l *Ledger) add(items []*item) {
 		entry.name, entry.serial = strings.Clone(entry.name), l.serial
 		l.table(entry)[entry.name] = entry
 	}
+}
+
+// widen returns a prefix that covers an item for which there is no room. That of a key is
+// the cache's. A prefix takes in the one most like it, so that other families of keys are spared.
+func (l *Ledger) widen(it item) item {
+	if !it.prefix {
+		it.name, it.prefix, it.addsRows = l.target.Prefix, true, true
+		return it
+	}
+	nearest := slices.MaxFunc(slices.Collect(maps.Values(l.prefixes)), func(a, b item) int {
+		return len(commonPrefix(a.name, it.name)) - len(commonPrefix(b.name, it.name))
+	})
+	delete(l.prefixes, nearest.name)
+	l.count(nearest, -1)
+	it.name, it.remainder = commonPrefix(nearest.name, it.name), it.merge(nearest.remainder)
+	it.resumed = it.tiers // an unfinished Clear of this name may be left from before
+	return it
+}
+
+func commonPrefix(a, b string) string {
+	n := 0
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return a[:n]
 }
 
 func (l *Ledger) hasRoom(it item) bool {

@@ -60,18 +60,17 @@ func (t Target) deleteFromTiers(ctx context.Context, items []*item) (err error) 
 	return err
 }
 
-// tellCluster does the cluster's step for the items that have it left.
+// tellCluster does the cluster's step for the items that have it left. Only those
+// that ask the same of it share a batch: a prefix that adds no rows must drop no filter.
 func (w *Writer) tellCluster(ctx context.Context, items []*item) (err error) {
-	for _, kind := range []remainder{{cluster: theirTiers}, {cluster: theirCopies}, {cluster: theirTiers, repeat: true}, {cluster: theirCopies, repeat: true}} {
-		var due []*item
-		for _, it := range items {
-			if it.cluster == kind.cluster && it.repeat == kind.repeat {
-				due = append(due, it)
-			}
+	byKind := map[remainder][]*item{}
+	for _, it := range items {
+		if it.cluster != nothing {
+			kind := remainder{cluster: it.cluster, repeat: it.repeat, addsRows: it.addsRows}
+			byKind[kind] = append(byKind[kind], it)
 		}
-		if len(due) == 0 {
-			continue
-		}
+	}
+	for kind, due := range byKind {
 		batch := batchOf(due)
 		batch.Prefixes, batch.Repeat = outermost(batch.Prefixes), kind.repeat
 		dropped, stepErr := w.cluster.Invalidate(ctx, batch, kind.cluster == theirTiers)

@@ -3,6 +3,9 @@ package writes
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -63,4 +66,58 @@ func TestALateDeleteForAnotherWriterReachesTheClusterOnlyIfTheTierIsShared(t *te
 			require.Equal(t, told, cluster.told)
 		})
 	}
+}
+
+// outage is a cluster that is down at first, and then keeps what it is told.
+type outage struct {
+	NoCluster
+	over bool
+	told []Batch
+}
+
+func (o *outage) Invalidate(_ context.Context, batch Batch, _ bool) (bool, error) {
+	if !o.over {
+		return false, errors.New("no node is linked")
+	}
+	o.told = append(o.told, batch)
+	return false, nil
+}
+
+// retried returns what the cluster hears of some prefixes once it is back.
+func retried(t *testing.T, batches ...Batch) []Batch {
+	t.Helper()
+	cluster := &outage{}
+	synctest.Test(t, func(t *testing.T) {
+		w := New(cluster, func(_, _ []string) {})
+		for _, batch := range batches {
+			require.Error(t, w.InvalidatePrefixes(t.Context(), batch, nil))
+		}
+		cluster.over = true
+		go w.Run(t.Context())
+		require.Zero(t, w.Drain(t.Context()))
+		require.Zero(t, w.bytes.Load())
+	})
+	return cluster.told
+}
+
+func TestARetriedImportDropsNoOtherPrefixsFilter(t *testing.T) {
+	batches := []Batch{{Prefixes: []string{"product:"}}, {Prefixes: []string{"user:"}, AddsRows: true}}
+	require.ElementsMatch(t, batches, retried(t, batches...))
+}
+
+func TestTooManyPrefixesAreWidenedNoFurtherThanNeeded(t *testing.T) {
+	var batches []Batch
+	for user := range 500 {
+		batches = append(batches, Batch{Prefixes: []string{fmt.Sprintf("orders:%d:", user), fmt.Sprintf("carts:%d:", user)}})
+	}
+	told := retried(t, batches...)
+	require.Len(t, told, 1)
+	require.LessOrEqual(t, len(told[0].Prefixes), maxPrefixes)
+	covered := func(key string) bool {
+		return slices.ContainsFunc(told[0].Prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	}
+	for _, batch := range batches {
+		require.True(t, covered(batch.Prefixes[0]) && covered(batch.Prefixes[1]), batch.Prefixes)
+	}
+	require.False(t, covered("product:1"))
 }
