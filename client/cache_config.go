@@ -77,7 +77,7 @@ type CacheConfig[V any] struct {
 	MaxBytes int64
 	// Weigh returns the bytes of an entry. The default estimates them, by walking
 	// the value once as it is loaded. Set it if values point to anything that changes.
-	// The cluster is told this as the size of a value that is kept.
+	// It is called only for values that are kept, and is their size for the cluster.
 	Weigh func(key string, value V) int64
 
 	// FillOnRead loads a hot key at its first read here, not as soon as it turns

@@ -68,7 +68,10 @@ func TestAValueFromATierEndsToo(t *testing.T) {
 
 func TestAnEndDoesNotLengthenTheTTL(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		cache, db := newCache(t, standalone(t), sale(200*365*24*time.Hour))
+		config := keepingAll()
+		config.Expires = func(string, int) time.Time { return time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC) }
+		cache, db := newCache(t, standalone(t), config)
+		time.Sleep(time.Second)
 		get(t, cache, "product:1")
 		db.write("product:1", 1)
 		require.Zero(t, get(t, cache, "product:1"))

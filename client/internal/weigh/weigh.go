@@ -2,6 +2,7 @@
 package weigh
 
 import (
+	"math"
 	"reflect"
 	"sync"
 	"time"
@@ -9,29 +10,43 @@ import (
 
 const (
 	maxDepth = 64
-	// sample is how many elements of a long slice or a large map stand for all.
-	sample = 256
 	// mapOverhead is about what a map spends beyond its keys and values.
 	mapOverhead = 48
+)
+
+// Effort bounds a walk.
+type Effort struct {
+	// sample is how many elements of a long slice or a large map stand for all.
+	sample int
+	// visits is after how many values no further reference is followed.
+	visits int
+}
+
+var (
+	// Thorough is for a value whose memory is accounted for.
+	Thorough = Effort{sample: 256, visits: math.MaxInt}
+	// Glance takes about as long for any value, and so may miss what lies deep in it.
+	Glance = Effort{sample: 4, visits: 48}
 )
 
 // Func returns a function that estimates the bytes of a V and of all that it
 // refers to. It does not look into what may be changing meanwhile: a struct
 // with a mutex, or what another package's types keep behind private pointers.
-func Func[V any]() func(V) int64 {
+func Func[V any](effort Effort) func(V) int64 {
 	t := reflect.TypeFor[V]()
 	size := int64(t.Size())
 	if flat(t) {
 		return func(V) int64 { return size }
 	}
 	return func(value V) int64 {
-		var w walk
+		w := walk{Effort: effort}
 		return size + w.behind(reflect.ValueOf(&value).Elem(), 0)
 	}
 }
 
 // walk is the weighing of one value.
 type walk struct {
+	Effort        // what is left of it
 	home   string // the package of the first named struct
 	within int    // structs
 	seen   map[reference]bool
@@ -47,6 +62,7 @@ func (w *walk) behind(v reflect.Value, depth int) (bytes int64) {
 	if depth == maxDepth {
 		return 0
 	}
+	w.visits--
 	switch t := v.Type(); v.Kind() {
 	case reflect.String:
 		return int64(v.Len())
@@ -78,16 +94,16 @@ func (w *walk) behind(v reflect.Value, depth int) (bytes int64) {
 }
 
 func (w *walk) elements(v reflect.Value, depth int) (bytes int64) {
-	taken := min(v.Len(), sample)
-	for i := range taken {
-		bytes += w.behind(v.Index(int(int64(i)*int64(v.Len())/int64(taken))), depth+1)
+	taken := 0
+	for wanted := min(v.Len(), w.sample); taken < wanted && w.visits > 0; taken++ {
+		bytes += w.behind(v.Index(int(int64(taken)*int64(v.Len())/int64(wanted))), depth+1)
 	}
 	return bytes * int64(v.Len()) / int64(max(1, taken))
 }
 
 func (w *walk) pairs(v reflect.Value, depth int) (bytes int64) {
 	taken := 0
-	for pairs := v.MapRange(); taken < sample && pairs.Next(); taken++ {
+	for pairs := v.MapRange(); taken < w.sample && w.visits > 0 && pairs.Next(); taken++ {
 		bytes += w.behind(pairs.Key(), depth+1) + w.behind(pairs.Value(), depth+1)
 	}
 	return bytes * int64(v.Len()) / int64(max(1, taken))
@@ -132,10 +148,10 @@ func (w *walk) guarded(v reflect.Value) (bytes int64) {
 	return bytes
 }
 
-// isNew reports whether a pointer, slice or map refers to something not yet weighed.
+// isNew reports whether a pointer, slice or map refers to something not yet weighed, and there is effort left for it.
 func (w *walk) isNew(v reflect.Value) bool {
 	to := reference{v.Pointer(), v.Type()}
-	if v.IsNil() || w.seen[to] {
+	if w.visits <= 0 || v.IsNil() || w.seen[to] {
 		return false
 	}
 	if w.seen == nil {

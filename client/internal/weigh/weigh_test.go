@@ -16,7 +16,9 @@ const large = 1 << 20
 
 func weighs[V any](t *testing.T, about int, value V) {
 	t.Helper()
-	require.InDelta(t, about, Func[V]()(value), 1000+float64(about)/10, "%T", value)
+	for _, effort := range []Effort{Thorough, Glance} {
+		require.InDelta(t, about, Func[V](effort)(value), 1000+float64(about)/10, "%T, %+v", value, effort)
+	}
 }
 
 func TestALargeValueIsSeenWhereverItLies(t *testing.T) {
@@ -53,4 +55,41 @@ func TestWhatAMutexGuardsIsNotFollowed(t *testing.T) {
 	}
 	weighs(t, large, &registry{body: make([]byte, large), rows: map[int]string{1: strings.Repeat("x", large)}})
 	weighs(t, 0, struct{ From *registry }{&registry{rows: map[int]string{1: strings.Repeat("x", large)}}})
+}
+
+type tree struct{ Left, Right *tree }
+
+func grow(depth int) *tree {
+	if depth == 0 {
+		return nil
+	}
+	return &tree{grow(depth - 1), grow(depth - 1)}
+}
+
+func TestAGlanceFollowsFewReferences(t *testing.T) {
+	const nodeBytes = 16
+	value := grow(16)
+	require.InDelta(t, nodeBytes<<16, Func[*tree](Thorough)(value), 100)
+	require.Less(t, Func[*tree](Glance)(value), int64(nodeBytes*Glance.visits))
+}
+
+func BenchmarkList(b *testing.B) {
+	type row struct {
+		Name  string
+		Tags  []string
+		Attrs map[string]string
+	}
+	rows := make([]*row, 1000)
+	for i := range rows {
+		rows[i] = &row{"lamp", []string{"home", "light"}, map[string]string{"colour": "red", "size": "small"}}
+	}
+	for name, effort := range map[string]Effort{"thorough": Thorough, "glance": Glance} {
+		b.Run(name, func(b *testing.B) {
+			bytes := Func[[]*row](effort)
+			for b.Loop() {
+				bytes(rows)
+			}
+			b.ReportMetric(float64(bytes(rows)), "estimate")
+		})
+	}
 }
