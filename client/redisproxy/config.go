@@ -19,6 +19,8 @@ import (
 const (
 	DefaultListen     = "127.0.0.1:7379"
 	DefaultMaxClients = 10_000
+	// The ports lie below those that systems give to outgoing connections.
+	DefaultFirstPort, DefaultLastPort = 20_000, 24_999
 )
 
 // Config configures a Proxy. It needs only Redis. An address is HOST:PORT, or unix:PATH.
@@ -42,7 +44,6 @@ type Config struct {
 	// ListenTLS turns on TLS towards clients. With a CA, each must present a certificate from it.
 	ListenTLS client.TLSFiles
 	// FirstPort and LastPort bound the ports that stand for the servers of a Cluster or of Sentinels.
-	// The default is any free ports.
 	FirstPort, LastPort uint16
 	// Announce is the host that clients are told to find those ports at. The default is the
 	// IP address of Listen, unless that is a wildcard.
@@ -74,7 +75,7 @@ func (c Config) check() error {
 	switch {
 	case len(c.Redis) == 0:
 		return errors.New("no address of Redis is given")
-	case c.FirstPort > c.LastPort || c.FirstPort == 0 && c.LastPort != 0:
+	case c.FirstPort > c.LastPort || c.FirstPort == 0:
 		return fmt.Errorf("%d-%d is not a range of ports", c.FirstPort, c.LastPort)
 	case c.Announce != "" && notIP != nil && !hostName.MatchString(c.Announce):
 		return fmt.Errorf("the host to announce, %q, is not an IP address or a name; give it without a port", c.Announce)
@@ -110,6 +111,9 @@ func (c Config) withDefaults() Config {
 	c.Listen = cmp.Or(c.Listen, DefaultListen)
 	c.MaxClients = cmp.Or(c.MaxClients, DefaultMaxClients)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
+	if c.FirstPort == 0 && c.LastPort == 0 {
+		c.FirstPort, c.LastPort = DefaultFirstPort, DefaultLastPort
+	}
 	c.lifetimes = cmp.Or(c.lifetimes, usualLifetimes)
 	return c
 }

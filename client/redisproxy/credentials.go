@@ -31,6 +31,10 @@ func (c Config) hasCertificate() bool {
 	return c.RedisTLSFiles.Cert != "" || c.RedisTLS != nil && (len(c.RedisTLS.Certificates) > 0 || c.RedisTLS.GetClientCertificate != nil)
 }
 
+func (c Config) hasSecrets() bool {
+	return c.Username+c.Password+c.PasswordFile != "" || c.hasCertificate()
+}
+
 func (c Config) redisTLS() (*tls.Config, error) {
 	return credentials.TLSFiles(c.RedisTLSFiles).Load(c.RedisTLS)
 }

@@ -74,11 +74,11 @@ func (d *directory) add(addr string) *server {
 func (d *directory) publish(named topology.Server) (uint16, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.ctx.Err() != nil {
-		return 0, net.ErrClosed
-	}
 	s := d.servers[named.Addr]
 	if s == nil {
+		if d.ctx.Err() != nil {
+			return 0, net.ErrClosed
+		}
 		s = d.add(named.Addr)
 	}
 	port, err := s.publish(named.Role)

@@ -22,6 +22,7 @@ func (p *port) open() (err error) {
 	if p.number != 0 {
 		if p.listener, err = p.ports.open(p.number); err != nil {
 			p.release()
+			p.number = 0
 		}
 	}
 	if p.number == 0 {
@@ -43,5 +44,4 @@ func (p *port) close() {
 func (p *port) release() {
 	p.close()
 	p.ports.release(p.number)
-	p.number = 0
 }

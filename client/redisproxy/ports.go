@@ -13,9 +13,6 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// anyPorts bounds the ports that are open without a range. A Cluster has at most 1,000 servers.
-const anyPorts = 4096
-
 var errNoPort = errors.New("no port is left")
 
 // listen opens the address that clients are given.
@@ -31,18 +28,20 @@ func listen(address string) (net.Listener, error) {
 	return net.Listen(network, path)
 }
 
-// ports gives out the ports that stand for servers. One stays taken while it is closed.
+// ports gives out the ports that stand for servers. While one is closed, its UDP twin keeps
+// other proxies on this host from taking it, and leading its clients to another Redis.
 type ports struct {
+	entry       string
 	host        netip.Addr // not valid beside a Unix socket
 	announce    string     // empty if it cannot be told
 	first, last uint16
 
 	mu    sync.Mutex
-	taken map[uint16]bool
+	twins map[uint16]net.PacketConn
 }
 
 func newPorts(config Config, entry net.Addr) *ports {
-	p := &ports{announce: config.Announce, first: config.FirstPort, last: config.LastPort, taken: map[uint16]bool{}}
+	p := &ports{entry: entry.String(), announce: config.Announce, first: config.FirstPort, last: config.LastPort, twins: map[uint16]net.PacketConn{}}
 	if tcp, ok := entry.(*net.TCPAddr); ok {
 		p.host = tcp.AddrPort().Addr().Unmap()
 		if p.announce == "" && !p.host.IsUnspecified() {
@@ -52,8 +51,8 @@ func newPorts(config Config, entry net.Addr) *ports {
 	return p
 }
 
-// take opens a port for a server. Within a range the search begins at a hash of the server's
-// address, so that the port most likely means the same server after the proxy has restarted.
+// take opens a port for a server. The search begins at a hash of the two addresses, so that
+// a proxy that restarts has the same ports: some libraries forget their seed once they know those.
 func (p *ports) take(server string) (net.Listener, uint16, error) {
 	if !p.host.IsValid() {
 		return nil, 0, errors.New("a Cluster or Sentinel needs a port for each server, so the proxy must listen on HOST:PORT and not on a Unix socket")
@@ -64,36 +63,33 @@ func (p *ports) take(server string) (net.Listener, uint16, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	size := uint64(p.last-p.first) + 1
-	for i, start := uint64(0), xxhash.Sum64String(server)%size; i < size && len(p.taken) < anyPorts; i++ {
+	start := xxhash.Sum64String(p.entry+" "+server) % size
+	for i := range size {
 		number := p.first + uint16((start+i)%size)
-		if p.taken[number] {
+		twin, err := net.ListenPacket("udp", p.address(number))
+		if err != nil {
 			continue
 		}
-		listener, err := p.open(number)
-		if err == nil {
-			number = listener.Addr().(*net.TCPAddr).AddrPort().Port()
-			if !p.taken[number] {
-				p.taken[number] = true
-				return listener, number, nil
-			}
-			listener.Close()
+		if listener, err := p.open(number); err == nil {
+			p.twins[number] = twin
+			return listener, number, nil
 		}
-		if p.first == 0 {
-			return nil, 0, errors.Join(errNoPort, err)
-		}
-	}
-	if p.first == 0 {
-		return nil, 0, fmt.Errorf("%w: the proxy opens at most %d", errNoPort, anyPorts)
+		twin.Close()
 	}
 	return nil, 0, fmt.Errorf("%w in %d-%d; widen --ports", errNoPort, p.first, p.last)
 }
 
 func (p *ports) open(number uint16) (net.Listener, error) {
-	return net.Listen("tcp", netip.AddrPortFrom(p.host, number).String())
+	return net.Listen("tcp", p.address(number))
 }
+
+func (p *ports) address(number uint16) string { return netip.AddrPortFrom(p.host, number).String() }
 
 func (p *ports) release(number uint16) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	delete(p.taken, number)
+	if twin := p.twins[number]; twin != nil {
+		twin.Close()
+		delete(p.twins, number)
+	}
 }

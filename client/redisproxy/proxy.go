@@ -74,8 +74,8 @@ func (p *Proxy) Addr() string { return p.entry.Addr().String() }
 // in no transaction. When ctx ends it closes the rest, and returns ctx's error if there were any.
 func (p *Proxy) Shutdown(ctx context.Context) (err error) {
 	p.entry.Close()
-	p.drain()
 	p.servers.close()
+	p.drain()
 	cut := make(chan bool, 1)
 	stop := context.AfterFunc(ctx, func() {
 		cut <- p.gate.clients.Load() > 0

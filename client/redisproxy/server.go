@@ -58,6 +58,9 @@ func (s *server) publish(role topology.Role) (uint16, error) {
 	if s.port.number != 0 {
 		return s.port.number, nil
 	}
+	if s.removed {
+		return 0, net.ErrClosed
+	}
 	if err := s.port.open(); err != nil {
 		return 0, err
 	}
@@ -94,7 +97,7 @@ func (s *server) leave() {
 func (s *server) removeIfIdle(idle time.Duration) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.clients > 0 || time.Since(s.used) < idle {
+	if s.removed || s.clients > 0 || time.Since(s.used) < idle {
 		return false
 	}
 	if s.port.number != 0 {
@@ -106,10 +109,11 @@ func (s *server) removeIfIdle(idle time.Duration) bool {
 	return true
 }
 
-// closePort is for good. The server's clients stay.
+// closePort is for good. The server's clients stay, and their replies go on naming the port.
 func (s *server) closePort() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.removed = true
 	s.port.release()
 }
 

@@ -83,10 +83,15 @@ func (p *Proxy) confirm(from *server, addr string) error {
 	}
 	defer conn.Close()
 	replies, err := ask(conn, []string{"CLUSTER", "NODES"}, []string{"ROLE"})
-	if err == nil && !(topology.Rewriter{From: from.host()}).Confirms(addr, replies[0], replies[1]) {
-		return errors.New("the server does not confirm the redirect, by CLUSTER NODES or ROLE")
+	switch {
+	case err != nil:
+		return err
+	case topology.Rewriter{From: from.host()}.Confirms(addr, replies[0], replies[1]):
+		return nil
+	case isError(replies[0], "NOAUTH") && !p.config.hasSecrets() && !isExposed(p.entry.Addr()):
+		return nil // it has nothing to give away, and reaches only what its clients can
 	}
-	return err
+	return errors.New("the server does not confirm the redirect, by CLUSTER NODES or ROLE")
 }
 
 // logIn opens a connection for the proxy's own questions. It goes on if the password

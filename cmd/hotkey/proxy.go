@@ -16,7 +16,7 @@ type proxyCmd struct {
 	Upstream proxyRedisFlags `embed:"" group:"Redis"`
 
 	Listen       string        `group:"Clients" default:"127.0.0.1:7379" help:"The address for Redis clients: HOST:PORT, or unix:PATH."`
-	Ports        portRange     `group:"Clients" placeholder:"FIRST-LAST" help:"The ports that stand for the servers of a Cluster or of Sentinels. Default: any free ones."`
+	Ports        portRange     `group:"Clients" default:"20000-24999" help:"The ports that stand for the servers of a Cluster or of Sentinels."`
 	Announce     string        `group:"Clients" placeholder:"HOST" help:"The host that clients are told to find those ports at. Default: that of --listen."`
 	MaxClients   int           `group:"Clients" default:"10000" help:"The most connections of clients."`
 	DrainTimeout time.Duration `group:"Clients" default:"10s" help:"How long a stop waits for commands in flight."`
