@@ -27,10 +27,10 @@ MODULES := $(sort $(dir $(shell find . -name '.?*' -prune -o -name testdata -pru
 # Runs a command in every module, and fails at the end if it failed in any.
 in-modules = @status=0; for module in $(MODULES); do echo "$$module: $(1)"; (cd $$module && $(1)) || status=1; done; exit $$status
 
-.PHONY: help bench build cross dist image demo test faults lint proto tidy FORCE
+.PHONY: help bench build cross dist image demo test node-clients faults lint proto tidy FORCE
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-8s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/hotkey
 	go build -o bin/hotkey ./cmd/hotkey
@@ -51,8 +51,12 @@ demo: ## Run three nodes and a flash sale
 
 test: ## Test every module; TESTFLAGS adds flags
 	$(call in-modules,go test $(TESTFLAGS) ./...)
-	@for program in redis-server grpcurl promtool chromium; do \
+	@for program in redis-server valkey-server node grpcurl promtool chromium; do \
 		command -v $$program >/dev/null || echo "Skipped the tests that need $$program: it is not installed."; done
+	@test -d compat/testdata/node_modules || echo "Skipped the tests of ioredis and node-redis: run 'make node-clients'."
+
+node-clients: ## Install the npm packages that the tests run through the proxy
+	npm ci --prefix compat/testdata --ignore-scripts --no-audit --no-fund
 
 faults: ## Kill, pause and partition real processes, on Linux; TESTFLAGS=-short is quicker
 	go test -C internal/testkit/faults -v -count 1 -parallel 3 -timeout 20m -faults $(TESTFLAGS)
