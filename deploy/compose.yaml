@@ -5,6 +5,8 @@
 #   echo "SECRETS_GID=$(id -g)" >.env
 #   echo READ_TOKEN_FILE=/etc/hotkey/read-token >>.env
 #   docker compose up -d
+#
+# `docker compose --profile sidecar up -d` adds a Redis, and a service that reads it through `hotkey proxy`.
 name: hotkey
 
 x-node: &node
@@ -61,6 +63,34 @@ services:
     command: [serve, --name=hotkey-3, "--advertise=hotkey-3:7401"]
     ports: ["127.0.0.1:7403:7401", "127.0.0.1:7603:7601"]
     volumes: [*secrets, "data-3:/data"]
+
+  # This stands for your service, whose one change is the address of Redis.
+  shop:
+    profiles: [sidecar]
+    image: redis:7
+    restart: unless-stopped
+    command: [redis-cli, -h, 127.0.0.1, -p, "7379", -r, "-1", -i, "0.001", EXISTS, "product:42"]
+    logging: { driver: none }
+  shop-proxy:
+    <<: *node
+    profiles: [sidecar]
+    network_mode: service:shop # so the two share a loopback address, which nobody else can reach
+    command: [proxy, "--listen=127.0.0.1:7379", "--cache=product:", --app=shop]
+    environment:
+      HOTKEY_REDIS: redis://redis:6379
+      HOTKEY_NODES: hotkey-1:7401,hotkey-2:7401,hotkey-3:7401
+      HOTKEY_TLS_CA: /etc/hotkey/ca.pem
+      HOTKEY_TOKEN_FILE: /etc/hotkey/shop.token
+    healthcheck: { disable: true }
+    stop_grace_period: 15s
+    # Only these two, as the directory also holds the nodes' secrets.
+    volumes:
+      - { <<: *secrets, source: ./secrets/ca.pem, target: /etc/hotkey/ca.pem }
+      - { <<: *secrets, source: ./secrets/shop.token, target: /etc/hotkey/shop.token }
+  redis:
+    profiles: [sidecar]
+    image: redis:7
+    restart: unless-stopped
 
 volumes:
   data-1:

@@ -44,15 +44,17 @@ func TestManifestsStartASecuredCluster(t *testing.T) {
 				if !readToken {
 					require.NoError(t, os.Remove(filepath.Join(secrets, trial.ReadToken)))
 				}
-				runCluster(t, binary, secrets, read(t, text, secrets))
+				nodes := runCluster(t, binary, secrets, read(t, text, secrets))
+				if readToken {
+					t.Run("sidecar", func(t *testing.T) { runSidecar(t, sidecars[path](t, text), nodes[0]) })
+				}
 			})
 		}
 	}
 }
 
-func runCluster(t *testing.T, binary, secrets string, containers []container) {
+func runCluster(t *testing.T, binary, secrets string, containers []container) (machines []*machine) {
 	require.Len(t, containers, 3)
-	var machines []*machine
 	for range containers {
 		machines = append(machines, newMachine(t, binary, secrets))
 	}
@@ -62,6 +64,7 @@ func runCluster(t *testing.T, binary, secrets string, containers []container) {
 	for i, m := range machines {
 		m.check(containers[i])
 	}
+	return machines
 }
 
 // machine stands in for one container.

@@ -131,3 +131,81 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: hotkey
+---
+# A service that reads its Redis through `hotkey proxy`. Copy the sidecar into your own pods, or try this one:
+#
+#   kubectl -n hotkey create secret generic shop-redis --from-literal=url=redis://HOST:6379
+#   kubectl -n hotkey scale deployment shop --replicas 2
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: shop
+  labels: &labels
+    app.kubernetes.io/name: shop
+spec:
+  replicas: 0
+  selector:
+    matchLabels: *labels
+  template:
+    metadata:
+      labels: *labels
+    spec:
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        fsGroup: 65532
+        seccompProfile: { type: RuntimeDefault }
+      initContainers:
+        - name: hotkey-proxy
+          restartPolicy: Always # a sidecar: it starts before the service, and stops after it
+          image: hotkey:latest
+          imagePullPolicy: IfNotPresent
+          args:
+            - proxy
+            - --listen=127.0.0.1:7379
+            - "--cache=product:"
+            - --app=shop
+            - --nodes=hotkey.hotkey.svc:7401
+            - --tls-ca=/etc/hotkey/ca.pem
+            - --token-file=/etc/hotkey/shop.token
+            - --http=0.0.0.0:7679
+            - --log-format=json
+          env:
+            - name: HOTKEY_REDIS
+              valueFrom: { secretKeyRef: { name: shop-redis, key: url } }
+          ports:
+            - { name: proxy-http, containerPort: 7679 }
+          startupProbe:
+            httpGet: { path: /readyz, port: proxy-http }
+            periodSeconds: 1
+            failureThreshold: 30
+          livenessProbe:
+            httpGet: { path: /healthz, port: proxy-http }
+            timeoutSeconds: 5
+          resources:
+            requests: { cpu: 100m, memory: 128Mi }
+            limits: { memory: 512Mi }
+          securityContext: &confined
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: secrets, mountPath: /etc/hotkey, readOnly: true }
+      containers:
+        # This stands for your service, whose one change is the address of Redis.
+        - name: shop
+          image: redis:7
+          command: [sh, -c, "exec redis-cli -h 127.0.0.1 -p 7379 -r -1 -i 0.001 EXISTS product:42 >/dev/null"]
+          securityContext: *confined
+      volumes:
+        - name: secrets
+          secret:
+            secretName: hotkey
+            defaultMode: 288 # 0440
+            # Only these two, as the Secret also holds the nodes' own.
+            items:
+              - { key: ca.pem, path: ca.pem }
+              - { key: shop.token, path: shop.token }

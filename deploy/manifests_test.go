@@ -31,12 +31,15 @@ func readCompose(t *testing.T, text, secrets string) (containers []container) {
 	text = strings.ReplaceAll(text, "${READ_TOKEN_FILE:-}", readTokenFile)
 	var file struct {
 		Services map[string]struct {
-			Command     []string
-			Environment map[string]string
+			Command, Profiles []string
+			Environment       map[string]string
 		}
 	}
 	require.NoError(t, yaml.Unmarshal([]byte(text), &file))
 	for _, service := range file.Services {
+		if len(service.Profiles) > 0 {
+			continue
+		}
 		c := container{args: service.Command}
 		for name, value := range service.Environment {
 			c.env = append(c.env, name+"="+value)
@@ -72,6 +75,7 @@ type podContainer struct {
 	}
 	Liveness  probe `yaml:"livenessProbe"`
 	Readiness probe `yaml:"readinessProbe"`
+	Startup   probe `yaml:"startupProbe"`
 }
 
 func readKubernetes(t *testing.T, text, secrets string) (containers []container) {
@@ -88,7 +92,9 @@ func readKubernetes(t *testing.T, text, secrets string) (containers []container)
 		}
 	}
 	for document := range strings.SplitSeq(text, "\n---\n") {
-		require.NoError(t, yaml.Unmarshal([]byte(document), &objects))
+		if !strings.Contains(document, "\nkind: Deployment\n") {
+			require.NoError(t, yaml.Unmarshal([]byte(document), &objects))
+		}
 	}
 	require.True(t, objects.Spec.PublishNotReady, "pods must find each other before they are ready")
 	require.Equal(t, "Parallel", objects.Spec.Policy)
