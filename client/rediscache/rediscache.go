@@ -125,6 +125,10 @@ func (f *Front) attachUsed(ctx context.Context, node *redis.Client) {
 	f.attach(node)
 	ctx, cancel := context.WithTimeout(ctx, attachTimeout)
 	defer cancel()
+	// A new client may still be dialling its first connections.
+	for int(node.PoolStats().TotalConns) < min(node.Options().MinIdleConns, node.Options().PoolSize) && clock.Sleep(ctx, time.Millisecond) {
+		continue
+	}
 	for range node.PoolStats().IdleConns {
 		conn := node.EphemeralConn()
 		defer conn.Close() // only at the end, so that each takes another

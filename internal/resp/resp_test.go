@@ -39,8 +39,8 @@ func TestFramesAreFoundAndWrittenBack(t *testing.T) {
 	}
 }
 
-func TestAnAttributeBelongsToTheValueAfterIt(t *testing.T) {
-	frame := "*1\r\n|1\r\n+ttl\r\n:3\r\n$1\r\na\r\n"
+func TestAnAttributeOrAnInnerPushTakesNoPlace(t *testing.T) {
+	frame := "*1\r\n>1\r\n+message\r\n|1\r\n+ttl\r\n:3\r\n$1\r\na\r\n"
 	length, err := scan([]byte(frame+"+OK\r\n"), 3)
 	require.NoError(t, err)
 	require.Equal(t, len(frame), length)

@@ -39,6 +39,7 @@ func IsError(kind byte) bool { return kind == Error || kind == BulkError }
 type Scanner struct {
 	values  int64 // that the frame still lacks, with the one in progress
 	payload int64 // bytes that a string still lacks, with its CRLF
+	inner   bool  // the frame's first line is over
 	// The line in progress, unless kind is 0.
 	kind     byte
 	length   int64
@@ -48,7 +49,9 @@ type Scanner struct {
 // Scan returns how many bytes of buf belong to the frame in progress, or else to
 // a new one, and whether it ends with them.
 func (s *Scanner) Scan(buf []byte) (n int, done bool, err error) {
-	s.values = max(s.values, 1)
+	if s.values == 0 {
+		s.values, s.inner = 1, false
+	}
 	for n < len(buf) && s.values > 0 {
 		if s.payload > 0 {
 			taken := min(s.payload, int64(len(buf)-n))
@@ -108,10 +111,12 @@ func (s *Scanner) open() error {
 		s.values += 2*s.length - 1
 	case kind == Attribute: // it precedes the value that it describes
 		s.values += 2 * s.length
+	case kind == Push && s.inner: // Redis 7.0 puts a connection's own messages into the array in progress
+		s.values += s.length
 	default:
 		s.values += s.length - 1
 	}
-	if s.kind = 0; s.values > maxLength {
+	if s.kind, s.inner = 0, true; s.values > maxLength {
 		return errLength
 	}
 	return nil
@@ -131,5 +136,5 @@ func Elements(list [][]byte, frame []byte) (_ [][]byte, ok bool) {
 		}
 		list, at = append(list, frame[at:at+n]), at+n
 	}
-	return list, true
+	return list, at == len(frame)
 }

@@ -11,7 +11,7 @@ const maxDepth = 64
 
 var errShort = errors.New("the frame is cut short")
 
-// Value is a parsed reply. Attributes are left out.
+// Value is a parsed reply. Attributes, and pushes inside it, are left out.
 type Value struct {
 	Kind byte
 	// Text is a string, or a number as it was written. That of a Verbatim begins with its format, as in "txt:".
@@ -69,7 +69,7 @@ func parse(buf []byte, depth int) (v Value, rest []byte, err error) {
 		}
 		v.Items = append(v.Items, item)
 	}
-	if v.Kind == Attribute {
+	if v.Kind == Attribute || v.Kind == Push && depth > 0 {
 		return parse(rest, depth+1)
 	}
 	return v, rest, nil

@@ -51,7 +51,7 @@ func (a *announcer) announce(ctx context.Context, changed changes) {
 	if int64(began) < a.trustedFrom.Load() || !a.Reachable() {
 		wait = 0
 	}
-	ctx, cancel := context.WithTimeout(ctx, wait)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), wait) // a write can succeed after its caller's end
 	defer cancel()
 	var err error
 	if changed.all {

@@ -22,8 +22,10 @@ const (
 	read
 	// quick changes at most the keys that it names, and does not block.
 	quick
-	// barrier may block. Later reads go to the server until it is answered.
+	// barrier may take long. Later reads go to the server until it is answered.
 	barrier
+	// blocking is a barrier that waits for another client's write, and so tells of it.
+	blocking
 	// stateful is a barrier that changes its connection's state.
 	stateful
 	// sweeping may change every reply.
@@ -95,11 +97,15 @@ func describeCommand(entry resp.Value) *command {
 	}
 	switch {
 	case has(flags, "readonly") && !has(flags, "blocking") && !has(flags, "movablekeys"):
-		c.kind = read
+		if c.kind = read; has(flags, "module") { // such as the read of a cursor
+			c.kind = quick
+		}
+	case has(flags, "blocking") || has(flags, "write") && has(flags, "noscript"): // the latter is Redis 6's sign
+		c.kind = blocking
 	case !complete || has(flags, "admin") || has(flags, "module"):
 		c.kind = unknown
-	case has(flags, "blocking") || has(flags, "noscript") || !has(flags, "write") && !has(flags, "fast"):
-		c.kind = barrier // Redis 6 marks what blocks only as unfit for scripts
+	case !has(flags, "write") && !has(flags, "fast"):
+		c.kind = barrier
 	default:
 		c.kind = quick
 	}

@@ -248,3 +248,41 @@ func TestAKeyThatAlwaysChangesIsRarelyArmed(t *testing.T) {
 	require.Less(t, redis.calls("pttl"), 20+int(time.Since(began)/time.Second))
 	c.warm(p, "GET k")
 }
+
+func TestAScriptsOwnErrorHidesNoWrite(t *testing.T) {
+	p, c, _ := warmed(t, direct)
+	for _, text := range []string{`ERR\32unknown\32coupon`, `BUSY\32now`} {
+		c.warm(p, "GET k")
+		c.do("EVAL redis.call('set',KEYS[1],ARGV[1]);return{err='" + text + "'} 1 k " + text)
+		require.Equal(t, bulk(text), c.do("GET k"))
+	}
+}
+
+func TestAWorkerSeesTheWriteThatCameBeforeItsJob(t *testing.T) {
+	for _, job := range []struct{ wait, send string }{{"BLPOP jobs 0", "RPUSH jobs 1"}, {"SUBSCRIBE jobs", "PUBLISH jobs 1"}} {
+		var tracking *valve
+		p, reader, redis := warmed(t, func(addr string) routes {
+			tracking = startValve(t, addr)
+			return routes{addr, tracking.addr}
+		})
+		worker := dial(t, p.addr)
+		if worker.send(job.wait); strings.HasPrefix(job.wait, "SUB") {
+			worker.read(1)
+		}
+		tracking.close()
+		redis.pipeline("SET k new", job.send)
+		worker.read(1)
+		require.Equal(t, bulk("new"), reader.do("GET k"))
+		tracking.open()
+	}
+}
+
+func TestAPromotedReplicaIsCached(t *testing.T) {
+	t.Parallel()
+	replica := redistest.Start(t, "--replicaof", "127.0.0.1", "1")
+	p := startProxy(t, connect(t), direct(replica.Addr()), keepAll)
+	c := dial(t, p.addr)
+	eventually(t, "the front has greeted", func() bool { return p.Stats().Untracked == 0 })
+	require.Equal(t, ok, c.do("REPLICAOF NO ONE"))
+	c.warm(p, "GET k")
+}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hotkey/hotkey/client"
@@ -53,6 +54,10 @@ type Front struct {
 	// Hits and misses are the reads of keys under the prefixes.
 	commands, hits, misses tally.Counter
 
+	// heardAt is when a client was last told of another's doing, by a message or by the end of a blocking
+	// command. It must not then read what was there before, so hits wait for a later ping.
+	heardAt atomic.Int64
+
 	mu      sync.Mutex
 	servers []*Server // replaced at each change
 	serial  int
@@ -91,6 +96,12 @@ func (f *Front) Close() {
 	f.Core.Caches.Remove(f.cache.handle)
 	for _, server := range f.allServers() {
 		server.Close()
+	}
+}
+
+func (f *Front) hear(now time.Duration) {
+	for old := f.heardAt.Load(); old < int64(now) && !f.heardAt.CompareAndSwap(old, int64(now)); {
+		old = f.heardAt.Load()
 	}
 }
 

@@ -195,3 +195,70 @@ func TestADrainWaitsForRepliesAndTransactions(t *testing.T) {
 	require.Equal(t, []string{array(bulk("queue"), bulk("go"))}, blocked.read(1))
 	ends(blocked)
 }
+
+// Before 7.2, Redis puts a connection's own messages inside the reply that it is writing.
+func TestAMessageInsideAReplyShiftsNothing(t *testing.T) {
+	p, c, redis := warmed(t, direct)
+	redis.pipeline("MSET k1 one k2 two k3 three", "CONFIG SET notify-keyspace-events Em")
+	other := dial(t, p.addr)
+	c.do("HELLO 3")
+	other.do("HELLO 3")
+	for _, key := range []string{"k", "k1", "k2", "k3"} {
+		other.warm(p, "STRLEN "+key)
+	}
+	c.do("SUBSCRIBE __keyevent@0__:keymiss")
+	c.send("MGET absent k1 k2 k3", "MULTI", "PUBLISH __keyevent@0__:keymiss x", "EXEC", "BLPOP queue 0")
+	eventually(t, "it blocks", func() bool { return strings.Contains(redis.do("INFO clients"), "blocked_clients:1") })
+	c.send("GET k")
+	redis.do("RPUSH queue job")
+	for c.read(1)[0] != bulk("old") {
+		continue
+	}
+	require.Equal(t, []string{array(bulk("two"), bulk("three")), bulk("old")}, other.pipeline("MGET k2 k3", "GET k"))
+}
+
+func TestTheCommandsOfAClientThatHasLeftStillRun(t *testing.T) {
+	var slow *valve
+	p, c, redis := warmed(t, func(addr string) routes {
+		slow = startValve(t, addr)
+		return routes{slow.addr, addr}
+	})
+	slow.close()
+	before := p.Stats().Commands
+	c.send(slices.Concat([]string{"GET x"}, slices.Repeat([]string{"GET k", "INCR n"}, 4))...)
+	eventually(t, "the first write is held back", func() bool { return p.Stats().Commands >= before+2 })
+	c.Close()
+	slow.open()
+	eventually(t, "all writes have run", func() bool { return redis.do("GET n") == bulk("4") })
+}
+
+func TestASlowReadIsKeptThoughOthersHaveStoppedWaiting(t *testing.T) {
+	var slow *valve
+	p, c, redis := warmed(t, func(addr string) routes {
+		slow = startValve(t, addr)
+		return routes{slow.addr, addr}
+	})
+	late := dial(t, p.addr)
+	late.do("PING")
+	slow.close()
+	before := p.Stats().Misses
+	c.send("STRLEN k")
+	eventually(t, "the first has asked", func() bool { return p.Stats().Misses == before+1 })
+	late.send("STRLEN k")
+	eventually(t, "the second has given up waiting", func() bool { return p.Stats().Misses == before+2 })
+	late.Close()
+	slow.open()
+	require.Equal(t, []string{":3\r\n"}, c.read(1))
+	c.warm(p, "STRLEN k")
+	require.LessOrEqual(t, redis.calls("strlen"), 3)
+}
+
+func TestAConnectionThatGetsOnlyHitsDoesNotLookIdle(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t, "--timeout", "6")
+	p := startProxy(t, connect(t), direct(server.Addr()), forEver(keepAll))
+	c := dial(t, p.addr)
+	c.warm(p, "GET k")
+	before := p.Stats().Misses
+	eventually(t, "a read goes to Redis", func() bool { return c.do("GET k") == null && p.Stats().Misses > before })
+}

@@ -72,13 +72,23 @@ func (p *pump) await(pause pause) {
 
 // fail ends the session, and returns the first reason for that.
 func (p *pump) fail(err error) error {
+	s := p.session
 	p.mu.Lock()
-	if p.session.err == nil {
-		p.session.err = err
+	var heldBack []byte
+	if s.err == nil {
+		if s.err = err; s.pause.reason != running {
+			heldBack, s.toServer = append(s.toServer, s.input...), nil
+		}
 	}
-	p.session.close()
-	err = p.session.err
+	s.close()
+	err = s.err
 	p.mu.Unlock()
+	if heldBack != nil { // without the front, the server would have had these commands by now
+		_ = p.conn.SetWriteDeadline(time.Now().Add(time.Second))
+		p.sending.Lock()
+		_, _ = p.conn.Write(heldBack)
+		p.sending.Unlock()
+	}
 	_ = p.conn.Close()
 	return err
 }

@@ -1,6 +1,7 @@
 package front
 
 import (
+	"cmp"
 	"encoding/binary"
 	"strings"
 	"time"
@@ -21,21 +22,31 @@ type lookUp struct {
 	begun    bool
 	now      time.Duration
 	tracking *tracking // nil if this connection cannot use the cache
-	// proven says that Redis has answered lately, and has named all that this connection has changed.
-	proven  bool
+	// proof is when the latest answered ping was sent, and pong is closed at the next answer.
+	proof   time.Duration
+	pong    <-chan struct{}
 	variant []byte
 }
 
-func (s *session) beginLookUp() {
+func (s *session) beginLookUp() *lookUp {
 	l := &s.lookUp
+	if l.begun {
+		return l
+	}
+	if !s.server.wanted.Load() {
+		s.server.wanted.Store(true)
+	}
 	l.begun, l.now = true, s.front.Clock.Now()
 	if l.tracking = s.server.tracking.Load(); l.tracking == nil || l.tracking.remote != s.remote {
-		l.tracking, l.proven = nil, false
-		return
+		l.tracking = nil
+		return l
 	}
-	proof := time.Duration(l.tracking.proven.Load())
-	l.proven = l.now < proof+lease.Term && proof >= s.settledAt
+	l.pong = *l.tracking.pong.Load()
+	l.proof = time.Duration(l.tracking.proven.Load())
+	return l
 }
+
+func (l *lookUp) leased() bool { return l.tracking != nil && l.now < l.proof+lease.Term }
 
 // takeRead handles a command whose reply may be cached, and reports false if it has to wait.
 func (s *session) takeRead(command *command, args []string, request []byte) bool {
@@ -52,7 +63,7 @@ func (s *session) takeRead(command *command, args []string, request []byte) bool
 		}
 	}
 	hits, bytes := 0, 0
-	if covered > 0 && s.mayUseCache(names) {
+	if covered > 0 && s.mayUseCache(command, names) {
 		if s.backlog() >= maxBacklog {
 			s.pause = pause{reason: awaitingClient}
 			return false
@@ -77,15 +88,19 @@ func (s *session) takeRead(command *command, args []string, request []byte) bool
 	return true
 }
 
-func (s *session) mayUseCache(keys []string) bool {
+func (s *session) mayUseCache(command *command, keys []string) bool {
 	if s.blockers > 0 || !s.state.plain() {
 		return false
 	}
-	if !s.lookUp.begun {
-		s.beginLookUp()
+	if command.name == "mget" && s.state.subscribed() { // messages can come between its values
+		return false
+	}
+	l := s.beginLookUp()
+	if l.tracking == nil || l.now-s.usedAt > l.tracking.keepAlive {
+		return false
 	}
 	// A Redis Cluster refuses keys of different slots, and the reply must say so.
-	return s.lookUp.tracking != nil && (!s.lookUp.tracking.cluster || sameHashTag(keys))
+	return !l.tracking.cluster || sameHashTag(keys)
 }
 
 func sameHashTag(keys []string) bool {
@@ -135,10 +150,7 @@ func (s *session) find(key *readKey) *reply {
 	if !served && cache.config.Keep == client.KeepHot && s.front.Core.Hot.Find(key.hash, key.name) == nil {
 		return nil
 	}
-	if !s.server.wanted.Load() {
-		s.server.wanted.Store(true)
-	}
-	if !l.proven {
+	if !l.leased() {
 		l.tracking.nudge()
 		return nil
 	}
@@ -148,11 +160,15 @@ func (s *session) find(key *readKey) *reply {
 		}
 	}
 	if r := key.set.Value.find(view(l.variant), l.tracking, l.now); r != nil {
-		// Until the hold is granted, nothing says that the key was not written since that read.
-		if served && r.frame.Load() != nil {
-			return r
-		} else if served {
+		switch {
+		case !served, r.failed(): // until the hold is granted, nothing says that the key was not written since
+		case r.frame.Load() == nil:
 			s.await(r.done, r.sent)
+		case l.proof < s.settledAt:
+			l.tracking.nudge()
+			s.await(l.pong, cmp.Or(time.Duration(l.tracking.busySince.Load()), l.now))
+		default:
+			return r
 		}
 		return nil
 	}
@@ -195,9 +211,9 @@ func (s *session) ask(c *call, request []byte) {
 
 // stillFresh reports whether the hits of a deferred call may be served now.
 func (s *session) stillFresh(c *call) bool {
-	l := &s.lookUp
+	l := s.beginLookUp()
 	for _, key := range c.keys {
-		if r := key.hit; r != nil && (!l.proven || r.tracking != l.tracking || l.now >= r.expires || s.front.cache.store.Peek(key.hash, key.name, l.now) != key.set) {
+		if r := key.hit; r != nil && (!l.leased() || r.tracking != l.tracking || l.now >= r.expires || s.front.cache.store.Peek(key.hash, key.name, l.now) != key.set) {
 			return false
 		}
 	}

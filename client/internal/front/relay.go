@@ -158,10 +158,11 @@ func (r *relay) flush(wait bool) {
 
 // endInput tells the server that the client has sent all that it will. The client may still be reading.
 func (r *relay) endInput() {
-	r.sending.Lock()
-	defer r.sending.Unlock()
 	_ = r.conn.SetDeadline(time.Now().Add(lingerFor))
-	if conn, can := r.conn.(interface{ CloseWrite() error }); r.sendPending() != nil || !can || conn.CloseWrite() != nil {
+	r.sending.Lock()
+	conn, can := r.conn.(interface{ CloseWrite() error })
+	told := r.sendPending() == nil && can && conn.CloseWrite() == nil
+	if r.sending.Unlock(); !told {
 		_ = r.fail(io.EOF)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hotkey/hotkey/client/internal/keymap"
 	"github.com/hotkey/hotkey/internal/clock"
+	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/signal"
 )
 
@@ -17,8 +18,8 @@ const (
 	setBytes, replyBytes = 1400, 320
 	// patience is how long after it was sent others wait for a read or for an arming.
 	patience = 100 * time.Millisecond
-	// armAgainAfter follows a refusal to arm a key.
-	armAgainAfter = time.Second
+	// tryAgainAfter follows a refusal to arm a key, or a reply that could not be kept.
+	tryAgainAfter = time.Second
 )
 
 // replySet has the replies about one key since it last changed. A reply is named by
@@ -56,7 +57,7 @@ func newReplySet(key string, try *attempt) *replySet {
 	return &replySet{key: strings.Clone(key), attempt: try}
 }
 
-// find returns a reply, or a read in flight, that is young enough. It takes no lock.
+// find returns a reply that is young enough, or a read that is in flight or has just failed. It takes no lock.
 func (s *replySet) find(variant string, via *tracking, now time.Duration) *reply {
 	replies := s.replies.Load()
 	if replies == nil {
@@ -66,7 +67,7 @@ func (s *replySet) find(variant string, via *tracking, now time.Duration) *reply
 	if r == nil || r.tracking != via || now >= r.expires {
 		return nil
 	}
-	if r.frame.Load() == nil && (now >= r.sent+patience || signal.Closed(r.done) && r.frame.Load() == nil) {
+	if r.frame.Load() == nil && (now >= r.sent+lease.Term || r.failed() && now >= r.sent+tryAgainAfter) {
 		return nil
 	}
 	return r
@@ -97,7 +98,7 @@ func (a *arming) over(now time.Duration) bool {
 	case !signal.Closed(a.done):
 		return false
 	case a.expires == 0:
-		return now >= a.sent+armAgainAfter
+		return now >= a.sent+tryAgainAfter
 	}
 	return now >= a.expires
 }
@@ -170,6 +171,8 @@ func (c *cache) grow(stored *storedSet, bytes int64, now time.Duration) bool {
 	c.store.Grow(s.key, stored, bytes)
 	return true
 }
+
+func (r *reply) failed() bool { return signal.Closed(r.done) && r.frame.Load() == nil }
 
 func (r *reply) bytes() []byte {
 	if frame := r.frame.Load(); frame != nil {

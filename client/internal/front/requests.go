@@ -2,6 +2,7 @@ package front
 
 import (
 	"strings"
+	"time"
 
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/internal/rediskeys"
@@ -29,7 +30,7 @@ type requests struct {
 
 // fromClient takes the next bytes that the client has sent.
 func (s *session) fromClient(data []byte) {
-	if len(s.input) == 0 {
+	if s.settledAt = max(s.settledAt, time.Duration(s.front.heardAt.Load())); len(s.input) == 0 {
 		s.input = append(s.input, data[s.take(data):]...)
 	} else {
 		s.input = append(s.input, data...)

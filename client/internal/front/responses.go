@@ -25,7 +25,7 @@ type responses struct {
 
 // fromServer takes the next bytes that the server has sent.
 func (s *session) fromServer(data []byte) {
-	s.lookUp.begun = false
+	s.lookUp.begun, s.usedAt = false, s.front.Clock.Now()
 	for len(data) > 0 && s.err == nil {
 		if !s.inFrame {
 			if s.opaque && s.calls.empty() {
@@ -107,6 +107,8 @@ func (s *session) takeMessage(next *call, word string, frame []byte) {
 		}
 	} else if config := s.server.config; config.Sentinel && config.Rewrite != nil {
 		frame = config.Rewrite(nil, frame)
+	} else {
+		s.front.hear(s.usedAt)
 	}
 	s.toClient = extend(s.toClient, frame)
 }
@@ -120,7 +122,7 @@ func (s *session) takeReply(c *call, frame []byte) {
 	case c == nil: // such as the server's reason for closing
 		s.toClient, s.opaque = extend(s.toClient, frame), true
 		return
-	case c.hits > 0 && !failed && !s.freshAtItsTurn(c):
+	case c.hits > 0 && !failed && !s.stillFresh(c):
 		c.forwarded = false
 		s.askAgain()
 		return
@@ -188,8 +190,11 @@ func (s *session) follow(c *call, frame []byte) {
 	if resp.IsError(s.kind) && (!changed.unnamed || name == "exec" || refused(frame)) {
 		return
 	}
-	if changed.unnamed {
-		s.settledAt, s.lookUp.begun = s.front.Clock.Now(), false
+	if c.command.kind == blocking && s.kind != resp.Null && string(frame) != "*-1\r\n" {
+		s.front.hear(s.usedAt)
+	}
+	if changed.unnamed || c.command.kind == blocking {
+		s.settledAt = s.usedAt
 	}
 	if changed.named() {
 		if s.front.cache.discard(changed); s.counts {
@@ -198,29 +203,23 @@ func (s *session) follow(c *call, frame []byte) {
 	}
 }
 
-// refused reports whether an error says that the command did not run at all.
+// refused reports whether an error says that the command did not run at all. It goes
+// by Redis's very words, because a script can return any error.
 func refused(frame []byte) bool {
-	code, _, _ := strings.Cut(view(frame[1:]), " ")
-	return slices.Contains([]string{"NOAUTH", "NOSCRIPT", "MOVED", "ASK", "LOADING", "BUSY"}, code) || strings.HasPrefix(view(frame), "-ERR unknown ")
+	return slices.ContainsFunc([]string{"NOAUTH Authentication required", "NOSCRIPT No matching script", "ERR unknown command '", "ERR unknown subcommand '"},
+		func(words string) bool { return strings.HasPrefix(view(frame[1:]), words) })
 }
 
 // serveDeferred serves the hits whose turn has come.
 func (s *session) serveDeferred() {
 	for c := s.calls.first(); c != nil && !c.forwarded; c = s.calls.first() {
-		if !s.freshAtItsTurn(c) {
+		if !s.stillFresh(c) {
 			s.askAgain()
 			return
 		}
 		s.serve(c.command, c.keys, nil)
 		s.retire(c)
 	}
-}
-
-func (s *session) freshAtItsTurn(c *call) bool {
-	if !s.lookUp.begun {
-		s.beginLookUp()
-	}
-	return s.stillFresh(c)
 }
 
 // askAgain sends all the reads that wait, whole and in order, since the first one's hit has gone stale.

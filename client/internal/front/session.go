@@ -36,10 +36,12 @@ type session struct {
 
 	state state
 	scope []byte // the start of each variant
-	// settledAt is when a command that may have changed unnamed keys was last answered.
+	// settledAt is when the client last learned of changes that Redis may not have announced yet.
 	settledAt time.Duration
-	queued    changes // by the open transaction
-	opaque    bool
+	// usedAt is when the server last answered. It may close a connection that looks idle.
+	usedAt time.Duration
+	queued changes // by the open transaction
+	opaque bool
 
 	calls calls
 	// blockers and deferred count the calls that block, and those with hits.
@@ -105,9 +107,6 @@ func (s *session) close() {
 		for i := range c.keys {
 			s.front.cache.endFill(&c.keys[i].fill, nil)
 		}
-	}
-	if s.err == nil {
-		s.err = net.ErrClosed
 	}
 }
 

@@ -3,15 +3,12 @@ package front
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/lease"
@@ -22,19 +19,14 @@ import (
 const (
 	pingEvery = time.Second
 	// idlePings is how many pings follow the last read that had use for them.
-	idlePings = 60
-	// nudgeGap is the least time between the pings that connections ask for.
-	nudgeGap   = 2 * time.Millisecond
+	idlePings  = 60
 	maxArmings = 4096 // that wait to be sent
 )
-
-var errNeedless = errors.New("no client's connection leads to this address")
 
 // tracking is one unbroken period in which a master, in one topology, has told
 // this front of each change to an armed key.
 type tracking struct {
 	*tracker
-	topology string
 	// proven is when the latest answered ping was sent. All earlier changes have been applied.
 	proven atomic.Int64
 	ended  atomic.Bool
@@ -46,11 +38,17 @@ type tracker struct {
 	conn    net.Conn
 	remote  string
 	cluster bool
-	armings chan *arming
-	nudged  chan struct{}
-	replies chan resp.Value
-	db      string
-	warned  bool
+	// keepAlive is how long a connection may get only hits, before the server could take it for idle.
+	keepAlive time.Duration
+	armings   chan *arming
+	nudged    chan struct{}
+	replies   chan resp.Value
+	// pong is closed, and replaced, when a ping is answered. busySince is 0 unless replies are due.
+	pong      atomic.Pointer[chan struct{}]
+	busySince atomic.Int64
+	db        string
+	topology  string
+	warned    bool
 }
 
 // request queues an arming, and reports whether there was room.
@@ -62,78 +60,6 @@ func (t *tracker) request(a *arming) bool {
 		return false
 	}
 }
-
-func (s *Server) keepTracking(ctx context.Context) {
-	const shortest, longest = 50 * time.Millisecond, 2 * time.Second
-	pause, logged := shortest, ""
-	for {
-		for s.unused() {
-			if s.untracked.Store(false); !signal.Wait(ctx, s.joined) {
-				return
-			}
-		}
-		err := s.track(ctx)
-		if s.publish(nil); !s.untracked.Swap(true) {
-			pause, logged = shortest, ""
-		}
-		if cause := rootCause(err); ctx.Err() == nil && cause != logged && !errors.Is(err, errNeedless) {
-			logged = cause
-			s.front.Logger.Warn("hotkey: a Redis server cannot tell of changes, so its reads are only counted", "server", s.config.Addr, "error", err)
-		}
-		if !clock.Sleep(ctx, clock.Between(pause/2, pause)) {
-			return
-		}
-		pause = min(2*pause, longest)
-	}
-}
-
-func (s *Server) unused() bool { return s.config.OnDemand && s.sessions.Load() == 0 }
-
-// rootCause leaves out the local port, which differs at each try.
-func rootCause(err error) string {
-	if failed, is := errors.AsType[*net.OpError](err); is {
-		return failed.Err.Error()
-	}
-	return err.Error()
-}
-
-func (s *Server) publish(next *tracking) {
-	if last := s.tracking.Swap(next); last != nil {
-		last.ended.Store(true)
-	}
-}
-
-// track runs one tracking connection until it fails.
-func (s *Server) track(ctx context.Context) error {
-	dialing, cancel := context.WithTimeout(ctx, lease.Term)
-	defer cancel()
-	conn, err := s.config.Dial(dialing)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	hello := []string{"HELLO", "3"}
-	if s.config.Credentials != nil {
-		username, password, err := s.config.Credentials(dialing)
-		if err != nil {
-			return err
-		}
-		if username != "" || password != "" {
-			hello = append(hello, "AUTH", cmp.Or(username, "default"), password)
-		}
-	}
-	t := &tracker{
-		server: s, conn: conn, remote: remoteOf(conn), db: "0",
-		armings: make(chan *arming, maxArmings), nudged: make(chan struct{}, 1), replies: make(chan resp.Value, 64),
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	group.Go(func() error { return t.listen(ctx) })
-	group.Go(func() error { return t.run(ctx, hello) })
-	return group.Wait()
-}
-
-func remoteOf(conn net.Conn) string { return fmt.Sprint(conn.RemoteAddr()) }
 
 // listen applies pushes, so each has taken effect before any later reply is seen.
 func (t *tracker) listen(ctx context.Context) error {
@@ -162,6 +88,8 @@ func (t *tracker) exchange(ctx context.Context, commands ...[]string) (replies [
 	for _, args := range commands {
 		request = resp.AppendCommand(request, args...)
 	}
+	t.busySince.Store(int64(t.server.front.Clock.Now()))
+	defer t.busySince.Store(0)
 	_ = t.conn.SetDeadline(time.Now().Add(lease.Term))
 	defer t.conn.SetDeadline(time.Time{}) //nolint:errcheck // a closed connection fails its next read
 	if _, err := t.conn.Write(request); err != nil {
@@ -182,17 +110,12 @@ func (t *tracker) run(ctx context.Context, hello []string) error {
 	err := t.greet(ctx, hello)
 	ticker := time.NewTicker(pingEvery)
 	defer ticker.Stop()
-	nudged, rested := t.nudged, time.NewTimer(0)
-	defer rested.Stop()
 	for idle := 0; err == nil; {
 		select {
 		case a := <-t.armings:
 			err = t.arm(ctx, a)
-		case <-nudged:
-			nudged, err = nil, t.ping(ctx)
-			rested.Reset(nudgeGap)
-		case <-rested.C:
-			nudged = t.nudged
+		case <-t.nudged:
+			err = t.ping(ctx, idle >= idlePings)
 		case <-ticker.C:
 			if idle++; t.server.wanted.Swap(false) {
 				idle = 0
@@ -200,7 +123,7 @@ func (t *tracker) run(ctx context.Context, hello []string) error {
 			if remote := t.server.remote.Load(); t.server.unused() || remote != nil && *remote != t.remote && t.server.remote.CompareAndSwap(remote, nil) {
 				err = errNeedless
 			} else if idle < idlePings {
-				err = t.ping(ctx)
+				err = t.ping(ctx, true)
 			}
 		case <-ctx.Done():
 			err = ctx.Err()
@@ -210,7 +133,8 @@ func (t *tracker) run(ctx context.Context, hello []string) error {
 }
 
 func (t *tracker) greet(ctx context.Context, hello []string) error {
-	replies, err := t.exchange(ctx, hello, []string{"CLIENT", "TRACKING", "ON"}, []string{"CLIENT", "SETNAME", "hotkey-tracking"}, []string{"COMMAND"})
+	replies, err := t.exchange(ctx, hello, []string{"CLIENT", "TRACKING", "ON"}, []string{"CLIENT", "SETNAME", "hotkey-tracking"},
+		[]string{"COMMAND"}, []string{"CONFIG", "GET", "timeout"})
 	if err != nil {
 		return err
 	}
@@ -225,17 +149,26 @@ func (t *tracker) greet(ctx context.Context, hello []string) error {
 	if err := replies[1].Err(); err != nil {
 		return fmt.Errorf("CLIENT TRACKING: %w", err)
 	}
-	t.cluster = replies[0].Field("mode").Text == "cluster"
-	if err = t.ping(ctx); err == nil {
+	t.cluster, t.keepAlive = replies[0].Field("mode").Text == "cluster", keepAliveFor(replies[4].Field("timeout"))
+	if err = t.ping(ctx, true); err == nil {
 		t.server.untracked.Store(false)
 	}
 	return err
 }
 
+// keepAliveFor takes a server's timeout in seconds, which hosted ones do not tell.
+func keepAliveFor(timeout resp.Value) time.Duration {
+	if timeout.Kind == 0 {
+		return 15 * time.Second
+	}
+	return cmp.Or(time.Duration(number(timeout))*time.Second/3, clock.Forever)
+}
+
 // ping renews the lease. It asks with HELLO, which needs no permission and also gives the server's role.
-func (t *tracker) ping(ctx context.Context) error {
+func (t *tracker) ping(ctx context.Context, checkTopology bool) error {
+	defer func() { close(*t.pong.Swap(new(make(chan struct{})))) }()
 	sent, commands := t.server.front.Clock.Now(), [][]string{{"HELLO"}}
-	if t.cluster {
+	if t.cluster && checkTopology {
 		commands = append(commands, []string{"CLUSTER", "INFO"})
 	}
 	replies, err := t.exchange(ctx, commands...)
@@ -249,9 +182,12 @@ func (t *tracker) ping(ctx context.Context) error {
 		t.server.publish(nil)
 		return nil
 	}
-	current, topology := t.server.tracking.Load(), topologyOf(replies[len(replies)-1].Text)
-	if current == nil || current.topology != topology {
-		current = &tracking{tracker: t, topology: topology}
+	current, topology := t.server.tracking.Load(), t.topology
+	if len(replies) > 1 {
+		t.topology = topologyOf(replies[1].Text)
+	}
+	if current == nil || t.topology != topology {
+		current = &tracking{tracker: t}
 		defer t.server.publish(current)
 	}
 	current.proven.Store(int64(sent))

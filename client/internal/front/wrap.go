@@ -22,6 +22,8 @@ type wrapped struct {
 	delivered       int // of the session's bytes for the client
 	reading         bool
 	interrupted     bool
+	timed           bool // the socket may have a read deadline
+	writing         atomic.Bool
 	// probed is when the socket was last looked at, or 0 if it has been used since.
 	probed atomic.Int64
 }
@@ -37,16 +39,27 @@ func (s *Server) Wrap(conn net.Conn) net.Conn {
 	}
 	w.send = func(data []byte) error {
 		w.mu.Lock()
-		_ = conn.SetWriteDeadline(w.writeBy)
+		deadline := w.writeBy
+		if !w.writing.Load() { // the commands were held back, and their Write is long over
+			if deadline = time.Now().Add(lingerFor); w.readBy.After(deadline) {
+				deadline = w.readBy
+			}
+		}
+		_ = conn.SetWriteDeadline(deadline)
 		w.mu.Unlock()
 		w.probed.Store(0)
 		_, err := conn.Write(data)
 		return err
 	}
+	if socket, is := conn.(syscall.Conn); is {
+		return wrappedSocket{w, socket}
+	}
 	return w
 }
 
 func (w *wrapped) Write(data []byte) (int, error) {
+	w.writing.Store(true)
+	defer w.writing.Store(false)
 	w.mu.Lock()
 	w.session.fromClient(data)
 	w.wakeReader()
@@ -89,7 +102,7 @@ func (w *wrapped) Read(buf []byte) (n int, err error) {
 
 // readServer passes one read to the session. It is called under the lock, which it leaves meanwhile.
 func (w *wrapped) readServer(room []byte) error {
-	w.reading, w.interrupted = true, false
+	w.reading, w.interrupted, w.timed = true, false, true
 	_ = w.conn.SetReadDeadline(w.readBy)
 	w.mu.Unlock()
 	n, err := w.conn.Read(room)
@@ -102,11 +115,12 @@ func (w *wrapped) readServer(room []byte) error {
 }
 
 func (w *wrapped) Close() error {
-	w.mu.Lock()
-	w.session.close()
-	w.mu.Unlock()
-	return w.conn.Close()
+	_ = w.fail(net.ErrClosed)
+	return nil
 }
+
+// NetConn lets a pool look for pushes beneath TLS.
+func (w *wrapped) NetConn() net.Conn { return w.conn }
 
 func (w *wrapped) SetDeadline(t time.Time) error {
 	_ = w.SetReadDeadline(t)
@@ -119,6 +133,10 @@ func (w *wrapped) SetReadDeadline(t time.Time) error {
 	if w.readBy = t; w.reading && !w.interrupted {
 		return w.conn.SetReadDeadline(t)
 	}
+	if t.IsZero() && w.timed && !w.reading { // a pool is about to look at the socket itself
+		w.timed = false
+		return w.conn.SetReadDeadline(t)
+	}
 	return nil
 }
 
@@ -129,17 +147,21 @@ func (w *wrapped) SetWriteDeadline(t time.Time) error {
 	return nil
 }
 
+// wrappedSocket is a wrapped connection that has no layer such as TLS beneath it.
+type wrappedSocket struct {
+	*wrapped
+	socket syscall.Conn
+}
+
 // SyscallConn is how a pool finds out that an idle connection has been closed.
 // That is a system call, which would cost more than a hit.
-func (w *wrapped) SyscallConn() (syscall.RawConn, error) {
-	socket, can := w.conn.(syscall.Conn)
+func (w wrappedSocket) SyscallConn() (syscall.RawConn, error) {
 	now, probed := w.session.front.Clock.Now(), time.Duration(w.probed.Load())
-	if !can || probed != 0 && now-probed < probeEvery {
+	if probed != 0 && now-probed < probeEvery {
 		return unprobed{}, nil
 	}
 	w.probed.Store(int64(now))
-	_ = w.conn.SetReadDeadline(time.Time{})
-	return socket.SyscallConn()
+	return w.socket.SyscallConn()
 }
 
 // unprobed is a socket at which there is nothing to see.
