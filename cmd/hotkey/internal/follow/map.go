@@ -50,12 +50,17 @@ func ParseMap(text string) (*Map, error) {
 	for template != "" {
 		used := 1
 		switch first := template[0]; {
-		case first == '\\' && len(template) > 1 && strings.ContainsAny(template[1:2], `\{}*`):
+		case first == '\\' && len(template) > 1 && strings.ContainsAny(template[1:2], `\{}*,$`):
 			*literal, used = *literal+template[1:2], 2
 		case first == '*' && len(template) == 1:
 			m.prefix = true
 		case first == '*':
 			return nil, errors.New(`a * makes a prefix, and must come last; write \* for a star in a key`)
+		// As text, these two would make keys that nobody reads, with no sign of it.
+		case first == ',' && tablePattern.MatchString(template[1:]):
+			return nil, errors.New(`a comma does not part maps, so give each by itself; write \, for this comma in a key`)
+		case strings.HasPrefix(template, "${"):
+			return nil, errors.New(`a column takes no $, as in {id}; write \$ for this $ in a key`)
 		case first == '{' || first == '}':
 			match := fieldPattern.FindStringSubmatch(template)
 			if match == nil {

@@ -52,6 +52,7 @@ func TestWhatAMapMakesOfARow(t *testing.T) {
 		`lists:*`:               {Prefixes: []string{"lists:"}},
 		`home`:                  {Keys: []string{"home"}},
 		`\{u:{id}\}\*\\\n`:      {Keys: []string{`{u:42}*\\n`}},
+		`$p,{id}\,n=\${id}`:     {Keys: []string{"$p,42,n=$42"}},
 		`p:{none}`:              {},
 		`p:{none|null}:{id|no}`: {Keys: []string{"p:null:42"}},
 		`p:{none|}:`:            {Keys: []string{"p::"}},
@@ -77,6 +78,8 @@ func TestBadMapsAreExplained(t *testing.T) {
 		"t=p:id}":       "braces",
 		"t=p:{}":        "braces",
 		"t=p:{a b}":     "braces",
+		"t=p:${id}":     "takes no $",
+		"t=p:{id}, u=q": "comma",
 		"t=list:*:{id}": "must come last",
 
 		"t=" + strings.Repeat("k", client.MaxKeyLen+1): "at most",
