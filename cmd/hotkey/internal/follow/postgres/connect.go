@@ -50,6 +50,12 @@ func (c Config) parseURL() (*pgx.ConnConfig, error) {
 	config.ConnectTimeout = c.Timeout
 	config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
 	config.DefaultQueryExecMode = pgx.QueryExecModeCacheStatement
+	// The server ignores case, so a TimeZone in the URL would vie with the follower's timezone.
+	given := config.RuntimeParams
+	config.RuntimeParams = map[string]string{}
+	for name, value := range given {
+		config.RuntimeParams[strings.ToLower(name)] = value
+	}
 	maps.Copy(config.RuntimeParams, map[string]string{"application_name": applicationName, "client_encoding": "UTF8"})
 	return config, nil
 }
@@ -84,6 +90,13 @@ func (c Config) connectForStream(ctx context.Context, slotWait time.Duration) (*
 		// Nor do they decide how values are spelled.
 		"datestyle": "ISO, YMD", "timezone": "UTC", "intervalstyle": "postgres", "bytea_output": "hex", "extra_float_digits": "1",
 	})
+	// Such a database takes any bytes, and to send them as UTF-8 would end the stream at each row that is not.
+	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+		if conn.ParameterStatus("server_encoding") != "SQL_ASCII" {
+			return nil
+		}
+		return conn.Exec(ctx, "SET client_encoding = SQL_ASCII").Close()
+	}
 	return pgconn.ConnectConfig(ctx, &config.Config)
 }
 

@@ -42,3 +42,16 @@ func TestABadConnectionStringShowsNoPassword(t *testing.T) {
 	_, err := Config{URL: "postgres://me@db/shop?sslmode=bad"}.parseURL()
 	require.ErrorContains(t, err, "sslmode is invalid")
 }
+
+func TestTheURLCannotOverrideASettingInOtherCase(t *testing.T) {
+	db := startServer(t).NewDatabase(t)
+	config := configFor(t, db.URL+"&TimeZone=Asia/Tokyo&DateStyle=German&Wal_Sender_Timeout=0&options=-cbytea_output%3Descape")
+	for range 10 { // settings are sent in random order
+		conn, err := config.connectForStream(t.Context(), patience)
+		require.NoError(t, err)
+		results, err := conn.Exec(t.Context(), "SELECT concat_ws(' ', to_timestamp(0), 'hi'::bytea, current_setting('wal_sender_timeout'))").ReadAll()
+		hangUp(conn)
+		require.NoError(t, err)
+		require.Equal(t, `1970-01-01 00:00:00+00 \x6869 1min`, string(results[0].Rows[0][0]))
+	}
+}

@@ -162,3 +162,10 @@ func TestTheServerDropsASlotThatIsNeverRead(t *testing.T) {
 	require.True(t, hasCode(create("waiting"), lockNotAvailable))
 	until(t, db, noSlot)
 }
+
+func TestBytesThatAreNoUTF8DoNotBreakTheStream(t *testing.T) {
+	server := startServer(t)
+	db := server.NewDatabase(t, fences+products+publish, "UPDATE pg_database SET encoding = pg_char_to_encoding('SQL_ASCII') WHERE datname = current_database()")
+	db.Pool.Reset()
+	require.Equal(t, []string{"product:1"}, following(t, db, byID).after(`UPDATE products SET name = E'caf\xe9'`))
+}
