@@ -46,6 +46,7 @@ type member struct {
 
 	Listed, Filtered bool // in the publication, by its name or its schema; with a row filter
 	ColumnList       []string
+	OtherLists       []string // other publications that have a column list for it
 	Version          string
 }
 

@@ -45,7 +45,7 @@ func (t table) checkColumns(problems *Problems) (self member, ok bool) {
 		if t.name.Schema != "" {
 			place = "in the schema " + quote(t.name.Schema)
 		}
-		problems.add(onTable, "", "There is no table %s %s. A name with capitals needs double quotes.", quote(t.name.Name), place)
+		problems.add(onTable, "", "There is no table %s %s. Is this the right database? A name with capitals needs double quotes.", quote(t.name.Name), place)
 		return self, false
 	}
 	if self = t.family[i]; self.Kind != ordinary && self.Kind != partitioned {
@@ -81,7 +81,7 @@ func (t table) checkFamily(problems *Problems, p publication, self member) {
 	for _, m := range t.family {
 		// The identity of a partitioned table counts where changes come under its name.
 		if m.Kind == ordinary || p.viaRoot && m.Kind == partitioned && published(m) {
-			if !m.checkIdentity(problems, columns) {
+			if !m.checkIdentity(problems, columns, line(m)) {
 				for _, above := range line(m) {
 					above.checkEntry(problems, p, nil, true)
 				}
@@ -101,14 +101,21 @@ func (t table) checkFamily(problems *Problems, p publication, self member) {
 	}
 }
 
-func (m member) checkIdentity(problems *Problems, columns []string) (ok bool) {
-	mend := "ALTER TABLE " + m.Name + " REPLICA IDENTITY FULL;"
+// checkIdentity takes the member's line too, since a column list anywhere in that rules out a full identity.
+func (m member) checkIdentity(problems *Problems, columns []string, line []member) (ok bool) {
+	var what string
 	if lacking := without(columns, m.Identity); len(m.Identity) == 0 {
-		problems.add(onTable, mend, "%s has no replica identity, such as a primary key, so it takes no update or delete once it is published.", m.Name)
+		what = m.Name + " has no replica identity, such as a primary key, so it takes no update or delete once it is published."
 	} else if len(lacking) > 0 {
-		problems.add(onTable, mend, "The replica identity of %s lacks %s, so an update or a delete would not give the old key.", m.Name, quoteAll(lacking))
+		what = fmt.Sprintf("The replica identity of %s lacks %s, so an update or a delete would not give the old key.", m.Name, quoteAll(lacking))
 	} else {
 		return true
+	}
+	if i := slices.IndexFunc(line, func(m member) bool { return len(m.OtherLists) > 0 }); i >= 0 {
+		problems.add(onTable, "", "%s With FULL it would take no update, for its column list in the publication %s. "+
+			"Give it REPLICA IDENTITY USING INDEX, of columns that the list has.", what, line[i].OtherLists[0])
+	} else {
+		problems.add(onTable, "ALTER TABLE "+m.Name+" REPLICA IDENTITY FULL;", "%s", what)
 	}
 	return false
 }

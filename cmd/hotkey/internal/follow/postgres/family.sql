@@ -28,6 +28,10 @@ SELECT
 	entry.oid IS NOT NULL OR schema_entry.oid IS NOT NULL AS listed,
 	entry.prqual IS NOT NULL AS filtered,
 	attributes.column_list,
+	ARRAY(
+		SELECT quote_ident(pubname) FROM pg_publication other JOIN pg_publication_rel r ON r.prpubid = other.oid
+		WHERE r.prrelid = c.oid AND r.prattrs IS NOT NULL AND (pubupdate OR pubdelete) AND pubname <> $3::text::name ORDER BY 1
+	) AS other_lists,
 	-- A row of the catalog has a new xmin after every change, even one that was undone since.
 	md5(concat_ws('/', c.oid, c.xmin, c.relfilenode, inherits.version, entry.xmin, schema_entry.xmin, attributes.version, attributes.identity)) AS version
 FROM pg_class c

@@ -65,6 +65,15 @@ func TestThePrintedSQLMendsEachProblemAndBreaksNoWrite(t *testing.T) {
 		}
 	})
 
+	t.Run("beside another's column list", func(t *testing.T) {
+		db := server.NewDatabase(t, products+"CREATE PUBLICATION reports FOR TABLE products (id, name)")
+		problems := problemsOf(t, configFor(t, db.URL, byCategory))
+		for _, p := range problems {
+			db.Exec(p.SQL, "UPDATE products SET id = id")
+		}
+		require.ErrorContains(t, problems, "column list in the publication reports")
+	})
+
 	t.Run("what no SQL mends", func(t *testing.T) {
 		db := server.NewDatabase(t, fences+products+publish+`CREATE VIEW cheap AS TABLE products; ALTER TABLE products ADD "Next" int GENERATED ALWAYS AS (id + 1) STORED`)
 		for text, says := range map[string]string{
