@@ -92,6 +92,8 @@ func (c *followCmd) sourceConfig(logger *slog.Logger) (postgres.Config, error) {
 		return config, errors.New("--postgres is empty")
 	case c.Publication == "":
 		return config, errors.New("--publication is empty")
+	case c.MaxWAL != 0 && c.MaxWAL < postgres.MinWAL:
+		return config, fmt.Errorf("--max-wal must be at least %v", byteSize(postgres.MinWAL))
 	case c.PostgresTimeout < postgres.MinTimeout || c.PostgresTimeout > postgres.MaxTimeout:
 		return config, fmt.Errorf("--postgres-timeout must be from %v to %v", duration(postgres.MinTimeout), duration(postgres.MaxTimeout))
 	}

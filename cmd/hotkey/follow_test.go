@@ -99,6 +99,7 @@ func TestFollowSaysWhatIsWrong(t *testing.T) {
 	require.Contains(t, complaint("--map", " "), "--map is empty")
 	require.Contains(t, complaint("--map", "products=p:{id"), "--map products=p:{id: braces")
 	require.Contains(t, complaint("--map", "products=p", "--postgres-timeout", "1s"), "from 3s to 10m")
+	require.Contains(t, complaint("--map", "products=p", "--max-wal", "1024"), "at least 16MiB")
 	require.Contains(t, complaint("--map", "products=p", "--postgres", "postgres://me@"+nowhere), "connection refused")
 	require.Contains(t, complaint("--map", "products=p"), "cannot reach the cluster")
 	require.Contains(t, complaint("--map", "products=p", "--app", "shop", "--http", silentAddress(t)), "--http: ")

@@ -40,6 +40,7 @@ type gate struct {
 
 	mu      sync.Mutex
 	arrived []pending
+	askedAt time.Time // of the query that is under way, if any
 }
 
 func newGate(sink follow.Sink, count *atomic.Int64) *gate {
@@ -76,15 +77,36 @@ func (g *gate) run(ctx context.Context, take func(context.Context) (snapshot, er
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		g.mu.Lock()
-		waiting, g.arrived = append(waiting, g.arrived...), nil
-		g.mu.Unlock()
+		if g.count.Load() == 0 { // the last answer served what woke it
+			continue
+		}
+		g.setAskedAt(time.Now())
 		now, err := take(ctx)
 		if err != nil {
 			return err
 		}
+		// What a snapshot shows stays visible, so it also serves commits that arrived after the query left.
+		g.mu.Lock()
+		waiting, g.arrived, g.askedAt = append(waiting, g.arrived...), nil, time.Time{}
+		g.mu.Unlock()
 		waiting = slices.DeleteFunc(waiting, func(p pending) bool { return g.pass(p, now) })
 	}
+}
+
+func (g *gate) setAskedAt(t time.Time) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.askedAt = t
+}
+
+// checkedUpTo returns t, or the earlier time since which commits have waited for an answer.
+func (g *gate) checkedUpTo(t time.Time) time.Time {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !g.askedAt.IsZero() && g.askedAt.Before(t) {
+		return g.askedAt
+	}
+	return t
 }
 
 func (g *gate) pass(p pending, now snapshot) bool {

@@ -1,10 +1,13 @@
 package postgres
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -83,4 +86,70 @@ func TestTheGateIsBounded(t *testing.T) {
 	require.LessOrEqual(t, g.bytes.Load(), int64(2*follow.MaxBytes))
 	require.Len(t, g.arrived[0].changes.Batch().Keys, 1)
 	require.Equal(t, follow.Batch{WithRows: []string{"product:"}}, g.arrived[maxPending-1].changes.Batch())
+}
+
+// heldGate is a running gate whose every query waits for the test's answer.
+type heldGate struct {
+	*gate
+	t       *testing.T
+	sink    *recorder
+	answers chan snapshot
+	queries atomic.Int64
+}
+
+func newHeldGate(t *testing.T) *heldGate {
+	h := &heldGate{t: t, sink: &recorder{}, answers: make(chan snapshot)}
+	h.gate = newGate(h.sink, new(atomic.Int64))
+	go func() {
+		_ = h.run(t.Context(), func(ctx context.Context) (snapshot, error) {
+			h.queries.Add(1)
+			select {
+			case answer := <-h.answers:
+				return answer, nil
+			case <-ctx.Done():
+				return snapshot{}, ctx.Err()
+			}
+		})
+	}()
+	return h
+}
+
+func (h *heldGate) commit(xid uint32) {
+	changes := sweepOf(configFor(h.t, "", fmt.Sprint("t=key:", xid)).Maps)
+	require.NoError(h.t, h.add(pending{xids: []uint32{xid}, changes: changes}))
+	synctest.Wait()
+}
+
+func (h *heldGate) answer(s snapshot) (passed []string) {
+	h.answers <- s
+	synctest.Wait()
+	return h.sink.take()
+}
+
+func TestAnAnswerServesCommitsThatArrivedAfterItsQuery(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newHeldGate(t)
+		g.commit(1)
+		g.commit(2)
+		g.commit(3)
+		require.Equal(t, []string{"key:1", "key:2"}, g.answer(snapshot{xmax: 3}))
+		g.commit(4)
+		require.Equal(t, []string{"key:3", "key:4"}, g.answer(snapshot{xmax: 5}))
+		time.Sleep(time.Minute)
+		require.EqualValues(t, 2, g.queries.Load())
+	})
+}
+
+func TestAQueryThatHangsCountsAsLag(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, asked := newHeldGate(t), time.Now()
+		w := &watcher{sink: g.sink, gate: g.gate, stream: &stream{}}
+		g.commit(1)
+		time.Sleep(10 * time.Second)
+		w.noteProgress(server{at: time.Now()})
+		require.Equal(t, asked, g.sink.reached)
+		g.answer(snapshot{xmax: 2})
+		w.noteProgress(server{at: time.Now()})
+		require.Equal(t, time.Now(), g.sink.reached)
+	})
 }

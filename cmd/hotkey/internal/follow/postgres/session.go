@@ -34,7 +34,7 @@ func (s *Source) runSession(ctx context.Context, sink follow.Sink) error {
 	gate := newGate(sink, &s.invisible)
 	stream := &stream{Config: s.Config, slot: "hotkey_" + strings.ToLower(rand.Text()), decoder: newDecoder(), gate: gate, opened: make(chan struct{})}
 	// Without a stream the watcher still runs, to sweep.
-	stream.conn, stream.refusal = s.connectForStream(starting, s.slotWait)
+	stream.conn, stream.refusal = s.connectForStream(starting, s.pace.slotWait.wait)
 	if stream.refusal == nil {
 		defer hangUp(stream.conn)
 		if err := checkSameServer(starting, watching.PgConn(), gating.PgConn(), stream.conn); err != nil {

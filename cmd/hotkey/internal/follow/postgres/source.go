@@ -19,8 +19,8 @@ const (
 	MinTimeout = 3 * lookPeriod
 	// MaxTimeout is also the longest that a new slot waits for one open transaction.
 	MaxTimeout = 10 * time.Minute
-
-	firstRetry, lastRetry = 100 * time.Millisecond, 2 * time.Second
+	// MinWAL is one segment of the usual size. The server keeps WAL in whole segments, so less would only cause sweeps.
+	MinWAL = 16 << 20
 )
 
 // Config configures a Source.
@@ -33,7 +33,7 @@ type Config struct {
 	// Zero stands for the server's max_wal_size.
 	MaxWAL int64
 	// Timeout is how long the follower and the server each wait for the other.
-	// Maps that cannot be followed are swept as often.
+	// Maps that cannot be followed are first swept after as long.
 	Timeout time.Duration
 	Logger  *slog.Logger
 
@@ -45,14 +45,12 @@ type Source struct {
 	Config
 	gaps, unfollowed, invisible, retained atomic.Int64
 
-	// These outlast a session, and belong to its watcher.
-	slotWait     time.Duration
-	blindSweepAt time.Time // zero while all maps are followed
+	pace pace // belongs to the watcher during a session
 }
 
 // Open returns a source, if the database can be followed. If it needs mending, the error is Problems.
 func Open(ctx context.Context, config Config) (*Source, error) {
-	s := &Source{Config: config, slotWait: config.Timeout}
+	s := &Source{Config: config, pace: newPace(config.Timeout)}
 	s.unfollowed.Store(int64(len(s.Maps)))
 	if err := s.check(ctx); err != nil {
 		return nil, err
@@ -61,7 +59,7 @@ func Open(ctx context.Context, config Config) (*Source, error) {
 }
 
 func (s *Source) Run(ctx context.Context, sink follow.Sink) {
-	for pause, logged := firstRetry, ""; ; pause = min(2*pause, lastRetry) {
+	for logged := ""; ; {
 		began, gaps := time.Now(), s.gaps.Load()
 		err := s.runSession(ctx, sink)
 		s.unfollowed.Store(int64(len(s.Maps)))
@@ -70,19 +68,12 @@ func (s *Source) Run(ctx context.Context, sink follow.Sink) {
 		if ctx.Err() != nil {
 			return
 		}
-		if streamed := s.gaps.Load() > gaps; streamed || err.Error() != logged {
+		streamed := s.gaps.Load() > gaps
+		if streamed || err.Error() != logged {
 			logged = err.Error()
 			s.Logger.Warn("no stream from PostgreSQL; trying again", "error", err)
 		}
-		if hasCode(err, lockNotAvailable) { // long transactions may overlap for ever
-			s.slotWait = min(2*s.slotWait, MaxTimeout)
-		} else {
-			s.slotWait = s.Timeout
-		}
-		if time.Since(began) > s.Timeout {
-			pause = firstRetry
-		}
-		if !clock.Sleep(ctx, pause) {
+		if !clock.Sleep(ctx, s.pace.afterSession(time.Since(began), streamed, err)) {
 			return
 		}
 	}

@@ -155,13 +155,7 @@ func (w *watcher) sweepUnfollowed() (some bool) {
 		maps = slices.DeleteFunc(slices.Clone(maps), w.catalog.covers)
 	}
 	w.unfollowed.Store(int64(len(maps)))
-	switch now := time.Now(); {
-	case len(maps) == 0:
-		w.blindSweepAt = time.Time{}
-	case w.blindSweepAt.IsZero():
-		w.blindSweepAt = now.Add(w.Timeout)
-	case now.After(w.blindSweepAt):
-		w.blindSweepAt = now.Add(w.Timeout)
+	if w.pace.blindSweepDue(time.Now(), len(maps) > 0) {
 		w.Logger.Warn("sweeping the maps that cannot be followed", "maps", fmt.Sprint(maps))
 		w.sink.Apply(sweepOf(maps))
 	}
@@ -175,9 +169,9 @@ func (w *watcher) noteProgress(now server) {
 		return
 	}
 	if position >= now.flushed {
-		w.sink.Reached(now.at)
+		w.sink.Reached(w.gate.checkedUpTo(now.at))
 	} else if !w.mark.at.IsZero() {
-		w.sink.Reached(w.mark.at)
+		w.sink.Reached(w.gate.checkedUpTo(w.mark.at))
 	}
 	w.mark = now
 }
