@@ -20,7 +20,8 @@ const (
 	DefaultListen     = "127.0.0.1:7379"
 	DefaultMaxClients = 10_000
 	// The ports lie below those that systems give to outgoing connections.
-	DefaultFirstPort, DefaultLastPort = 20_000, 24_999
+	DefaultFirstPort = 20_000
+	DefaultLastPort  = 24_999
 )
 
 // Config configures a Proxy. It needs only Redis. An address is HOST:PORT, or unix:PATH.
