@@ -50,7 +50,9 @@ LATERAL (
 		array_agg(attname::text) FILTER (WHERE attgenerated <> '') AS generated,
 		array_agg(attname::text ORDER BY attnum) FILTER (WHERE c.relreplident = 'f' OR attnum = ANY (i.indkey[0:i.indnkeyatts - 1])) AS identity,
 		array_agg(attname::text) FILTER (WHERE attnum = ANY (entry.prattrs)) AS column_list,
-		string_agg(concat(a.xmin, (SELECT string_agg(e.xmin::text, ' ' ORDER BY e.oid) FROM pg_enum e WHERE enumtypid = atttypid)), ',' ORDER BY attnum) AS version
+		string_agg(concat(a.xmin, CASE WHEN atttypid >= 16384 THEN ( -- no built-in type is an enum, and most columns are spared the search
+			SELECT string_agg(e.xmin::text, ' ' ORDER BY e.oid) FROM pg_enum e WHERE enumtypid = atttypid
+		) END), ',' ORDER BY attnum) AS version
 	FROM pg_attribute a WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
 ) attributes
 WHERE c.oid = ANY (ARRAY(TABLE below UNION TABLE above))
