@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/cmd/hotkey/internal/follow"
@@ -58,16 +58,11 @@ func (c *followCmd) Run(ctx context.Context, con console) error {
 		return err
 	}
 	follower := follow.New(source, cluster, logger)
-	if c.HTTP != "" {
-		listener, err := net.Listen("tcp", c.HTTP)
-		if err != nil {
-			return fmt.Errorf("--http: %w", err)
-		}
-		server := &http.Server{Handler: follower.Handler(), ReadTimeout: callTimeout, WriteTimeout: callTimeout}
-		defer server.Close()
-		go func() { _ = server.Serve(listener) }()
-		logger.Info("serving metrics and probes", "http", listener.Addr().String())
+	stopHTTP, err := probes{metrics: []prometheus.Collector{follower.Metrics()}, ready: follower.Ready, notReady: "not up to date"}.serve(c.HTTP, logger)
+	if err != nil {
+		return err
 	}
+	defer stopHTTP()
 	follower.Run(ctx)
 	return nil
 }
