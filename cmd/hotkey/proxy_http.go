@@ -2,16 +2,9 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
-	"net"
-	"net/http"
-	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/client/promcollector"
@@ -23,41 +16,13 @@ import (
 // The proxy is ready until ctx ends, whatever is down: a pod that left its Service for want of
 // Redis or of the cluster would make that fault worse.
 func serveProxyHTTP(ctx context.Context, address string, sdk *client.Client, proxy *redisproxy.Proxy, logger *slog.Logger) (stop func(), err error) {
-	if address == "" {
-		return func() {}, nil
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("--http: %w", err)
-	}
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(
-		figures.Collector("hotkey_proxy_", nil, func() []figures.Figure { return proxyFigures(proxy.Stats()) }),
-		promcollector.New(sdk),
-		collectors.NewGoCollector(),
-		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-	)
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if ctx.Err() != nil {
-			http.Error(w, "draining", http.StatusServiceUnavailable)
-			return
-		}
-		fmt.Fprintln(w, "ok")
-	})
-	server := &http.Server{
-		Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
-		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelDebug),
-	}
-	var serving sync.WaitGroup
-	serving.Go(func() { _ = server.Serve(listener) })
-	logger.Info("serving metrics and probes", "http", listener.Addr())
-	return func() {
-		server.Close()
-		serving.Wait()
-	}, nil
+	return probes{
+		metrics: []prometheus.Collector{
+			figures.Collector("hotkey_proxy_", nil, func() []figures.Figure { return proxyFigures(proxy.Stats()) }),
+			promcollector.New(sdk),
+		},
+		ready: func() bool { return ctx.Err() == nil }, notReady: "draining",
+	}.serve(address, logger)
 }
 
 func proxyFigures(s redisproxy.Stats) []figures.Figure {
