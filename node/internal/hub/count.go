@@ -3,6 +3,7 @@ package hub
 import (
 	"net"
 	"slices"
+	"sync"
 
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/node/internal/episode"
@@ -13,6 +14,8 @@ import (
 // These bound how long a large report holds the table's locks and the app's,
 // which other apps can be waiting behind.
 const countAtOnce, useAtOnce = 4096, 512
+
+var sightingBuffers = sync.Pool{New: func() any { return new([]detector.Sighting) }}
 
 // ClientName returns what episodes call a client: the name that it gave, or else its host.
 func ClientName(given, address string) string {
@@ -39,8 +42,11 @@ func (a *App) Count(client episode.Client, report []detector.Access) {
 
 func (a *App) count(client episode.Client, report []detector.Access) {
 	now := a.now()
-	sightings := a.detector.Count(now, report, nil)
-	if len(sightings) == 0 {
+	buffer := sightingBuffers.Get().(*[]detector.Sighting)
+	defer sightingBuffers.Put(buffer)
+	sightings := a.detector.Count(now, report, (*buffer)[:0])
+	defer clear(sightings) // their keys would keep the report's memory
+	if *buffer = sightings; len(sightings) == 0 {
 		return
 	}
 	a.mu.Lock()
