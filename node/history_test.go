@@ -206,6 +206,32 @@ func TestDetectionGoesOnWithoutAHistory(t *testing.T) {
 	}
 }
 
+func TestABurstStaysOnTopOnceItHasLeftItsWindow(t *testing.T) {
+	t.Parallel()
+	c := nodetest.Start(t, 2, nodetest.Rules(app,
+		detector.Rule{Window: detector.MinWindow, Hold: time.Hour}, detector.Rule{Key: "busy", Window: time.Hour}))
+	api := c.API(0)
+	// The keys that should lose come first in the alphabet.
+	reportAs(t, api, "", reads("a", 1000), &pb.Access{Key: "busy", Count: proto.Uint64(1000), Writes: 5, Size: 100},
+		&pb.Access{Key: "less", Count: proto.Uint64(100), Writes: 1200, Size: 1 << 20},
+		&pb.Access{Key: "most", Count: proto.Uint64(150), Writes: 2400, Size: 1 << 20})
+	for _, by := range []pb.Measure{pb.Measure_MEASURE_WRITES, pb.Measure_MEASURE_BYTES} {
+		require.EventuallyWithT(t, func(c *assert.CollectT) {
+			list, err := api.ListHotKeys(t.Context(), &pb.ListHotKeysRequest{App: app, By: by, Limit: 3})
+			require.NoError(c, err)
+			var keys []string
+			for _, k := range list.GetKeys() {
+				keys = append(keys, k.GetKey())
+			}
+			require.Equal(c, []string{"most", "less", "busy"}, keys)
+			require.Zero(c, list.GetKeys()[0].GetWrites()+list.GetKeys()[0].GetBytes()+list.GetKeys()[1].GetWrites()+list.GetKeys()[1].GetBytes())
+		}, patience, 20*time.Millisecond)
+	}
+	explained, err := api.Explain(t.Context(), &pb.ExplainRequest{App: app, Key: "most"})
+	require.NoError(t, err)
+	require.Contains(t, explained.GetReason(), "heavy by writes, as it reached the threshold of 1000 within its rule's hold")
+}
+
 func TestKeysRankByTheRateOfEachMeasure(t *testing.T) {
 	t.Parallel()
 	c := nodetest.Start(t, 2, nodetest.Rules(app,

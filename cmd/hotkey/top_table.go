@@ -30,6 +30,9 @@ type keyCount struct {
 	BytesThreshold uint64   `json:"bytes_threshold"`
 	ByteRate       float64  `json:"byte_rate"`
 	Size           uint32   `json:"size"`
+	PeakRate       float64  `json:"peak_rate"`
+	PeakWriteRate  float64  `json:"peak_write_rate"`
+	PeakByteRate   float64  `json:"peak_byte_rate"`
 	*limited
 }
 
@@ -48,6 +51,7 @@ func newKeyCount(k *pb.KeyCount) keyCount {
 		Hot: k.GetHot(), Reached: measureNames(k.GetReached()), LocalRate: k.GetLocalRate(),
 		Writes: k.GetWrites(), WriteThreshold: k.GetWriteThreshold(), WriteRate: k.GetWriteRate(),
 		Bytes: k.GetBytes(), BytesThreshold: k.GetBytesThreshold(), ByteRate: k.GetByteRate(), Size: k.GetSize(),
+		PeakRate: k.GetPeakRate(), PeakWriteRate: k.GetPeakWriteRate(), PeakByteRate: k.GetPeakByteRate(),
 	}
 	if k.GetLimit() != nil {
 		count.limited = &limited{newRule(&pb.Rule{Limit: k.GetLimit()}).Limit, k.GetAdmittedRate(), k.GetRefusedRate()}
@@ -81,12 +85,14 @@ var (
 			{"WRITES", func(k keyCount) string { return fmt.Sprint(k.Writes) }},
 			{"THRESHOLD", func(k keyCount) string { return fmt.Sprintf("%d/%s", k.WriteThreshold, k.Window) }},
 			{"WRITES/S", func(k keyCount) string { return fmt.Sprintf("%.0f", k.WriteRate) }},
+			{"PEAK/S", func(k keyCount) string { return fmt.Sprintf("%.0f", k.PeakWriteRate) }},
 			readRateColumn, sizeColumn, stateColumn, forColumn, ownerColumn,
 		},
 		"bytes": {
 			{"BYTES", func(k keyCount) string { return byteSize(k.Bytes).String() }},
 			{"THRESHOLD", func(k keyCount) string { return fmt.Sprintf("%s/%s", byteSize(k.BytesThreshold), k.Window) }},
 			{"BYTES/S", func(k keyCount) string { return byteSize(k.ByteRate).String() }},
+			{"PEAK/S", func(k keyCount) string { return byteSize(k.PeakByteRate).String() }},
 			readRateColumn, sizeColumn, stateColumn, forColumn, ownerColumn,
 		},
 	}

@@ -1,7 +1,6 @@
 package api
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -74,39 +73,6 @@ func (s *share) ListHotKeys(_ context.Context, request *pb.ListHotKeysRequest) (
 		warm = slices.DeleteFunc(warm, func(k *pb.KeyCount) bool { return len(k.GetReached()) > 0 })
 	}
 	return &pb.ListHotKeysResponse{Keys: ranked(keys, request), WarmKeys: ranked(warm, request), HeavyCount: uint32(len(heavy))}, nil
-}
-
-// rates returns a key's present rate of a measure, and its mean over the window.
-func rates(k *pb.KeyCount, by pb.Measure) (present, mean float64) {
-	window := k.GetWindow().AsDuration().Seconds()
-	switch by {
-	case pb.Measure_MEASURE_WRITES:
-		return k.GetWriteRate(), float64(k.GetWrites()) / window
-	case pb.Measure_MEASURE_BYTES:
-		return k.GetByteRate(), float64(k.GetBytes()) / window
-	default:
-		return k.GetRate(), float64(k.GetCount()) / window
-	}
-}
-
-// ranked sorts keys by rate, as counts over different windows cannot be compared.
-// It keeps the first mention of each, up to the request's limit.
-func ranked(keys []*pb.KeyCount, request *pb.ListHotKeysRequest) []*pb.KeyCount {
-	seen := make(map[string]bool, len(keys))
-	keys = slices.DeleteFunc(keys, func(k *pb.KeyCount) bool {
-		repeated := seen[wire.Key(k)]
-		seen[wire.Key(k)] = true
-		return repeated
-	})
-	slices.SortFunc(keys, func(a, b *pb.KeyCount) int {
-		aPresent, aMean := rates(a, request.GetBy())
-		bPresent, bMean := rates(b, request.GetBy())
-		return cmp.Or(cmp.Compare(bPresent, aPresent), cmp.Compare(bMean, aMean), cmp.Compare(wire.Key(a), wire.Key(b)))
-	})
-	if limit := request.GetLimit(); limit > 0 && uint64(len(keys)) > uint64(limit) {
-		return keys[:limit]
-	}
-	return keys
 }
 
 // Explain asks the key's owner.

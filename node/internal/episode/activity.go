@@ -109,6 +109,11 @@ func (a *activity) age(elapsed time.Duration) {
 	a.refused.age(elapsed)
 }
 
+// peak returns the most in any one second of the running stint.
+func (a *activity) peak(now time.Duration, m detector.Measure) float64 {
+	return min(a.run.totals[m], a.recent[m].peak(now))
+}
+
 func (a *activity) stint(now time.Duration, rule *detector.Rule) *pb.Stint {
 	r := a.run
 	r.revision++
@@ -116,8 +121,7 @@ func (a *activity) stint(now time.Duration, rule *detector.Rule) *pb.Stint {
 		if r.totals[m] == 0 {
 			return nil
 		}
-		peak := min(r.totals[m], a.recent[m].peak(now))
-		return &pb.Tally{Total: whole(r.totals[m]), Peak: whole(peak), Curve: r.curves[m].whole(), Halvings: r.curves[m].halvings}
+		return &pb.Tally{Total: whole(r.totals[m]), Peak: whole(a.peak(now, m)), Curve: r.curves[m].whole(), Halvings: r.curves[m].halvings}
 	}
 	s := &pb.Stint{
 		Id: r.id, Revision: r.revision, Updated: r.wall(min(now, r.until)), Ended: r.until <= now, Until: r.wall(r.until), HotSince: r.hotSince,

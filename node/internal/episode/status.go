@@ -1,6 +1,7 @@
 package episode
 
 import (
+	"math"
 	"time"
 
 	"github.com/hotkey/hotkey/detector"
@@ -35,6 +36,14 @@ func (t *Tracker) Status(key string) Status {
 		s.HotSince = time.UnixMilli(a.run.hotSince)
 	}
 	return s
+}
+
+// Peak returns the most in any one second of this node's stint, or 0 if the key has none running.
+func (t *Tracker) Peak(now time.Duration, m detector.Measure, key string) float64 {
+	if a := t.keys[key]; a != nil && a.run != nil {
+		return math.Round(a.peak(now, m))
+	}
+	return 0
 }
 
 // Onset returns the reads a second of a key that has just turned hot, and its busiest clients.

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -64,6 +65,8 @@ func (a *App) describe(now time.Duration, key string) *pb.KeyCount {
 	k.Count, k.Rate, k.Pinned = s.Count, s.Rate, s.Pinned
 	k.Writes, k.WriteRate, k.Bytes, k.ByteRate = writes.Sum, writes.Rate, bytes.Sum, bytes.Rate
 	k.Size, k.LocalRate, k.AdmittedRate, k.RefusedRate = tracked.Size, tracked.Local, tracked.Admitted, tracked.Refused
+	peak := func(m detector.Measure) float64 { return a.episodes.Peak(now, m, key) }
+	k.PeakRate, k.PeakWriteRate, k.PeakByteRate = peak(detector.Reads), peak(detector.Writes), peak(detector.Bytes)
 	var last time.Duration
 	for m, until := range a.panel.Earned(key) {
 		if until > now {
@@ -134,14 +137,16 @@ func reason(s detector.Status, now time.Duration) string {
 }
 
 func heaviness(k *pb.KeyCount) (text string) {
-	for _, m := range k.GetReached() {
-		switch m {
-		case pb.Measure_MEASURE_WRITES:
-			text += fmt.Sprintf("; it is heavy by writes, with %d against a threshold of %d", k.GetWrites(), k.GetWriteThreshold())
-		case pb.Measure_MEASURE_BYTES:
-			text += fmt.Sprintf("; it is heavy by bytes, with %s read against a threshold of %s", humanize.IBytes(k.GetBytes()), humanize.IBytes(k.GetBytesThreshold()))
+	add := func(m detector.Measure, sum, threshold uint64, spell func(uint64) string) {
+		switch {
+		case !slices.Contains(k.GetReached(), wire.EncodeMeasure(m)):
+		case sum >= threshold:
+			text += fmt.Sprintf("; it is heavy by %v, with %s against a threshold of %s", m, spell(sum), spell(threshold))
 		default:
+			text += fmt.Sprintf("; it is heavy by %v, as it reached the threshold of %s within its rule's hold", m, spell(threshold))
 		}
 	}
+	add(detector.Writes, k.GetWrites(), uint64(k.GetWriteThreshold()), func(n uint64) string { return fmt.Sprint(n) })
+	add(detector.Bytes, k.GetBytes(), k.GetBytesThreshold(), humanize.IBytes)
 	return text
 }

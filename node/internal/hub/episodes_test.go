@@ -227,7 +227,7 @@ func TestWritesAndBytesAreRecordedButMakeNothingHot(t *testing.T) {
 		require.True(t, explained.GetWrittenTooOften())
 		require.Contains(t, explained.GetReason(), "heavy by writes, with 2400 against a threshold of 1000; it is written too often to gain from a cache")
 		require.False(t, s.Explain("image").GetWrittenTooOften())
-		require.Contains(t, s.Explain("image").GetReason(), "heavy by bytes, with 150 MiB read")
+		require.Contains(t, s.Explain("image").GetReason(), "heavy by bytes, with 150 MiB against a threshold of 64 MiB")
 
 		time.Sleep(2 * time.Minute)
 		_, heavy, _ = s.Own()

@@ -508,7 +508,7 @@ type ListHotKeysRequest struct {
 	Limit uint32 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
 	// If set, keys has the heavy keys as well as the hot ones, ranked by the rate of
 	// this measure. A key is heavy once its writes or its bytes read reach their
-	// threshold, which does not make it hot.
+	// threshold, which does not make it hot. Those that are heavy by this measure come first.
 	By            Measure `protobuf:"varint,3,opt,name=by,proto3,enum=hotkey.v1.Measure" json:"by,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -602,7 +602,12 @@ type KeyCount struct {
 	AdmittedRate float64 `protobuf:"fixed64,22,opt,name=admitted_rate,json=admittedRate,proto3" json:"admitted_rate,omitempty"`
 	RefusedRate  float64 `protobuf:"fixed64,23,opt,name=refused_rate,json=refusedRate,proto3" json:"refused_rate,omitempty"`
 	// Reads a second that clients serve from their own memory.
-	LocalRate     float64 `protobuf:"fixed64,24,opt,name=local_rate,json=localRate,proto3" json:"local_rate,omitempty"`
+	LocalRate float64 `protobuf:"fixed64,24,opt,name=local_rate,json=localRate,proto3" json:"local_rate,omitempty"`
+	// The most reads, writes and bytes in any one second of the key's running episode,
+	// as far as its present owner has counted it.
+	PeakRate      float64 `protobuf:"fixed64,25,opt,name=peak_rate,json=peakRate,proto3" json:"peak_rate,omitempty"`
+	PeakWriteRate float64 `protobuf:"fixed64,26,opt,name=peak_write_rate,json=peakWriteRate,proto3" json:"peak_write_rate,omitempty"`
+	PeakByteRate  float64 `protobuf:"fixed64,27,opt,name=peak_byte_rate,json=peakByteRate,proto3" json:"peak_byte_rate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -801,6 +806,27 @@ func (x *KeyCount) GetRefusedRate() float64 {
 func (x *KeyCount) GetLocalRate() float64 {
 	if x != nil {
 		return x.LocalRate
+	}
+	return 0
+}
+
+func (x *KeyCount) GetPeakRate() float64 {
+	if x != nil {
+		return x.PeakRate
+	}
+	return 0
+}
+
+func (x *KeyCount) GetPeakWriteRate() float64 {
+	if x != nil {
+		return x.PeakWriteRate
+	}
+	return 0
+}
+
+func (x *KeyCount) GetPeakByteRate() float64 {
+	if x != nil {
+		return x.PeakByteRate
 	}
 	return 0
 }
@@ -2757,7 +2783,7 @@ const file_hotkey_v1_hotkey_proto_rawDesc = "" +
 	"\x12ListHotKeysRequest\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\rR\x05limit\x12\"\n" +
-	"\x02by\x18\x03 \x01(\x0e2\x12.hotkey.v1.MeasureR\x02by\"\x90\x06\n" +
+	"\x02by\x18\x03 \x01(\x0e2\x12.hotkey.v1.MeasureR\x02by\"\xfb\x06\n" +
 	"\bKeyCount\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x1b\n" +
 	"\tkey_bytes\x18\x02 \x01(\fR\bkeyBytes\x12\x14\n" +
@@ -2785,7 +2811,10 @@ const file_hotkey_v1_hotkey_proto_rawDesc = "" +
 	"\radmitted_rate\x18\x16 \x01(\x01R\fadmittedRate\x12!\n" +
 	"\frefused_rate\x18\x17 \x01(\x01R\vrefusedRate\x12\x1d\n" +
 	"\n" +
-	"local_rate\x18\x18 \x01(\x01R\tlocalRate\"\xd0\x01\n" +
+	"local_rate\x18\x18 \x01(\x01R\tlocalRate\x12\x1b\n" +
+	"\tpeak_rate\x18\x19 \x01(\x01R\bpeakRate\x12&\n" +
+	"\x0fpeak_write_rate\x18\x1a \x01(\x01R\rpeakWriteRate\x12$\n" +
+	"\x0epeak_byte_rate\x18\x1b \x01(\x01R\fpeakByteRate\"\xd0\x01\n" +
 	"\x13ListHotKeysResponse\x12'\n" +
 	"\x04keys\x18\x01 \x03(\v2\x13.hotkey.v1.KeyCountR\x04keys\x120\n" +
 	"\twarm_keys\x18\x02 \x03(\v2\x13.hotkey.v1.KeyCountR\bwarmKeys\x12 \n" +
