@@ -144,6 +144,28 @@ func TestTheHistoryOutlastsEveryDisk(t *testing.T) {
 	require.Equal(t, []string{"cart", app}, apps.GetApps())
 }
 
+func TestAnOwnerWithNoHistoryGoesOnWithTheEpisodeThatOthersStored(t *testing.T) {
+	t.Parallel()
+	c := nodetest.Start(t, 2, episodeRules)
+	reportAs(t, c.API(0), "web-1", reads("sale", 5000))
+	awaitStored(t, c, "web-1", 0, 1)
+	start := awaitEpisodes(t, c.API(0), 1, func(e *pb.Episode) bool { return !ended(e) })[0].GetStart().AsTime()
+	explained, err := c.API(0).Explain(t.Context(), &pb.ExplainRequest{App: app, Key: "sale"})
+	require.NoError(t, err)
+	owner := slices.Index([]string{"node-0", "node-1"}, explained.GetKey().GetOwner())
+
+	c.Kill(1 - owner)
+	c.Kill(owner)
+	require.NoError(t, os.Remove(filepath.Join(c.DataDir(owner), "history.db")))
+	c.Restart(1 - owner)
+	c.Restart(owner)
+	c.WaitReady()
+	awaitStored(t, c, "web-1", owner)
+	reportAs(t, c.API(owner), "web-2", reads("sale", 1000))
+	e := awaitEpisodes(t, c.API(owner), 1, func(e *pb.Episode) bool { return e.GetReads() == 6000 })[0]
+	require.Equal(t, start, e.GetStart().AsTime())
+}
+
 func TestListEpisodesPagesAndSearches(t *testing.T) {
 	t.Parallel()
 	c := nodetest.Start(t, 2, episodeRules)

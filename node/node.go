@@ -113,7 +113,7 @@ func (n *Node) start() (err error) {
 	n.workers.Go(func() { n.hub.Run(n.ctx) })
 	n.workers.Go(func() { n.cluster.Run(n.ctx) })
 	n.workers.Go(func() { n.public.Apps.Run(n.ctx) })
-	n.workers.Go(func() { n.history.CatchUp(n.ctx, n.public.Peers()) })
+	n.workers.Go(func() { n.history.CatchUp(n.ctx, n.public.Peers(), n.hub.Resume) })
 	n.workers.Go(func() { appsFile.Run(n.ctx) })
 	n.workers.Go(func() { n.served(n.grpc.Serve(n.grpcListener)) })
 	n.workers.Go(func() { n.served(n.http.Serve(n.httpListener)) })

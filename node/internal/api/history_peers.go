@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/hotkey/hotkey/node/internal/cluster"
@@ -21,6 +22,9 @@ func (h historyPeers) Serving() []string {
 func (h historyPeers) Apps(ctx context.Context, peer string) ([]string, error) {
 	call := cluster.Call[*pb.DescribeRequest, *pb.DescribeResponse]{Remote: pb.PeerServiceClient.Describe}
 	response, err := call.One(ctx, h.cluster, peer, &pb.DescribeRequest{})
+	if response.GetOpeningHistory() {
+		return nil, errors.New("it is still opening its history")
+	}
 	return slices.Compact(slices.Sorted(slices.Values(response.GetApps()))), err
 }
 

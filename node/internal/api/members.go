@@ -25,6 +25,7 @@ func (p *Public) describeAll(ctx context.Context, state *cluster.State) map[stri
 func (s *share) Describe(context.Context, *pb.DescribeRequest) (*pb.DescribeResponse, error) {
 	stats := s.hub.Stats()
 	response := &pb.DescribeResponse{Serving: s.cluster.State().Serving, Clients: uint32(stats.Clients), Storing: s.cluster.State().Storing}
+	response.OpeningHistory = s.history.Opening() // first, as the apps are known once it is open
 	response.Apps = slices.Clone(s.history.Apps())
 	for _, app := range stats.Apps {
 		response.Apps = append(response.Apps, app.Name)

@@ -23,6 +23,7 @@ const (
 type Peers interface {
 	// Serving returns the ids of those that serve.
 	Serving() []string
+	// Apps fails while the peer is opening its file.
 	Apps(ctx context.Context, peer string) ([]string, error)
 	Page(ctx context.Context, peer string, request *pb.ListEpisodesRequest) (*pb.EpisodePage, error)
 }
@@ -41,8 +42,8 @@ func (h *History) fellBehind(since time.Time) {
 
 // CatchUp fetches, once from each peer, what the node has missed while it was stopped
 // or has lost with its file. Otherwise the history would go as disks are replaced.
-// It runs until ctx ends.
-func (h *History) CatchUp(ctx context.Context, peers Peers) {
+// It also passes all that to resume, and runs until ctx ends.
+func (h *History) CatchUp(ctx context.Context, peers Peers, resume Resume) {
 	var since time.Time
 	var fetched map[string]bool // nil until Run has looked at the file
 	for pause := pollEvery; !h.config.Off && clock.Sleep(ctx, pause); {
@@ -55,7 +56,7 @@ func (h *History) CatchUp(ctx context.Context, peers Peers) {
 		var err error
 		for _, peer := range serving {
 			if fetched != nil && !fetched[peer] {
-				if failure := h.fetch(ctx, peers, peer, since); failure == nil {
+				if failure := h.fetch(ctx, peers, peer, since, resume); failure == nil {
 					fetched[peer] = true
 				} else {
 					err = failure
@@ -71,7 +72,7 @@ func (h *History) CatchUp(ctx context.Context, peers Peers) {
 	}
 }
 
-func (h *History) fetch(ctx context.Context, peers Peers, peer string, since time.Time) error {
+func (h *History) fetch(ctx context.Context, peers Peers, peer string, since time.Time, resume Resume) error {
 	apps, err := peers.Apps(ctx, peer)
 	for _, app := range apps {
 		request := &pb.ListEpisodesRequest{App: app, PageSize: pageSize}
@@ -85,7 +86,9 @@ func (h *History) fetch(ctx context.Context, peers Peers, peer string, since tim
 			var page *pb.EpisodePage
 			page, err = peers.Page(ctx, peer, request)
 			episodes := page.GetEpisodes()
-			if h.Add(app, episodes); len(episodes) > 0 {
+			if len(episodes) > 0 {
+				resume(map[string][]*pb.StoredEpisode{app: episodes})
+				h.Add(app, episodes)
 				request.PageToken = episode.IDOf(episodes[len(episodes)-1]).Token()
 			}
 			more = page.GetMore()

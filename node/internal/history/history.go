@@ -118,6 +118,14 @@ func (h *History) read(visit func(*bbolt.Tx)) error {
 	return err
 }
 
+// Opening reports whether the file is still being opened and checked, which can take
+// a large one a while. Until then Apps and List know nothing of what it holds.
+func (h *History) Opening() bool {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return errors.Is(h.problem, errNotOpen)
+}
+
 // Apps returns the apps that have stored episodes. The caller must not change the list.
 func (h *History) Apps() []string {
 	h.mu.Lock()

@@ -195,3 +195,25 @@ func TestFormat1Opens(t *testing.T) {
 	require.Len(t, running, 1)
 	require.Equal(t, running[0].GetStart()+1, running[0].GetStints()[0].GetHotSince())
 }
+
+func TestAHistoryIsOpeningUntilItKnowsItsAppsOrHasFailed(t *testing.T) {
+	dir := t.TempDir()
+	first := open(t, dir, 4<<20)
+	fill(t, first, "shop", 1, product)
+	first.setFile(nil)
+
+	h := New(first.config)
+	defer h.setFile(nil)
+	require.True(t, h.Opening())
+	require.True(t, h.work(false))
+	require.False(t, h.Opening())
+	require.Equal(t, []string{"shop"}, h.Apps())
+
+	// The file cannot grow, and there is no place for a compact copy.
+	require.NoError(t, os.MkdirAll(filepath.Join(dir, FileName+".new", "full"), 0o700))
+	h.file.db.MaxSize = 1
+	h.Add("shop", []*pb.StoredEpisode{sample(strings.Repeat("k", 1<<20), time.Now(), time.Minute)})
+	require.False(t, h.work(false))
+	require.False(t, h.Opening())
+	require.False(t, New(Config{Off: true}).Opening())
+}

@@ -24,9 +24,12 @@ const (
 	turn = 2000
 )
 
+// Resume is given episodes by app, so that the node can go on with those that have not ended.
+type Resume func(map[string][]*pb.StoredEpisode)
+
 // Run keeps the file until ctx ends. It first passes to resume, once, each app's
 // episodes that were running when the node stopped.
-func (h *History) Run(ctx context.Context, resume func(map[string][]*pb.StoredEpisode)) {
+func (h *History) Run(ctx context.Context, resume Resume) {
 	running := map[string][]*pb.StoredEpisode{}
 	if h.config.Off {
 		resume(running)
@@ -104,9 +107,10 @@ func (h *History) update(expire bool) error {
 		err = h.flush()
 	}
 	if errors.Is(err, bolterrors.ErrMaxSizeReached) {
-		if err = h.shrink(); err == nil {
-			err = h.flush()
+		if err := h.shrink(); err != nil {
+			return err // and the file is closed
 		}
+		err = h.flush()
 	}
 	return errors.Join(err, h.read(func(tx *bbolt.Tx) {
 		apps := listApps(tx)

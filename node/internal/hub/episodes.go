@@ -42,7 +42,7 @@ func (a *App) hearEpisodes(checkpoints []*pb.StoredEpisode) {
 	}
 }
 
-// Resume lets each app go on with the episodes that were running when the node stopped.
+// Resume lets each app go on with the episodes that were left running, here or on other nodes.
 func (h *Hub) Resume(running map[string][]*pb.StoredEpisode) {
 	for name, episodes := range running {
 		if len(episodes) == 0 {

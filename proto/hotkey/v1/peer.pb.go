@@ -1256,9 +1256,11 @@ type DescribeResponse struct {
 	Clients uint32                 `protobuf:"varint,2,opt,name=clients,proto3" json:"clients,omitempty"`
 	Apps    []string               `protobuf:"bytes,3,rep,name=apps,proto3" json:"apps,omitempty"`
 	// The node can write its state to its disk.
-	Storing       bool `protobuf:"varint,4,opt,name=storing,proto3" json:"storing,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Storing bool `protobuf:"varint,4,opt,name=storing,proto3" json:"storing,omitempty"`
+	// The node has yet to open its history, so apps may lack some that it has episodes of.
+	OpeningHistory bool `protobuf:"varint,5,opt,name=opening_history,json=openingHistory,proto3" json:"opening_history,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *DescribeResponse) Reset() {
@@ -1315,6 +1317,13 @@ func (x *DescribeResponse) GetApps() []string {
 func (x *DescribeResponse) GetStoring() bool {
 	if x != nil {
 		return x.Storing
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetOpeningHistory() bool {
+	if x != nil {
+		return x.OpeningHistory
 	}
 	return false
 }
@@ -1405,12 +1414,13 @@ const file_hotkey_v1_peer_proto_rawDesc = "" +
 	"\x06client\x18\x03 \x01(\tR\x06client\"+\n" +
 	"\x0fConfirmResponse\x12\x18\n" +
 	"\aholders\x18\x01 \x03(\x06R\aholders\"\x11\n" +
-	"\x0fDescribeRequest\"t\n" +
+	"\x0fDescribeRequest\"\x9d\x01\n" +
 	"\x10DescribeResponse\x12\x18\n" +
 	"\aserving\x18\x01 \x01(\bR\aserving\x12\x18\n" +
 	"\aclients\x18\x02 \x01(\rR\aclients\x12\x12\n" +
 	"\x04apps\x18\x03 \x03(\tR\x04apps\x12\x18\n" +
-	"\astoring\x18\x04 \x01(\bR\astoring2\x91\x06\n" +
+	"\astoring\x18\x04 \x01(\bR\astoring\x12'\n" +
+	"\x0fopening_history\x18\x05 \x01(\bR\x0eopeningHistory2\x91\x06\n" +
 	"\vPeerService\x12?\n" +
 	"\x06Follow\x12\x18.hotkey.v1.FollowRequest\x1a\x19.hotkey.v1.FollowResponse0\x01\x12@\n" +
 	"\aReserve\x12\x19.hotkey.v1.ReserveRequest\x1a\x1a.hotkey.v1.ReserveResponse\x12:\n" +
