@@ -24,6 +24,7 @@ func TestEveryFlagHasAVariableUnlessItSaysWhatToChange(t *testing.T) {
 	}
 	require.ElementsMatch(t, []string{
 		"invalidate --prefix", "invalidate --tier-deleted", "invalidate --redis", "invalidate --redis-namespace", "pin --start", "pin --for",
+		"dev --data", // HOTKEY_DATA is a real node's directory
 	}, without)
 }
 
