@@ -1,6 +1,7 @@
 package rediscache
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"sync/atomic"
@@ -18,8 +19,9 @@ import (
 // Writes are announced above them, so that the wait is no part of a socket's timeout,
 // and so that connections from before Attach are covered too.
 type hook struct {
-	front  *Front
-	server *front.Server
+	front   *Front
+	server  *front.Server
+	chained atomic.Bool
 	// dial repeats the client's latest dial.
 	dial atomic.Pointer[func(context.Context) (net.Conn, error)]
 }
@@ -27,7 +29,7 @@ type hook struct {
 func newHook(f *Front, options *redis.Options) *hook {
 	h := &hook{front: f}
 	h.server = f.engine.Server(front.ServerConfig{
-		Addr: options.Addr, OnDemand: true,
+		Addr: options.Addr, OnDemand: true, Login: loginOf(options),
 		Dial:        func(ctx context.Context) (net.Conn, error) { return (*h.dial.Load())(ctx) },
 		Credentials: func(ctx context.Context) (string, string, error) { return credentials(ctx, options) },
 	})
@@ -45,20 +47,50 @@ func (h *hook) DialHook(next redis.DialHook) redis.DialHook {
 	}
 }
 
+// loginOf returns nil if the client's user may change.
+func loginOf(options *redis.Options) *front.Login {
+	if options.StreamingCredentialsProvider != nil || options.CredentialsProviderContext != nil || options.CredentialsProvider != nil {
+		return nil
+	}
+	login := &front.Login{DB: options.DB, RESP3: options.Protocol == 3}
+	if options.Password != "" {
+		login.User = cmp.Or(options.Username, "default")
+	} else if options.Username != "" {
+		return nil
+	}
+	return login
+}
+
 func (h *hook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
-	return func(ctx context.Context, cmd redis.Cmder) error {
+	process := h.front.counter.ProcessHook(func(ctx context.Context, cmd redis.Cmder) error {
 		h.before(ctx, cmd)
 		defer h.after(ctx, cmd)
 		return next(ctx, cmd)
+	})
+	// The first chain is the client's own. Any later one is that of a Tx or a Conn, whose
+	// connection has a state of its own, or has a further hook, which must see every command.
+	if h.chained.Swap(true) {
+		return process
+	}
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		if get, is := cmd.(*redis.StringCmd); is && len(get.Args()) == 2 && get.Args()[0] == "get" && ctx.Err() == nil && loads.NestingOf(ctx) == nil {
+			if value, exists, hit := h.server.Get(redisarg.Text(get.Args()[1]), ctx.Value(h.front.counter) == nil); hit {
+				if get.SetVal(value); !exists {
+					return redis.Nil
+				}
+				return nil
+			}
+		}
+		return process(ctx, cmd)
 	}
 }
 
 func (h *hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
-	return func(ctx context.Context, cmds []redis.Cmder) error {
+	return h.front.counter.ProcessPipelineHook(func(ctx context.Context, cmds []redis.Cmder) error {
 		h.before(ctx, cmds...)
 		defer h.after(ctx, cmds...)
 		return next(ctx, cmds)
-	}
+	})
 }
 
 // before sends a Cache's load to Redis. The cache keeps its value for long, so that must not be old to begin with.

@@ -86,3 +86,41 @@ func TestAutoPipelinesSeeTheirOwnWrites(t *testing.T) {
 		all.Wait()
 	}
 }
+
+func TestAGetTakesNoConnectionUnlessItsStateMatters(t *testing.T) {
+	server, ctx := redistest.Start(t), t.Context()
+	rdb := redis.NewClient(&redis.Options{Addr: server.Addr(), PoolSize: 1, DB: 1})
+	defer rdb.Close()
+	front := attach(t, connect(t), rdb, products)
+	skipsThePool := func(want string, wantErr error) {
+		eventually(t, "a hit takes no connection", func() bool {
+			before := rdb.PoolStats().Hits
+			got, err := rdb.Get(ctx, key).Result()
+			require.Equal(t, wantErr, err)
+			require.Equal(t, want, got)
+			return rdb.PoolStats().Hits == before
+		})
+	}
+	skipsThePool("", redis.Nil)
+	rdb.Set(ctx, key, "", 0)
+	skipsThePool("", nil)
+	rdb.Eval(ctx, "redis.call('set', ARGV[1], 'one')", nil, key)
+	skipsThePool("one", nil)
+	bytes, _ := rdb.Get(ctx, key).Bytes()
+	clear(bytes)
+	skipsThePool("one", nil)
+
+	ended, cancel := context.WithCancel(ctx)
+	cancel()
+	require.ErrorIs(t, rdb.Get(ended, key).Err(), context.Canceled)
+	require.NoError(t, rdb.Watch(ctx, func(tx *redis.Tx) error {
+		hits := front.Stats().Hits
+		require.Equal(t, "one", tx.Get(ctx, key).Val())
+		require.Equal(t, hits, front.Stats().Hits)
+		return nil
+	}, key))
+	skipsThePool("one", nil)
+
+	require.NoError(t, rdb.Do(ctx, "SELECT", 0).Err())
+	require.Equal(t, redis.Nil, rdb.Get(ctx, key).Err())
+}

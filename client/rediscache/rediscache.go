@@ -58,7 +58,8 @@ type Stats struct {
 
 // Front stands between one go-redis client and its servers.
 type Front struct {
-	engine  *front.Front
+	engine *front.Front
+	// counter is also the key in the context of a command that it has counted.
 	counter redis.Hook
 	closed  atomic.Bool
 	nodes   sync.Map // the *redis.Client values that have their hooks
@@ -78,7 +79,8 @@ type sharded interface {
 //
 // It closes the client's idle connections, since only new ones can be answered from
 // memory. Those in use, and those that pipelines have used, are only counted and
-// invalidated for. So attach before the client gets busy.
+// invalidated for. So attach before the client gets busy. A plain GET is quickest if no
+// hook is added afterwards.
 func Attach(c *client.Client, rdb redis.UniversalClient, config Config) (*Front, error) {
 	if rdb == nil {
 		return nil, errors.New("hotkey: the Redis client is nil")
@@ -140,7 +142,6 @@ func (f *Front) attachUsed(ctx context.Context, node *redis.Client) {
 
 func (f *Front) attach(node *redis.Client) {
 	if _, attached := f.nodes.LoadOrStore(node, true); !attached && !f.closed.Load() {
-		node.AddHook(f.counter)
 		node.AddHook(newHook(f, node.Options()))
 	}
 }

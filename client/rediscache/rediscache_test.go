@@ -3,7 +3,9 @@ package rediscache_test
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
+	"net"
 	"testing"
 	"time"
 
@@ -159,11 +161,19 @@ func TestPipelinesSubscriptionsAndTimeoutsWorkAsBefore(t *testing.T) {
 
 func TestAPoolStillFindsItsClosedConnections(t *testing.T) {
 	server, ctx := redistest.Start(t), t.Context()
-	rdb, admin := redis.NewClient(&redis.Options{Addr: server.Addr(), MaxRetries: -1}), server.Client()
+	sockets := make(chan net.Conn, 10)
+	rdb := redis.NewClient(&redis.Options{Addr: server.Addr(), MaxRetries: -1, Dialer: func(_ context.Context, network, addr string) (net.Conn, error) {
+		conn, err := net.Dial(network, addr)
+		sockets <- conn
+		return conn, err
+	}})
 	defer rdb.Close()
-	attach(t, connect(t), rdb, products)
-	id := rdb.ClientID(ctx).Val()
-	require.NoError(t, admin.Do(ctx, "CLIENT", "KILL", "ID", id).Err())
+	attach(t, connect(t), rdb, rediscache.Config{})
+	require.NoError(t, server.Client().Do(ctx, "CLIENT", "KILL", "ID", rdb.ClientID(ctx).Val()).Err())
+	socket := <-sockets
+	require.NoError(t, socket.SetReadDeadline(time.Time{}))
+	_, err := socket.Read(make([]byte, 1))
+	require.ErrorIs(t, err, io.EOF)
 	require.NoError(t, rdb.Ping(ctx).Err())
 }
 

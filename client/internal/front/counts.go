@@ -39,12 +39,12 @@ func (s *session) countWrites(keys []string, size int) {
 	}
 }
 
-func (s *session) countHit(key *readKey) {
-	s.front.hits.Inc()
+func (f *Front) countHit(key *readKey) {
+	f.hits.Inc()
 	if try := key.set.Value.attempt; !try.hit.Load() {
 		try.hit.Store(true)
 	}
-	if hot := s.front.Core.Hot.Find(key.hash, key.name); hot != nil {
+	if hot := f.Core.Hot.Find(key.hash, key.name); hot != nil {
 		hot.Replayed.Inc()
 	}
 }

@@ -99,9 +99,10 @@ func (f *Front) Close() {
 	}
 }
 
-func (f *Front) hear(now time.Duration) {
-	for old := f.heardAt.Load(); old < int64(now) && !f.heardAt.CompareAndSwap(old, int64(now)); {
-		old = f.heardAt.Load()
+// advance moves a time on, and never back.
+func advance(at *atomic.Int64, to time.Duration) {
+	for old := at.Load(); old < int64(to) && !at.CompareAndSwap(old, int64(to)); {
+		old = at.Load()
 	}
 }
 

@@ -28,22 +28,25 @@ type lookUp struct {
 	variant []byte
 }
 
-func (s *session) beginLookUp() *lookUp {
-	l := &s.lookUp
-	if l.begun {
-		return l
+// begin is for a connection that leads to remote, or to wherever the tracking connection does if that is nil.
+func (l *lookUp) begin(server *Server, remote *string) {
+	if !server.wanted.Load() {
+		server.wanted.Store(true)
 	}
-	if !s.server.wanted.Load() {
-		s.server.wanted.Store(true)
-	}
-	l.begun, l.now = true, s.front.Clock.Now()
-	if l.tracking = s.server.tracking.Load(); l.tracking == nil || l.tracking.remote != s.remote {
+	l.begun, l.now = true, server.front.Clock.Now()
+	if l.tracking = server.tracking.Load(); l.tracking == nil || remote != nil && l.tracking.remote != *remote {
 		l.tracking = nil
-		return l
+		return
 	}
 	l.pong = *l.tracking.pong.Load()
 	l.proof = time.Duration(l.tracking.proven.Load())
-	return l
+}
+
+func (s *session) beginLookUp() *lookUp {
+	if !s.lookUp.begun {
+		s.lookUp.begin(s.server, &s.remote)
+	}
+	return &s.lookUp
 }
 
 func (l *lookUp) leased() bool { return l.tracking != nil && l.now < l.proof+lease.Term }
@@ -68,7 +71,7 @@ func (s *session) takeRead(command *command, args []string, request []byte) bool
 			s.pause = pause{reason: awaitingClient}
 			return false
 		}
-		s.nameVariant(command, options)
+		s.lookUp.variant = appendVariant(s.lookUp.variant[:0], s.scope, command, options)
 		if hits, bytes = s.findAll(covered); s.pause.reason != running {
 			s.pauses++
 			return false
@@ -119,12 +122,12 @@ func sameHashTag(keys []string) bool {
 	return true
 }
 
-func (s *session) nameVariant(command *command, options []string) {
-	variant := append(append(s.lookUp.variant[:0], s.scope...), command.name...)
+func appendVariant(buf, scope []byte, command *command, options []string) []byte {
+	buf = append(append(buf, scope...), command.name...)
 	for _, option := range options {
-		variant = append(binary.AppendUvarint(append(variant, ' '), uint64(len(option))), option...)
+		buf = append(binary.AppendUvarint(append(buf, ' '), uint64(len(option))), option...)
 	}
-	s.lookUp.variant = variant
+	return buf
 }
 
 // findAll looks up s.keys, of which so many are under the prefixes, and returns the number and size of the hits.
@@ -230,7 +233,7 @@ func (s *session) serve(command *command, keys []readKey, others [][]byte) {
 		var frame []byte
 		if key.hit != nil {
 			frame = key.hit.bytes()
-			s.countHit(key)
+			s.front.countHit(key)
 		} else {
 			frame, others = others[0], others[1:]
 			s.front.cache.endFill(&key.fill, frame)

@@ -108,7 +108,7 @@ func (s *session) takeMessage(next *call, word string, frame []byte) {
 	} else if config := s.server.config; config.Sentinel && config.Rewrite != nil {
 		frame = config.Rewrite(nil, frame)
 	} else {
-		s.front.hear(s.usedAt)
+		advance(&s.front.heardAt, s.usedAt)
 	}
 	s.toClient = extend(s.toClient, frame)
 }
@@ -173,6 +173,7 @@ func (s *session) follow(c *call, frame []byte) {
 		s.checkLimit("the keys of one transaction", callBytes*len(s.queued.keys))
 		if c.command.kind == stateful && name != "unwatch" {
 			s.state.uncertain, s.opaque = true, s.opaque || isSubscription(name)
+			s.rescope()
 		}
 		return
 	}
@@ -191,7 +192,7 @@ func (s *session) follow(c *call, frame []byte) {
 		return
 	}
 	if c.command.kind == blocking && s.kind != resp.Null && string(frame) != "*-1\r\n" {
-		s.front.hear(s.usedAt)
+		advance(&s.front.heardAt, s.usedAt)
 	}
 	if changed.unnamed || c.command.kind == blocking {
 		s.settledAt = s.usedAt

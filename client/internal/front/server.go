@@ -17,6 +17,8 @@ type ServerConfig struct {
 	Credentials func(context.Context) (username, password string, err error)
 	// Sentinel says that the server holds no keys.
 	Sentinel bool
+	// Login, if set, lets Get answer for a pool of connections.
+	Login *Login
 	// OnDemand says to keep the tracking connection only while some client has one.
 	OnDemand bool
 	// Rewrite, if set, may replace whole frames that name servers: the replies to CLUSTER
@@ -27,10 +29,11 @@ type ServerConfig struct {
 
 // Server is the front's part for one Redis server.
 type Server struct {
-	front  *Front
-	config ServerConfig
-	id     string
-	stop   func()
+	front    *Front
+	config   ServerConfig
+	id       string
+	stop     func()
+	shortcut *shortcut // nil without a Login
 
 	commands atomic.Pointer[commandTable]
 	// tracking is nil while nothing of this server may be cached.
@@ -53,6 +56,9 @@ func (f *Front) Server(config ServerConfig) *Server {
 	defer f.mu.Unlock()
 	f.serial++
 	s.id = strconv.Itoa(f.serial)
+	if config.Login != nil {
+		s.shortcut = newShortcut(s.id, *config.Login)
+	}
 	if f.closed || config.Sentinel || len(f.cache.config.Prefixes) == 0 {
 		return s
 	}
@@ -100,6 +106,9 @@ func Announce[Command, Arg any](ctx context.Context, s *Server, commands []Comma
 		// A transaction that began in an earlier call was announced too soon.
 		multi = multi || command.name == "multi"
 		changed.all = changed.all || command.name == "exec" && !multi && len(s.front.cache.config.Prefixes) > 0
+	}
+	if changed.unnamed && s.shortcut != nil {
+		advance(&s.shortcut.settledAt, s.front.Clock.Now())
 	}
 	s.front.announcer.announce(ctx, changed)
 }

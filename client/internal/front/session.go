@@ -83,7 +83,14 @@ func (s *Server) newSession(conn net.Conn, counts bool) *session {
 	return session
 }
 
-func (s *session) rescope() { s.scope = s.state.appendScope(append(s.scope[:0], s.server.id...)) }
+func (s *session) rescope() {
+	pool := s.server.shortcut
+	pooled := pool != nil && string(s.scope) == pool.scope
+	s.scope = s.state.appendScope(append(s.scope[:0], s.server.id...))
+	if pooled && (string(s.scope) != pool.scope || s.state.tracking || s.state.uncertain) {
+		pool.mixed.Store(true)
+	}
+}
 
 // idle reports whether the client has all its replies, and is not in the middle of anything.
 func (s *session) idle() bool {

@@ -23,6 +23,9 @@ type state struct {
 
 var newState = state{db: "0"}
 
+// userNamed keeps even an empty name apart from no AUTH at all.
+func userNamed(name string) string { return "user " + name }
+
 // plain reports whether a read gets the same reply as on any other connection of its scope.
 func (s *state) plain() bool {
 	return s.accepted && !s.uncertain && !s.multi && !s.watching && !s.asking && !s.tracking && (s.resp3 || !s.subscribed())
@@ -51,9 +54,9 @@ func (s *state) follow(name string, args []string, kind byte) {
 	case name == "reset":
 		*s = newState
 	case name == "auth" && len(args) == 2:
-		s.user = "user default"
+		s.user = userNamed("default")
 	case name == "auth" && len(args) > 2:
-		s.user = "user " + args[1]
+		s.user = userNamed(args[1])
 	case name == "select" && len(args) > 1:
 		s.db = args[1]
 	case name == "multi":
@@ -73,7 +76,7 @@ func (s *state) followHello(args []string, kind byte) {
 	user := s.user
 	for i := 2; i+2 < len(args); i += 2 {
 		if strings.EqualFold(args[i], "auth") {
-			user = "user " + args[i+1]
+			user = userNamed(args[i+1])
 			i++
 		}
 	}

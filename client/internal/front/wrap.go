@@ -24,7 +24,8 @@ type wrapped struct {
 	interrupted     bool
 	timed           bool // the socket may have a read deadline
 	writing         atomic.Bool
-	// probed is when the socket was last looked at, or 0 if it has been used since.
+	// unsent says that the latest Write was all hits, and probed is when the socket was last looked at.
+	unsent atomic.Bool
 	probed atomic.Int64
 }
 
@@ -47,7 +48,7 @@ func (s *Server) Wrap(conn net.Conn) net.Conn {
 		}
 		_ = conn.SetWriteDeadline(deadline)
 		w.mu.Unlock()
-		w.probed.Store(0)
+		w.unsent.Store(false)
 		_, err := conn.Write(data)
 		return err
 	}
@@ -58,6 +59,7 @@ func (s *Server) Wrap(conn net.Conn) net.Conn {
 }
 
 func (w *wrapped) Write(data []byte) (int, error) {
+	w.unsent.Store(true)
 	w.writing.Store(true)
 	defer w.writing.Store(false)
 	w.mu.Lock()
@@ -157,7 +159,7 @@ type wrappedSocket struct {
 // That is a system call, which would cost more than a hit.
 func (w wrappedSocket) SyscallConn() (syscall.RawConn, error) {
 	now, probed := w.session.front.Clock.Now(), time.Duration(w.probed.Load())
-	if probed != 0 && now-probed < probeEvery {
+	if w.unsent.Load() && now-probed < probeEvery {
 		return unprobed{}, nil
 	}
 	w.probed.Store(int64(now))
