@@ -5,7 +5,9 @@ package docs_test
 import (
 	"bufio"
 	"context"
+	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,6 +19,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/hotkey/hotkey/internal/testkit/freeport"
+	"github.com/hotkey/hotkey/internal/testkit/redistest"
 	"github.com/hotkey/hotkey/internal/testkit/testtool"
 )
 
@@ -77,6 +81,8 @@ func TestTheCommandsAndTheProgramWork(t *testing.T) {
 		ports: strings.NewReplacer(),
 	}
 	readme := blocks(t, "../README.md", "sh")
+	require.Len(t, readme, 3)
+	proxy := readme[2]
 	demo, test, _ := strings.Cut(readme[0], "\n")
 	require.Equal(t, "make test\n", test, "the one command that is not run, since it runs this test")
 	nodes := regexp.MustCompile(`dev-\d +(\S+) +\S+ +(\S+)`).FindAllStringSubmatch(term.runUntil(t, demo, "Dashboard"), 3)
@@ -86,7 +92,7 @@ func TestTheCommandsAndTheProgramWork(t *testing.T) {
 
 	// What a command's output must match, by a word of the command.
 	expected := map[string]string{"members": "dev-3", "explain": "product:42", "ListHotKeys": "post:7", "Explain": `"hot": *true`, "ListEpisodes": "post:7", "Check": "SERVING"}
-	for command := range strings.Lines(strings.Join(append(readme[1:], blocks(t, "api.md", "sh")...), "")) {
+	for command := range strings.Lines(strings.Join(append(readme[1:2], blocks(t, "api.md", "sh")...), "")) {
 		t.Run("command", func(t *testing.T) {
 			if program, _, _ := strings.Cut(command, " "); program == "grpcurl" || program == "curl" {
 				testtool.Find(t, program)
@@ -104,9 +110,34 @@ func TestTheCommandsAndTheProgramWork(t *testing.T) {
 		})
 	}
 
+	t.Run("proxy", func(t *testing.T) { runProxy(t, *term, proxy) })
+
 	program := filepath.Join(t.TempDir(), "main.go")
 	require.NoError(t, os.WriteFile(program, []byte(term.ports.Replace(blocks(t, "../README.md", "go")[0])), 0o600))
 	require.Contains(t, term.runUntil(t, "go run "+program, ""), "a teapot <nil>")
+}
+
+// runProxy runs the README's proxy, and then its other lines, on a Redis of the test's own.
+func runProxy(t *testing.T, term terminal, commands string) {
+	testtool.Find(t, "redis-cli")
+	_, redisPort, _ := net.SplitHostPort(redistest.Start(t).Addr())
+	_, proxyPort, _ := net.SplitHostPort(freeport.Address(t))
+	term.ports = strings.NewReplacer("6379", redisPort, "7379", proxyPort)
+	start, rest, _ := strings.Cut(commands, " &\n")
+	term.runUntil(t, start, "proxy is listening")
+	// A round can be over before the cluster has spoken, on a machine that stalls.
+	for round := 1; ; round++ {
+		output := term.runUntil(t, rest, "")
+		require.Contains(t, output, "20000 teapot")
+		_, stats, _ := strings.Cut(output, "cmdstat_get:")
+		var calls int
+		_, err := fmt.Sscanf(stats, "calls=%d", &calls)
+		require.NoError(t, err)
+		if calls < 20000*round {
+			return
+		}
+		require.Less(t, round, 10, "every read reached Redis")
+	}
 }
 
 func TestLinksLeadSomewhere(t *testing.T) {
