@@ -19,20 +19,19 @@ const proxyHotKeys, proxyColdKeys = 100, 100_000
 // relaying is a Redis, and the programs that can stand before it.
 type relaying struct {
 	*bench
-	redis *rig.Redis
-	value string
-	// Each has its process, and the address to read at.
-	direct, ours, nutcracker, relay side
+	redis                           *rig.Redis
+	value                           string
+	direct, ours, nutcracker, relay endpoint
 }
 
-type side struct {
+type endpoint struct {
 	rig.Process
 	address string
 }
 
 func startRelaying(b *bench, valueSize, keyCount int) *relaying {
 	r := &relaying{bench: b, redis: b.StartRedis(), value: strings.Repeat("v", valueSize)}
-	r.direct = side{r.redis.Process, r.redis.Addr}
+	r.direct = endpoint{r.redis.Process, r.redis.Addr}
 	r.nutcracker.Process, r.nutcracker.address = peer.StartNutcracker(b.Rig, r.redis.Addr)
 	r.relay.Process, r.relay.address = peer.StartRelay(b.Rig, r.redis.Addr)
 	cluster := b.StartCluster(clusterSize, longRule)
@@ -64,7 +63,7 @@ type load struct {
 }
 
 // turn returns a side's turn at a load, which records its CPU for each command, and checks what share reached Redis.
-func (r *relaying) turn(s side, l load, hits bool, into *report.Series) func(int) {
+func (r *relaying) turn(s endpoint, l load, hits bool, into *report.Series) func(int) {
 	return func(int) {
 		readers := r.DialReaders(s.address, l.conns, r.value)
 		readers.Get(2, 1, l.id)
