@@ -51,8 +51,8 @@ type Config struct {
 	Announce string
 	// MaxClients bounds the connections of clients, over all ports.
 	MaxClients int
-	// Insecure serves a Redis that asks for no password, even beyond loopback, and even where
-	// it is the proxy's certificate that lets the client in.
+	// Insecure serves a Redis that asks for no password, even beyond loopback, and even where it is
+	// the proxy's certificate, or its right to a Unix socket, that lets the client in.
 	Insecure bool
 
 	// Prefixes say which keys may be served from memory. With none, reads are only counted.
@@ -117,6 +117,11 @@ func (c Config) withDefaults() Config {
 	}
 	c.lifetimes = cmp.Or(c.lifetimes, usualLifetimes)
 	return c
+}
+
+func isSocket(address string) bool {
+	network, _ := splitNetwork(address)
+	return network == "unix"
 }
 
 func splitNetwork(address string) (network, rest string) {

@@ -81,9 +81,9 @@ func (d *directory) publish(named topology.Server) (uint16, error) {
 		}
 		s = d.add(named.Addr)
 	}
-	port, err := s.publish(named.Role)
+	port, err := s.publish(named)
 	if errors.Is(err, errNoPort) && slices.ContainsFunc(d.idlestFirst(), func(other *server) bool { return d.remove(other, d.config.lifetimes.crowded) }) {
-		port, err = s.publish(named.Role)
+		port, err = s.publish(named)
 	}
 	if err != nil {
 		d.remove(s, 0)

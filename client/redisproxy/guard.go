@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 )
 
 // ErrUnprotected is the cause when the proxy refuses to serve a Redis that asks for no password.
@@ -24,6 +25,8 @@ func newGuard(config Config, entry net.Addr) guard {
 		return guard{"the proxy's own certificate would let every client in; set a password in Redis"}
 	case isExposed(entry) && config.ListenTLS.CA == "":
 		return guard{"the proxy would open it to the network; set a password in Redis, listen on loopback, require certificates with --listen-tls-ca"}
+	case entry.Network() == "tcp" && config.ListenTLS.CA == "" && slices.ContainsFunc(config.Redis, isSocket):
+		return guard{"the proxy would open its socket to every user of this host; set a password in Redis, listen on a Unix socket"}
 	}
 	return guard{}
 }

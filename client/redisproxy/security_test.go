@@ -152,3 +152,40 @@ func TestAScriptsErrorIsNoRedirect(t *testing.T) {
 	}
 	require.Equal(t, 1, p.Stats().Servers)
 }
+
+func TestAnUnconfirmedRedirectNeverStandsBehindTheListeningAddress(t *testing.T) {
+	t.Parallel()
+	server, other := redistest.Start(t, "--requirepass", password), redistest.Start(t)
+	p := start(t, Config{Redis: []string{server.Addr()}})
+	w := dial(t, p.Addr())
+	w.do("AUTH", password)
+	w.do("EVAL", "return {err = ARGV[1]}", "0", "MOVED 1 "+other.Addr())
+	server.Kill()
+	reply, err := once(p.Addr(), "AUTH", password)
+	require.Error(t, err, "another server got the password, and said: %s", reply.Text)
+}
+
+func TestARedirectChangesNoServersRole(t *testing.T) {
+	t.Parallel()
+	sentinel := redistest.Start(t, "--sentinel")
+	p := start(t, Config{Redis: []string{sentinel.Addr()}})
+	w := dial(t, p.Addr())
+	master := monitor(t, w, "a")
+	dial(t, masterAt(w, "a")).do("EVAL", "return {err = ARGV[1]}", "0", "MOVED 1 "+master.Addr())
+	sentinel.Kill()
+	reply, err := once(p.Addr(), "PING")
+	require.Error(t, err, "the master stood in for the Sentinel, and said: %s", reply.Text)
+}
+
+func TestASocketsPermissionsAreNotBypassed(t *testing.T) {
+	t.Parallel()
+	socket := filepath.Join(t.TempDir(), "r")
+	server := redistest.Start(t, "--unixsocket", socket, "--unixsocketperm", "700")
+	config := Config{Redis: []string{"unix:" + socket}}
+	err := startError(t, config)
+	require.ErrorIs(t, err, ErrUnprotected)
+	require.ErrorContains(t, err, "listen on a Unix socket")
+
+	dial(t, server.Addr()).do("CONFIG", "SET", "requirepass", password)
+	awaitReply(t, start(t, config).Addr(), "OK", "AUTH", password)
+}

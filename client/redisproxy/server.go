@@ -51,10 +51,13 @@ func (s *server) status() status {
 }
 
 // publish returns the server's port, for a reply that names it.
-func (s *server) publish(role topology.Role) (uint16, error) {
+func (s *server) publish(named topology.Server) (uint16, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.role, s.used = role, time.Now()
+	s.used = time.Now()
+	if !named.Rumoured { // or a script could choose who gets the listening address's clients, and their passwords
+		s.role = named.Role
+	}
 	if s.port.number != 0 {
 		return s.port.number, nil
 	}
@@ -118,7 +121,7 @@ func (s *server) closePort() {
 }
 
 func (s *server) host() string {
-	if network, _ := splitNetwork(s.addr); network == "unix" {
+	if isSocket(s.addr) {
 		return "localhost"
 	}
 	host, _, _ := net.SplitHostPort(s.addr)

@@ -42,6 +42,8 @@ func (p *Proxy) survey(ctx context.Context, seed *server) error {
 		role = topology.Sentinel
 		rewriter.Rewrite(sentinelMasters, masters.Append(nil))
 		err = surveyMasters(conn, masters, rewriter)
+	case isError(masters, "NOAUTH") && isError(slots, "ERR unknown command"): // Redis looks a command up before it asks for a password
+		role = topology.Sentinel
 	case slots.Err() == nil:
 		role = topology.Member
 		rewriter.Rewrite(clusterSlots, slots.Append(nil))

@@ -262,3 +262,14 @@ func TestServersThatHaveGoneGiveUpTheirPorts(t *testing.T) {
 	successor.Kill()
 	eventually(t, func(t *assert.CollectT) { require.Equal(t, 1, p.Stats().Servers) })
 }
+
+func TestASentinelsEventsAreRewrittenWithoutItsPassword(t *testing.T) {
+	t.Parallel()
+	sentinel := redistest.Start(t, "--sentinel", "--requirepass", password)
+	subscriber, admin := dial(t, start(t, Config{Redis: []string{sentinel.Addr()}}).Addr()), dial(t, sentinel.Addr())
+	subscriber.do("AUTH", password)
+	subscriber.do("SUBSCRIBE", "+monitor")
+	admin.do("AUTH", password)
+	master := monitor(t, admin, "a")
+	requireHidden(t, subscriber.read(), master)
+}

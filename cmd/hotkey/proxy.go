@@ -34,7 +34,7 @@ type proxyCmd struct {
 	ListenTLSCert string          `group:"Security" name:"listen-tls-cert" placeholder:"FILE" help:"The proxy's certificate, which turns on TLS towards clients."`
 	ListenTLSKey  string          `group:"Security" name:"listen-tls-key" placeholder:"FILE" help:"The key of --listen-tls-cert."`
 	ListenTLSCA   string          `group:"Security" name:"listen-tls-ca" placeholder:"FILE" help:"Require of clients a certificate from these authorities."`
-	Insecure      bool            `group:"Security" help:"Serve a Redis that asks for no password, even beyond loopback or through --redis-tls-cert."`
+	Insecure      bool            `group:"Security" help:"Serve a Redis that asks for no password, even to those who could not reach it without the proxy."`
 
 	logFlags `set:"log_level=info"`
 }
