@@ -9,6 +9,8 @@ import (
 	"net"
 	"net/netip"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -72,7 +74,7 @@ type Config struct {
 var hostName = regexp.MustCompile(`^[\w-]+(\.[\w-]+)*\.?$`)
 
 func (c Config) check() error {
-	_, notIP := netip.ParseAddr(c.Announce)
+	announced, notIP := netip.ParseAddr(c.Announce)
 	switch {
 	case len(c.Redis) == 0:
 		return errors.New("no address of Redis is given")
@@ -80,6 +82,10 @@ func (c Config) check() error {
 		return fmt.Errorf("%d-%d is not a range of ports", c.FirstPort, c.LastPort)
 	case c.Announce != "" && notIP != nil && !hostName.MatchString(c.Announce):
 		return fmt.Errorf("the host to announce, %q, is not an IP address or a name; give it without a port", c.Announce)
+	case announced.IsUnspecified():
+		return fmt.Errorf("no client can dial %s; announce an address or a name of this host", c.Announce)
+	case slices.ContainsFunc(c.Prefixes, func(prefix string) bool { return strings.HasSuffix(prefix, "*") }):
+		return errors.New("a prefix to cache is not a pattern; leave out the *")
 	case c.Password != "" && c.PasswordFile != "":
 		return errors.New("give the password for Redis or a file that holds it, not both")
 	case c.MaxClients < 0:
@@ -87,13 +93,13 @@ func (c Config) check() error {
 	case c.ListenTLS != client.TLSFiles{} && c.ListenTLS.Cert == "":
 		return errors.New("TLS towards clients needs a certificate and its key")
 	}
-	for _, address := range append([]string{c.Listen}, c.Redis...) {
-		if network, rest := splitNetwork(address); network == "tcp" {
-			if _, port, err := net.SplitHostPort(rest); err != nil || port == "" || strings.ContainsAny(rest, "/@") {
-				return errors.New("an address to listen on, or of Redis, is neither HOST:PORT nor unix:PATH") // it may hold a password
-			}
-		} else if rest == "" {
-			return errors.New("unix: needs a path")
+	// These errors repeat no address, as one that is a URL may hold a password.
+	if !isAddress(c.Listen) {
+		return fmt.Errorf("the address to listen on is neither HOST:PORT, such as %s, nor unix:PATH", DefaultListen)
+	}
+	for _, address := range c.Redis {
+		if !isAddress(address) {
+			return errors.New("an address of Redis is neither HOST:PORT nor unix:PATH")
 		}
 	}
 	if _, err := c.password(); err != nil {
@@ -117,6 +123,16 @@ func (c Config) withDefaults() Config {
 	}
 	c.lifetimes = cmp.Or(c.lifetimes, usualLifetimes)
 	return c
+}
+
+func isAddress(address string) bool {
+	network, rest := splitNetwork(address)
+	if network == "unix" {
+		return rest != ""
+	}
+	_, port, _ := net.SplitHostPort(rest)
+	_, err := strconv.ParseUint(port, 10, 16)
+	return err == nil && !strings.ContainsAny(rest, "/@")
 }
 
 func isSocket(address string) bool {

@@ -30,7 +30,7 @@ const (
 // tryStart starts a proxy that keeps all keys under "k", for a client that needs no cluster.
 func tryStart(t *testing.T, config Config) (*Proxy, error) {
 	config.Logger = cmp.Or(config.Logger, slog.New(slog.NewTextHandler(t.Output(), nil)))
-	config.Listen, config.Prefixes, config.Keep = cmp.Or(config.Listen, loopback), []string{"k"}, client.KeepAll
+	config.Listen, config.Prefixes, config.Keep = cmp.Or(config.Listen, loopback), append(config.Prefixes, "k"), client.KeepAll
 	c, err := client.New(client.Config{App: "shop", Standalone: true, Logger: config.Logger})
 	require.NoError(t, err)
 	t.Cleanup(func() { c.Close() })

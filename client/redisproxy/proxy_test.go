@@ -126,6 +126,10 @@ func TestStartNamesWhatIsWrong(t *testing.T) {
 	for want, config := range map[string]Config{
 		"no address of Redis":            {},
 		"neither HOST:PORT nor unix":     {Redis: []string{"redis://:" + password + "@" + free}},
+		"an address of Redis is neither": {Redis: []string{"127.0.0.1:99999"}},
+		"to listen on is neither":        {Redis: one, Listen: "7379"},
+		"no client can dial 0.0.0.0":     {Redis: one, Announce: "0.0.0.0"},
+		"leave out the *":                {Redis: one, Prefixes: []string{"product:*"}},
 		"the proxy itself listens":       {Redis: []string{free}, Listen: free},
 		"is standalone":                  {Redis: []string{one[0], freeport.Address(t)}},
 		"not a range of ports":           {Redis: one, FirstPort: 2, LastPort: 1},
