@@ -64,17 +64,19 @@ services:
     ports: ["127.0.0.1:7403:7401", "127.0.0.1:7603:7601"]
     volumes: [*secrets, "data-3:/data"]
 
-  # This stands for your service, whose one change is the address of Redis.
+  # This stands for your service, which finds Redis at 127.0.0.1:7379.
   shop:
     profiles: [sidecar]
     image: redis:7
     restart: unless-stopped
+    # The two share a loopback address, which nobody else can reach. The network is the proxy's, because
+    # a container that restarts gets a new one, and a service may well exit while Redis is down.
+    network_mode: service:shop-proxy
     command: [redis-cli, -h, 127.0.0.1, -p, "7379", -r, "-1", -i, "0.001", EXISTS, "product:42"]
     logging: { driver: none }
   shop-proxy:
     <<: *node
     profiles: [sidecar]
-    network_mode: service:shop # so the two share a loopback address, which nobody else can reach
     command: [proxy, "--listen=127.0.0.1:7379", "--cache=product:", --app=shop]
     environment:
       HOTKEY_REDIS: redis://redis:6379

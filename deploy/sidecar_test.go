@@ -37,13 +37,15 @@ func composeSidecar(t *testing.T, text string) (s sidecar) {
 				Command     []string
 				Environment map[string]string
 				Volumes     []struct{ Source string }
-				NetworkMode string `yaml:"network_mode"`
 			} `yaml:"shop-proxy"`
+			Shop struct {
+				NetworkMode string `yaml:"network_mode"`
+			}
 		}
 	}
 	require.NoError(t, yaml.Unmarshal([]byte(text), &file))
 	proxy := file.Services.Proxy
-	require.Equal(t, "service:shop", proxy.NetworkMode)
+	require.Equal(t, "service:shop-proxy", file.Services.Shop.NetworkMode)
 	s.args = proxy.Command
 	for name, value := range proxy.Environment {
 		s.env = append(s.env, name+"="+value)
