@@ -90,11 +90,11 @@ func (s session) works() {
 func (s session) hits(key, want string) {
 	s.Helper()
 	require.EventuallyWithT(s, func(t *assert.CollectT) {
-		before := gets(t, s.master)
+		before := calls(t, s.master, "get")
 		values, err := s.driver("get", key)
 		require.NoError(t, err)
 		require.Equal(t, []string{want}, values)
-		require.Equal(t, before, gets(t, s.master), "GETs that the server ran")
+		require.Equal(t, before, calls(t, s.master, "get"), "GETs that the server ran")
 	}, patience, poll)
 }
 
@@ -140,8 +140,8 @@ func (s session) blocks() {
 	require.Equal(s, []string{"job"}, s.do("pop", key))
 }
 
-func gets(t require.TestingT, server *redis.Client) int {
-	return figure(t, server, "commandstats", `cmdstat_get:calls=(\d+)`)
+func calls(t require.TestingT, server *redis.Client, command string) int {
+	return figure(t, server, "commandstats", "cmdstat_"+regexp.QuoteMeta(command)+`:calls=(\d+)`)
 }
 
 // figure returns a number from INFO, which leaves out those of commands that never ran.

@@ -13,7 +13,7 @@ func goRedis(protocol int) func(*testing.T, target) driver {
 	return func(t *testing.T, to target) driver {
 		rdb := redis.NewUniversalClient(&redis.UniversalOptions{
 			Addrs: []string{to.addr()}, IsClusterMode: to.Topology == cluster, MasterName: to.Master,
-			Protocol: protocol, Password: to.Password, DB: to.DB, ClientName: "compat",
+			Protocol: protocol, Password: to.Password, DB: to.DB, ClientName: "compat", ReadTimeout: patience,
 		})
 		t.Cleanup(func() { rdb.Close() })
 		var subscription *redis.PubSub
