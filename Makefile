@@ -51,8 +51,10 @@ demo: ## Run three nodes and a flash sale
 
 test: ## Test every module; TESTFLAGS adds flags
 	$(call in-modules,go test $(TESTFLAGS) ./...)
-	@for program in redis-server valkey-server node grpcurl promtool chromium; do \
-		command -v $$program >/dev/null || echo "Skipped the tests that need $$program: it is not installed."; done
+	@for program in redis-server valkey-server nutcracker node python3 curl grpcurl prometheus promtool chromium; do \
+		command -v $$program >/dev/null || echo "Skipped the tests that need $$program: it is not on the PATH."; done
+	@ls /usr/lib/postgresql/*/bin/initdb >/dev/null 2>&1 || command -v initdb >/dev/null || echo "Skipped the tests that need PostgreSQL: it is not installed."
+	@/usr/bin/python3 -c 'import redis' 2>/dev/null || echo "Skipped the tests of redis-py: python3-redis is not installed."
 	@test -d compat/testdata/node_modules || echo "Skipped the tests of ioredis and node-redis: run 'make node-clients'."
 
 node-clients: ## Install the npm packages that the tests run through the proxy
