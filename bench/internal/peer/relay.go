@@ -49,7 +49,7 @@ func StartNutcracker(r *rig.Rig, to string) (process rig.Process, address string
 	address = freeport.Address(r)
 	require.NoError(r, os.WriteFile(config, fmt.Appendf(nil, "bench:\n  listen: %s\n  redis: true\n  servers:\n    - %s:1\n", address, to), 0o600))
 	_, statsPort, _ := net.SplitHostPort(freeport.Address(r))
-	process, _ = r.Start(exec.Command(program, "--conf-file", config, "--stats-addr", "127.0.0.1", "--stats-port", statsPort), "started on pid")
+	process, _ = r.Start(exec.Command(program, "--conf-file", config, "--output", "/dev/stderr", "--stats-addr", "127.0.0.1", "--stats-port", statsPort), "started on pid")
 	r.Await("nutcracker to listen", func() bool {
 		conn, err := net.Dial("tcp", address)
 		return err == nil && conn.Close() == nil
