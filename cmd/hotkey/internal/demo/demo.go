@@ -5,7 +5,7 @@ package demo
 import (
 	"context"
 	"io"
-	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/hotkey/hotkey/client"
@@ -103,10 +103,10 @@ func play(ctx context.Context, s *shop, n *narrator) error {
 			visitors.add(newFashion(now))
 		}
 		if reprice.due(now, repriceEvery) {
-			if w := visitors.waves[rand.N(len(visitors.waves))]; w.action == readPrice && s.isHot(w.key) {
-				asked := time.Now()
-				err := s.reprice(ctx, w.key)
-				n.repriced(w.key, time.Since(asked), err)
+			if i := slices.IndexFunc(visitors.waves, func(w wave) bool { return w.action == readPrice && s.isHot(w.key) }); i >= 0 {
+				key, asked := visitors.waves[i].key, time.Now()
+				err := s.reprice(ctx, key)
+				n.repriced(key, time.Since(asked), err)
 			}
 		}
 	}
