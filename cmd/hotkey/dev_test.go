@@ -21,10 +21,14 @@ type recorded struct {
 	Clients       []struct{ Name string }
 }
 
+// How near the start and the peak come to the shop's own depends on how promptly the machine lets reports
+// through. This holds them to what is true at any speed, and the hub's tests hold their precision on a fake clock.
 func TestHistoryAgreesWithTheDemoAndOutlastsARestart(t *testing.T) {
 	data := t.TempDir()
 	dev := start(t, "dev", "--demo", "--base-port", "0", "--data", data)
-	dev.out.await(t, `(?s)product:7777 is hot after.*(filled its cache.*){6}`)
+	dev.out.await(t, `product:7777 is hot after`)
+	announced := time.Now()
+	dev.out.await(t, `(?s)(filled its cache.*){6}`)
 	own := dev.out.await(t, `(?s)own count.*threshold +(\S+)\n +reads +(\S+)\n +peak +(\S+) a second\n +busiest +(\S+),`)
 	began, err := time.Parse(time.RFC3339, own[1])
 	require.NoError(t, err)
@@ -35,27 +39,30 @@ func TestHistoryAgreesWithTheDemoAndOutlastsARestart(t *testing.T) {
 	}
 	reads, peak, busiest := number(own[2]), number(own[3]), own[4]
 
-	check := func(dev *process) {
+	check := func(dev *process) recorded {
 		node := dev.out.await(t, `dev-2 +(\S+)`)[1]
-		var episodes map[string]recorded
+		var sale recorded
 		require.EventuallyWithT(t, func(c *assert.CollectT) {
-			episodes = map[string]recorded{}
+			episodes := map[string]recorded{}
 			for _, e := range decoded[[]recorded](t, "history", "--app", "shop", "--nodes", node) {
 				episodes[e.Key] = e
 			}
-			assert.InEpsilon(c, reads, episodes["product:7777"].Reads, 0.05)
+			sale = episodes["product:7777"]
+			assert.InEpsilon(c, reads, sale.Reads, 0.05)
+			assert.Greater(c, episodes["stock:7777"].Writes, 10*episodes["stock:7777"].Reads)
+			assert.Equal(c, 1<<20, episodes["page:sale"].Size)
+			assert.Positive(c, episodes["checkout:7777"].Refused)
 		}, patience, 10*poll)
 
-		sale := episodes["product:7777"]
 		t.Logf("start off by %v; reads %v of %v; peak %v of %v", sale.Start.Sub(began), sale.Reads, reads, sale.PeakRate, peak)
-		require.WithinDuration(t, began, sale.Start, time.Second)
-		require.InEpsilon(t, peak, sale.PeakRate, 0.2)
+		require.WithinRange(t, sale.Start, began.Add(-time.Second), announced.Add(time.Second))
+		require.Greater(t, sale.PeakRate, sale.Reads/(time.Since(began).Seconds()+10), "the mean since the window before the start")
+		require.Less(t, sale.PeakRate, sale.Reads)
 		require.Equal(t, busiest, sale.Clients[0].Name)
-		require.Greater(t, episodes["stock:7777"].Writes, 10*episodes["stock:7777"].Reads)
-		require.Equal(t, 1<<20, episodes["page:sale"].Size)
-		require.Positive(t, episodes["checkout:7777"].Refused)
 		dev.stop(t)
+		return sale
 	}
-	check(dev)
-	check(start(t, "dev", "--base-port", "0", "--data", data))
+	before, after := check(dev), check(start(t, "dev", "--base-port", "0", "--data", data))
+	require.Equal(t, before.Start, after.Start)
+	require.GreaterOrEqual(t, after.PeakRate, before.PeakRate)
 }
