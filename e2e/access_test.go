@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	cdppage "github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
@@ -47,7 +48,10 @@ func TestTokens(t *testing.T) {
 	p.await("#hot", `reaches only the app "shop"`)
 	p.await("#nodes", "node-0")
 
-	p.click("#sign-out")
+	// Signing out reloads the page, and until then the old one may ask for a token too.
+	signOut := chromedp.Evaluate[chromedp.Void](`document.querySelector("#sign-out").click()`)
+	p.await("#sign-out", "Sign out")
+	run(p, chromedp.WaitEvent(cdppage.LoadEventFired, func(cdppage.EventLoadEventFired) bool { return true }, signOut))
 	signIn(adminToken)
 	pin()
 	p.await("#pins", "product:7")

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	cdppage "github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/require"
@@ -73,13 +74,24 @@ func eval[T any](p *page, format string, args ...any) T {
 
 func (p *page) open(url string) { p.t.Helper(); run(p, chromedp.Navigate(url)) }
 
-func (p *page) click(selector string) { p.t.Helper(); run(p, chromedp.Click(chromedp.CSS(selector))) }
+// beforeLoad runs a script ahead of the page's own.
+func (p *page) beforeLoad(script string) {
+	_, err := chromedp.Call(p.ctx, cdppage.AddScriptToEvaluateOnNewDocument, cdppage.AddScriptToEvaluateOnNewDocumentParams{Source: script})
+	require.NoError(p.t, err)
+}
 
-// activate presses a button by the keyboard, which cannot miss one that traffic keeps moving.
-func (p *page) activate(selector string) {
+// click waits until the pointer could press an element. It aims and presses in one step, since any answer may move the page.
+func (p *page) click(selector string) {
 	p.t.Helper()
-	run(p, chromedp.Focus(chromedp.CSS(selector)))
-	p.press(kb.Enter)
+	p.awaitTrue(fmt.Sprintf(`((target) => {
+		if (!target || target.disabled) return false;
+		target.scrollIntoView({ block: "center" });
+		const box = target.getBoundingClientRect();
+		if (!target.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2))) return false;
+		target.focus();
+		target.click();
+		return true;
+	})(document.querySelector(%q))`, selector))
 }
 
 func (p *page) press(keys string) { p.t.Helper(); run(p, chromedp.KeyEvent(keys)) }
@@ -104,8 +116,10 @@ func (p *page) explain(key string) {
 	p.press(kb.Enter)
 }
 
+// middleOf gives a place for the mouse. It hides the notices, as one about a slow node would push the page down.
 func (p *page) middleOf(selector string) (x, y float64) {
 	p.t.Helper()
+	eval[string](p, `document.querySelector("#notices").style.display = "none"`)
 	at := eval[[2]float64](p, `{ const box = document.querySelector(%q).getBoundingClientRect(); [box.x + box.width / 2, box.y + box.height / 2] }`, selector)
 	return at[0], at[1]
 }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"regexp"
 	"strconv"
 	"strings"
@@ -93,7 +94,8 @@ func TestSearchingAndPagingTheHistory(t *testing.T) {
 	}
 	reportAll(t, s, storm...)
 	p.await("#episodes", "1 to 15 of 1,000 episodes.*Load older")
-	p.activate("#episodes .more")
+	p.click("#episodes .more")
+	p.click("#episodes th:nth-child(6) button") // by reads, which are exact, while peaks this close come in any order
 	p.await("#episodes", "first.*product:1099.*1 to 15 of 1,101 episodesPreviousNext$")
 	require.Zero(t, eval[int](p, `document.querySelectorAll("main i").length`))
 
@@ -137,6 +139,10 @@ func TestMovingThroughTime(t *testing.T) {
 	p.click("#episodes .more")
 	p.await(`#history-range [aria-pressed="true"]`, "7d")
 	p.await("#episodes", "high")
+
+	p.click("#episode .fields button:last-child")
+	require.Equal(t, `"high"`, eval[string](p, `document.querySelector("#history-search").value`))
+	require.Contains(t, run(p, chromedp.Location()), "last=7d", "the key's earlier episodes stay in view")
 }
 
 func TestWritesBytesAndRefusalsAreShown(t *testing.T) {
@@ -164,13 +170,13 @@ func TestWritesBytesAndRefusalsAreShown(t *testing.T) {
 	p.click("#hot-by button:nth-child(3)")
 	p.await("#hot tbody", `^page1 MiB value.*MiB`)
 	p.look("heavy")
-	p.activate("#hot .key")
+	p.click("#hot .key")
 	p.await("#key-facts", "heavy, not hot.*Value1 MiB")
 
-	p.activate("#key-episodes button")
+	p.click("#key-episodes button")
 	p.await("#episode", `^page.*Bytes a second.*Value1 MiB`)
 	p.fill("#history-search", "stock")
-	p.await("#episode", `^stock.*Writes a second.*by writesbatch2,400`)
+	p.await("#episode", `^stock.*Writes a second.*by writes.*batch2,400`)
 	p.fill("#history-search", "checkout")
 	p.await("#episode", `limited.*Refused\d`)
 }
@@ -182,7 +188,7 @@ func TestChartsDoNotStartEmpty(t *testing.T) {
 	require.Eventually(t, func() bool {
 		totals, _ := api.ListTotals(t.Context(), &pb.ListTotalsRequest{App: "shop"})
 		running, _ := api.ListEpisodes(t.Context(), &pb.ListEpisodesRequest{App: "shop", Key: "product:42"})
-		return len(totals.GetTotals()) >= 2 && len(running.GetEpisodes()) > 0 && len(running.GetEpisodes()[0].GetCurve().GetReads()) >= 3
+		return len(totals.GetTotals()) >= 3 && len(running.GetEpisodes()) > 0 && len(running.GetEpisodes()[0].GetCurve().GetReads()) >= 3
 	}, patience, 50*time.Millisecond)
 
 	// Paused from the start, the page has one answer of each kind, and collects nothing.
@@ -199,9 +205,27 @@ func TestAHistoryThatIsSwitchedOffSaysSo(t *testing.T) {
 
 func TestTheHistoryGoesByTheNodesClock(t *testing.T) {
 	p, s := newPage(t), startSite(t, 1, nodetest.Rules("shop", detector.Rule{Threshold: 10, Window: time.Second, Hold: time.Second}))
-	p.open(s.url + historyPage)
-	p.await("#episodes", "No episodes")
-	eval[int](p, `{ const right = Date.now; Date.now = () => right() + 2 * 3600_000; 0 }`)
 	reportAll(t, s, &pb.Access{Key: "brief", Count: new(uint64(10))})
-	p.await("#episode", `^briefBegan \d+s ago`)
+	api := s.API(0)
+	require.Eventually(t, func() bool {
+		listed, _ := api.ListEpisodes(t.Context(), &pb.ListEpisodesRequest{App: "shop"})
+		return len(listed.GetEpisodes()) > 0 && listed.GetEpisodes()[0].GetEnd() != nil
+	}, patience, 50*time.Millisecond)
+
+	// By the node it is ten minutes later, and by the laptop two hours.
+	s.breakWith(func(w http.ResponseWriter, r *http.Request, node http.Handler) {
+		w.Header().Set("Date", time.Now().Add(10*time.Minute).UTC().Format(http.TimeFormat))
+		node.ServeHTTP(firstDate{w}, r)
+	})
+	p.beforeLoad(`{ const right = Date.now; Date.now = () => right() + 2 * 3600_000 }`)
+	p.open(s.proxied + historyPage)
+	p.await("#episode", `^briefBegan 1\dm`)
+}
+
+// firstDate drops the Date header that the proxy adds to one that was already set.
+type firstDate struct{ http.ResponseWriter }
+
+func (w firstDate) WriteHeader(status int) {
+	w.Header()["Date"] = w.Header()["Date"][:1]
+	w.ResponseWriter.WriteHeader(status)
 }

@@ -36,7 +36,7 @@ func TestOverviewFollowsTrafficAndFaults(t *testing.T) {
 	p.await("#nodes", `(node-\d\d\d\.\d%){3}`)
 	p.look("overview")
 
-	p.activate(`#hot [title="product:42"]`)
+	p.click(`#hot [title="product:42"]`)
 	p.await("#key-facts", "reach the threshold of 1000.*prefix product:")
 	p.look("explain")
 	p.press(kb.Escape)
@@ -48,7 +48,7 @@ func TestOverviewFollowsTrafficAndFaults(t *testing.T) {
 	s.Kill(2)
 	p.await("#notices", "node-2 is missing.*keep their leases.*hotkey forget node-2")
 	p.await("#nodes", "node-2missing")
-	require.NotContains(t, p.text("#notices"), "cannot be changed")
+	p.awaitTrue(`/^node-2 is missing(?!.*cannot be changed)/s.test(document.querySelector("#notices").innerText)`)
 	p.look("missing")
 
 	s.Kill(1)

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,12 +18,26 @@ import (
 func TestADoubleClickRemovesOnePin(t *testing.T) {
 	p, s := newPage(t), startSite(t, 1)
 	s.pin(&pb.PinRequest{Keys: []string{"a", "b", "c"}})
-	p.open(s.url + rulesPage)
+	p.open(s.proxied + rulesPage)
 	p.await("#pins", "^a.*b.*c")
+	var unpins atomic.Int64
+	clicked := make(chan struct{})
+	s.breakWith(func(w http.ResponseWriter, r *http.Request, node http.Handler) {
+		if r.URL.Path == "/api/Unpin" {
+			unpins.Add(1)
+			select {
+			case <-clicked:
+			case <-t.Context().Done():
+			}
+		}
+		node.ServeHTTP(w, r)
+	})
 
-	// The later clicks come once the list has been drawn again, which is the worst moment.
+	// The second click may come before the answer, or once the list has been drawn again.
 	x, y := p.middleOf("#pins .quiet")
 	run(p, chromedp.MouseClickXY(x, y))
+	run(p, chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
+	close(clicked)
 	p.await("#pin-outcome", "^Unpinned a.$")
 	p.await("#pins", "^ano longer pinned")
 	run(p, chromedp.MouseClickXY(x, y, chromedp.ClickCount(2)))
@@ -31,6 +47,7 @@ func TestADoubleClickRemovesOnePin(t *testing.T) {
 	run(p, chromedp.MouseEvent("mouseMoved", 0, 0))
 	p.await("#pins", "^bwith no endUnpincwith no endUnpin$")
 	require.Len(t, s.rulesAndPins().GetPins(), 2)
+	require.EqualValues(t, 1, unpins.Load())
 }
 
 func TestAScheduledPinIsShownAndNotReplacedUnasked(t *testing.T) {

@@ -57,7 +57,7 @@ func runShop(t *testing.T, s *site) {
 		readers.Go(func() {
 			random, start, tick := rand.New(rand.NewPCG(1, uint64(i))), time.Now(), time.Tick(step)
 			for last := start; t.Context().Err() == nil; <-tick {
-				share := time.Since(last).Seconds() / fleet
+				share := min(time.Since(last), time.Second).Seconds() / fleet // or a busy machine would fall ever further behind
 				last = time.Now()
 				for _, d := range shopDemand {
 					for range int(d.at(time.Since(start))*share + random.Float64()) {

@@ -3,12 +3,11 @@ package e2e
 import (
 	"net/http"
 	"testing"
-
-	"github.com/stretchr/testify/require"
 )
 
 func TestAFrozenNodeIsNotLive(t *testing.T) {
 	p, s := newPage(t), startSite(t, 1)
+	p.beforeLoad(`AbortSignal.timeout = () => undefined`) // the page must not wait for a call to time out
 	p.open(s.proxied + "#app=shop")
 	p.await("#hot", "Nothing is hot")
 	p.await("#live", "Live")
@@ -21,9 +20,8 @@ func TestAFrozenNodeIsNotLive(t *testing.T) {
 		case <-t.Context().Done():
 		}
 	})
-	// A call that has timed out reads otherwise, so this shows that the page did not wait for that.
 	p.await("#notices", "This node has stopped answering")
-	require.Equal(t, "Offline", p.text("#live"))
+	p.await("#live", "Offline")
 	close(thaw)
 	p.await("#live", "Live")
 }

@@ -17,7 +17,9 @@ class ApiError extends Error {
 
 const unanswered = new Set();
 let lastAnswer = 0;
-let skew = 0;
+
+/** How far the node's clock is ahead of the browser's, as far as is known. */
+export let skew = 0;
 
 /** The time by the node's clock, which a laptop's may be minutes away from. */
 export const now = () => Date.now() + skew;

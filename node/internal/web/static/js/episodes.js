@@ -1,6 +1,6 @@
 // Keeps the episodes of a range of time. It reads them once, and then asks only for those that may have changed.
 
-import { call, now } from "./api.js";
+import { call, now, skew } from "./api.js";
 import { Feed } from "./feed.js";
 import { spell } from "./keys.js";
 
@@ -48,16 +48,17 @@ async function read(request, enough, pageToken = "") {
 }
 
 async function load({ range, ...filter }, known) {
-  const asked = now();
+  const [asked, clock] = [now(), skew];
   const { since } = boundsOf(range);
   const from = (time) => ({ ...filter, since: new Date(time), until: range.until && new Date(range.until) });
-  let data = known && (await update(known, from(Math.max(since, known.asked - lateness))));
+  // What was read before the clock was put right is of the wrong range.
+  let data = known?.clock === clock ? await update(known, from(Math.max(since, known.asked - lateness))) : undefined;
   data ??= await read(from(since), wanted);
   if (data.older && data.list.length < wanted) {
     const more = await read(data.request, wanted - data.list.length, data.older);
     data = { ...more, horizon: more.horizon ?? data.horizon, list: merge(data.list, more.list) };
   }
-  return { ...data, asked, list: data.list.filter((episode) => endOf(episode) >= since) };
+  return { ...data, asked, clock, list: data.list.filter((episode) => endOf(episode) >= since) };
 }
 
 /** Gives nothing if too much has changed, or if the cluster has lost an episode that was running. */

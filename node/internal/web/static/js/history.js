@@ -156,11 +156,15 @@ function drawEpisode(episode) {
     setSearch("");
     showBetween(startOf(episode) - margin, endOf(episode) + margin);
   };
+  const narrow = () => {
+    picked = idOf(episode);
+    setSearch(quoted(episode));
+  };
   render($("episode"),
     h("header", {}, h("h2", {}, keyButton(episode))),
     h("div", { class: "body" },
       episodeDetails(episode),
-      h("div", { class: "fields" }, button("What else was hot", zoom), button("Only this key", () => openEpisode(episode, { ofKey: true })))));
+      h("div", { class: "fields" }, button("What else was hot", zoom), button("Only this key", narrow))));
 }
 
 search.addEventListener("input", () => {

@@ -141,9 +141,9 @@ $("live").onclick = () => {
 };
 for (const event of ["open", "close"]) $("key").addEventListener(event, follow);
 $("history-search").addEventListener("query", follow);
-// The first click of a double click may have put another action under the second.
+// A double click acts once. Its first click may have put another action under the second.
 addEventListener("click", (event) => {
-  if (event.detail < 2 || !event.target.closest("form button")) return;
+  if (event.detail < 2 || !event.target.closest("form button, #pins .quiet")) return;
   event.preventDefault();
   event.stopPropagation();
 }, { capture: true });
