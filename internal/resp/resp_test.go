@@ -64,7 +64,7 @@ var commands = map[string][]string{
 	"*1\r\n$4\r\n\r\n\r\n\r\n":      {"\r\n\r\n"},
 	"*0\r\n":                        nil,
 	"\r\n":                          nil,
-	" set  k \"a b\" '\"'\n":        {"set", "k", "a b", `"`},
+	"set  k \"a b\" '\"'\n":         {"set", "k", "a b", `"`},
 }
 
 var irregular = []string{

@@ -100,8 +100,8 @@ func (g generator) batch(stormy bool) []string {
 	return g.mixed([]int{1, 1, 4, 30}[g.IntN(4)], rate)
 }
 
-// comparable removes what differs between two servers: the id of a connection, and the order of a set.
-func comparable(t *testing.T, command, frame string) string {
+// normalised removes what differs between two servers: the id of a connection, and the order of a set.
+func normalised(t *testing.T, command, frame string) string {
 	value, err := resp.Parse([]byte(frame))
 	require.NoError(t, err)
 	var tidy func(v *resp.Value, unordered bool)
@@ -138,7 +138,7 @@ func TestEveryReplyIsThatOfRedis(t *testing.T) {
 				want, got := pair.direct.pipeline(batch...), pair.fronted.pipeline(batch...)
 				for i, command := range batch {
 					if want[i] != got[i] {
-						require.Equal(t, comparable(t, command, want[i]), comparable(t, command, got[i]), "command %d of %.80q, with seed %d", i, batch, *seed)
+						require.Equal(t, normalised(t, command, want[i]), normalised(t, command, got[i]), "command %d of %.80q, with seed %d", i, batch, *seed)
 					}
 				}
 			}

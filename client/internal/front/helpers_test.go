@@ -143,7 +143,7 @@ func (v *valve) copy(to, from net.Conn) {
 	for buf := make([]byte, 32<<10); ; {
 		n, err := from.Read(buf)
 		v.shut.RLock()
-		v.shut.RUnlock() //nolint:gocritic,staticcheck // it only waits
+		v.shut.RUnlock() //nolint:staticcheck // it only waits
 		if _, writeErr := to.Write(buf[:n]); err != nil || writeErr != nil {
 			return
 		}

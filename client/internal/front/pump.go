@@ -2,6 +2,7 @@ package front
 
 import (
 	"net"
+	"slices"
 	"sync"
 	"time"
 )
@@ -65,7 +66,7 @@ func (p *pump) await(pause pause) {
 	p.awaiting = false
 	p.session.resume()
 	if err := p.unlock(); err != nil {
-		p.fail(err)
+		_ = p.fail(err)
 	}
 	p.deliver()
 }
@@ -77,7 +78,7 @@ func (p *pump) fail(err error) error {
 	var heldBack []byte
 	if s.err == nil {
 		if s.err = err; s.pause.reason != running {
-			heldBack, s.toServer = append(s.toServer, s.input...), nil
+			heldBack, s.toServer = slices.Concat(s.toServer, s.input), nil
 		}
 	}
 	s.close()

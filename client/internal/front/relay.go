@@ -97,7 +97,7 @@ func (r *relay) readClient() {
 		r.session.fromClient(buf[:n])
 		r.inputEnd = readErr != nil
 		mustFlush := len(r.session.toClient) > 0 || r.inputEnd
-		if err := r.unlock(); err != nil || readErr != nil && readErr != io.EOF {
+		if err := r.unlock(); err != nil || readErr != nil && !errors.Is(readErr, io.EOF) {
 			_ = r.fail(errors.Join(err, readErr))
 			_ = r.client.SetWriteDeadline(time.Now().Add(lingerFor))
 			return

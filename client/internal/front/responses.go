@@ -152,9 +152,11 @@ func (s *session) takeValues(c *call, frame []byte) bool {
 	if c.command.kind != cached || s.state.multi || len(c.keys) == 0 {
 		return false
 	}
-	values, whole := append(s.elements[:0], frame), true
+	values, whole := s.elements[:0], true
 	if c.command.name == "mget" {
-		values, whole = resp.Elements(s.elements[:0], frame)
+		values, whole = resp.Elements(values, frame)
+	} else {
+		values = append(values, frame)
 	}
 	if whole = whole && len(values) == len(c.keys)-c.hits; whole {
 		s.serve(c.command, c.keys, values)
