@@ -187,7 +187,7 @@ spec:
             timeoutSeconds: 5
           resources:
             requests: { cpu: 100m, memory: 128Mi }
-            limits: { memory: 512Mi }
+            limits: { memory: 1Gi }
           securityContext: &confined
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true

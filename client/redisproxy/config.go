@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/netip"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -84,8 +83,6 @@ func (c Config) check() error {
 		return fmt.Errorf("the host to announce, %q, is not an IP address or a name; give it without a port", c.Announce)
 	case announced.IsUnspecified():
 		return fmt.Errorf("no client can dial %s; announce an address or a name of this host", c.Announce)
-	case slices.ContainsFunc(c.Prefixes, func(prefix string) bool { return strings.HasSuffix(prefix, "*") }):
-		return errors.New("a prefix to cache is not a pattern; leave out the *")
 	case c.Password != "" && c.PasswordFile != "":
 		return errors.New("give the password for Redis or a file that holds it, not both")
 	case c.MaxClients < 0:

@@ -39,8 +39,7 @@ func (p *Proxy) relay(client net.Conn, s *server) error {
 	if err != nil {
 		return err
 	}
-	defer context.AfterFunc(p.serving, func() { conn.Close() })()
-	return s.engine.get(s.status().role == topology.Sentinel).Relay(p.draining, client, conn)
+	return s.engine.get(s.status().role == topology.Sentinel).Relay(p.serving, p.draining.Done(), client, conn)
 }
 
 // connect opens a connection that may be given to a client.

@@ -33,19 +33,3 @@ func extend(buf, data []byte) []byte {
 	}
 	return append(buf, data...)
 }
-
-// readBuffer is small until a read fills it.
-type readBuffer struct {
-	small [smallBuffer / 2]byte
-	large []byte
-}
-
-// next returns the room for a read that follows one of n bytes.
-func (b *readBuffer) next(n int) []byte {
-	if n < len(b.small) {
-		b.large = recycle(b.large)
-		return b.small[:]
-	}
-	b.large = reserve(b.large)
-	return b.large[:largeBuffer]
-}

@@ -1,5 +1,7 @@
 package front
 
+import "github.com/hotkey/hotkey/client/internal/hotset"
+
 // callBytes is about what a call takes besides its text.
 const callBytes = 200
 
@@ -30,6 +32,7 @@ type call struct {
 type readKey struct {
 	name string
 	hash uint64
+	hot  *hotset.Key // if counting it found it hot
 	set  *storedSet
 	// One of these is set at most: the reply to serve, or the arming under which a new one may be kept.
 	hit   *reply

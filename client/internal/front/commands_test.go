@@ -66,12 +66,18 @@ func newTestSession(t *testing.T) *session {
 
 func TestALimitEndsAConnectionByName(t *testing.T) {
 	s := newTestSession(t)
+	small := s.server.newSession(&net.TCPConn{}, true)
 	s.calls.bytes = maxBuffered - 10*callBytes
 	s.fromClient([]byte(strings.Repeat("PING\r\n", 9)))
 	require.NoError(t, s.err)
-	s.fromClient([]byte("PING\r\nPING\r\n"))
+	small.fromClient([]byte(strings.Repeat("PING\r\n", 10_000)))
+	require.NoError(t, small.err, "it is not the offender")
+	s.fromClient([]byte("PING\r\n"))
 	require.ErrorIs(t, s.err, ErrLimit)
-	require.Equal(t, "-ERR hotkey: commands that wait for their replies: over the limit of 512 MiB for one connection's buffers\r\n", string(farewell(s.err)))
+	require.Contains(t, string(farewell(s.err)), "-ERR hotkey: this connection keeps too many commands or too long a reply waiting: the limit is 256 MiB")
+	s.close()
+	small.close()
+	require.Zero(t, s.front.buffered.Load())
 }
 
 // Whatever either side sends, a front that caches nothing changes no byte.
@@ -85,7 +91,7 @@ func FuzzBytesPassUnchanged(f *testing.F) {
 		}
 		require.Equal(t, commands, string(s.toServer)+string(s.input))
 		for data := range slices.Chunk([]byte(replies), int(piece)+1) {
-			s.fromServer(data)
+			s.fromServer(data, false)
 		}
 		if s.err == nil {
 			require.Equal(t, replies, string(s.toClient)+string(s.withheld))

@@ -4,14 +4,31 @@ import (
 	"bytes"
 	"strings"
 
+	"github.com/hotkey/hotkey/client/internal/tally"
 	"github.com/hotkey/hotkey/internal/rediskeys"
 	"github.com/hotkey/hotkey/internal/resp"
 	"github.com/hotkey/hotkey/ring"
 )
 
+// figures are a session's counts since it last passed them on.
+type figures struct{ commands, hits, misses int }
+
+func (c *figures) flush(f *Front) {
+	if c.commands > 0 {
+		f.commands.Add(uint64(c.commands))
+	}
+	if c.hits > 0 {
+		f.hits.Add(uint64(c.hits))
+	}
+	if c.misses > 0 {
+		f.misses.Add(uint64(c.misses))
+	}
+	*c = figures{}
+}
+
 func (s *session) countReads(keys []readKey) {
 	for i := 0; s.counts && i < len(keys); i++ {
-		s.front.Reads.Observe(keys[i].hash, keys[i].name)
+		keys[i].hot = s.front.Reads.Observe(keys[i].hash, keys[i].name)
 	}
 }
 
@@ -40,12 +57,22 @@ func (s *session) countWrites(keys []string, size int) {
 }
 
 func (f *Front) countHit(key *readKey) {
-	f.hits.Inc()
 	if try := key.set.Value.attempt; !try.hit.Load() {
 		try.hit.Store(true)
 	}
-	if hot := f.Core.Hot.Find(key.hash, key.name); hot != nil {
-		hot.Replayed.Inc()
+	if key.hot == nil {
+		key.hot = f.Core.Hot.Find(key.hash, key.name)
+	}
+	if key.hot != nil {
+		key.hot.Replayed.Inc()
+	}
+}
+
+func (f *Front) countSize(key *readKey, size int) {
+	if key.hot != nil && size > 0 {
+		key.hot.AddBytes(tally.Clamp(size))
+	} else {
+		f.Reads.ObserveSize(key.hash, key.name, size)
 	}
 }
 
@@ -57,5 +84,5 @@ func (s *session) countSize(key *readKey, frame []byte, length int) {
 	if len(frame) > 0 && frame[0] != resp.Array && frame[0] != resp.Map && frame[0] != resp.Set {
 		length -= bytes.IndexByte(frame, '\n') + len("\n\r\n")
 	}
-	s.front.Reads.ObserveSize(key.hash, key.name, length)
+	s.front.countSize(key, length)
 }

@@ -10,12 +10,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/client/internal/access"
+	"github.com/hotkey/hotkey/client/internal/socket"
 	"github.com/hotkey/hotkey/client/internal/tally"
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/lease"
@@ -36,6 +38,8 @@ func (c Config) check() error {
 	switch {
 	case c.Keep > client.KeepAll:
 		return errors.New("set Keep to KeepHot or KeepAll")
+	case slices.ContainsFunc(c.Prefixes, func(prefix string) bool { return strings.HasSuffix(prefix, "*") }):
+		return errors.New("a prefix to cache is not a pattern; leave out the *")
 	case c.MaxBytes < 0:
 		return errors.New("MaxBytes is negative")
 	case c.MaxAge < 0:
@@ -54,6 +58,10 @@ type Front struct {
 	// Hits and misses are the reads of keys under the prefixes.
 	commands, hits, misses tally.Counter
 
+	// buffered is what the connections with much waiting have, together.
+	buffered atomic.Int64
+	sockets  socket.Group
+	lanes    atomic.Uint32
 	// heardAt is when a client was last told of another's doing, by a message or by the end of a blocking
 	// command. It must not then read what was there before, so hits wait for a later ping.
 	heardAt atomic.Int64

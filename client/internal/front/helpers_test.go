@@ -90,8 +90,7 @@ func startProxy(t *testing.T, c *client.Client, redis routes, config front.Confi
 	t.Cleanup(func() { cancel(); f.Close() })
 	addr := serve(t, func(conn net.Conn) {
 		if upstream, err := dialTCP(redis.data); err == nil {
-			defer context.AfterFunc(t.Context(), func() { upstream.Close() })()
-			_ = server.Relay(drain, conn, upstream)
+			_ = server.Relay(t.Context(), drain.Done(), conn, upstream)
 		}
 	})
 	return &proxy{f, addr, cancel}

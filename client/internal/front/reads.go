@@ -77,10 +77,8 @@ func (s *session) takeRead(command *command, args []string, request []byte) bool
 			return false
 		}
 	}
-	s.front.commands.Inc()
-	if hits < covered {
-		s.front.misses.Add(uint64(covered - hits))
-	}
+	s.figures.commands++
+	s.figures.misses += covered - hits
 	if hits == len(names) && s.calls.empty() {
 		s.countReads(s.keys)
 		s.serve(command, s.keys, nil)
@@ -215,6 +213,9 @@ func (s *session) ask(c *call, request []byte) {
 // stillFresh reports whether the hits of a deferred call may be served now.
 func (s *session) stillFresh(c *call) bool {
 	l := s.beginLookUp()
+	if s.abandoned {
+		return true
+	}
 	for _, key := range c.keys {
 		if r := key.hit; r != nil && (!l.leased() || r.tracking != l.tracking || l.now >= r.expires || s.front.cache.store.Peek(key.hash, key.name, l.now) != key.set) {
 			return false
@@ -233,6 +234,7 @@ func (s *session) serve(command *command, keys []readKey, others [][]byte) {
 		var frame []byte
 		if key.hit != nil {
 			frame = key.hit.bytes()
+			s.figures.hits++
 			s.front.countHit(key)
 		} else {
 			frame, others = others[0], others[1:]

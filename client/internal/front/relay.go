@@ -1,168 +1,205 @@
 package front
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net"
+	"slices"
 	"sync"
 	"time"
+
+	"github.com/hotkey/hotkey/client/internal/socket"
+	"github.com/hotkey/hotkey/internal/signal"
 )
 
-const (
-	// takeOverAfter is how long a write to a client may keep its commands from being read.
-	// Many clients send a whole pipeline before they read any reply.
-	takeOverAfter = 5 * time.Millisecond
-	// lingerFor bounds the last words between two sides, once one has ended.
-	lingerFor = 5 * time.Second
-)
+// lingerFor bounds the last words between two sides, once one has ended.
+const lingerFor = 5 * time.Second
 
-// relay is a pump with a client on a socket. Either side's reader may write to both.
+// relay runs a session between two sockets. Their readers never wait: what would
+// make one, such as a full socket or an invalidation, goes to a goroutine.
 type relay struct {
-	pump
-	client  net.Conn
-	readers sync.WaitGroup
-
-	// The pump's lock guards the rest.
-	flushing           bool
-	flushed            sync.Cond
-	spareOutput        []byte
-	draining, inputEnd bool
+	mu             sync.Mutex
+	session        *session
+	client, server end
+	// awaiting and rewriting say that a goroutine is at the session's pause, or at a reply that names servers.
+	awaiting, rewriting bool
+	draining, closed    bool
+	// lingering signals that one side has ended, and done that nothing is left to pass on.
+	lingering, done chan struct{}
+	err             error
+	workers         sync.WaitGroup
 }
 
-// Relay serves a client on its own connection to the server, until either side ends,
-// or until drain is done and the client has all its replies. It closes both, and
-// returns nil unless one failed or the client passed a limit.
-func (s *Server) Relay(drain context.Context, client, server net.Conn) error {
-	r := &relay{pump: pump{conn: server, session: s.newSession(server, true)}, client: client}
-	r.flushed.L = &r.mu
-	r.deliver = func() { r.flush(false) }
-	r.send = func(data []byte) error {
-		_, err := server.Write(data)
-		return err
-	}
-	stop := context.AfterFunc(drain, func() {
-		r.mu.Lock()
-		r.draining = true
-		r.mu.Unlock()
-		r.flush(false)
-	})
-	defer stop()
-	r.readers.Go(r.readClient)
+// end is one socket of a relay.
+type end struct {
+	socket.Socket
+	reading, writing bool
+	// silent says that it will send no more, and deaf that it can be sent no more.
+	silent, deaf bool
+}
 
-	err := r.fail(r.readServer())
-	_ = client.SetWriteDeadline(time.Now().Add(lingerFor))
-	if r.flush(true); errors.Is(err, ErrLimit) {
-		_, _ = client.Write(farewell(err))
+// Relay serves a client on its own connection to the server, until either side or ctx
+// ends, or until drain is closed and the client has all its replies. It closes both,
+// and returns nil unless one failed or the client passed a limit.
+func (s *Server) Relay(ctx context.Context, drain <-chan struct{}, client, server net.Conn) error {
+	r := &relay{session: s.newSession(server, true), lingering: make(chan struct{}, 1), done: make(chan struct{}, 1)}
+	lane := int(s.front.lanes.Add(1) % 1024)
+	r.client.Socket, r.server.Socket = s.front.sockets.Open(lane, client, r.fromClient), s.front.sockets.Open(lane, server, r.fromServer)
+	r.change(func() {})
+	var linger <-chan time.Time
+	for lingering, over := r.lingering, false; !over; {
+		select {
+		case <-drain:
+			drain = nil
+			r.change(func() { r.draining = true })
+		case <-lingering:
+			lingering, linger = nil, time.After(lingerFor)
+		case <-linger:
+			over = true
+		case <-r.done:
+			over = true
+		case <-ctx.Done():
+			over = true
+		}
 	}
-	_ = client.Close()
-	r.readers.Wait()
-	r.waiters.Wait()
-	if errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) {
-		return nil
-	}
+	r.mu.Lock()
+	r.closed = true
+	r.session.close()
+	err := cmp.Or(r.session.err, r.err)
+	r.mu.Unlock()
+	r.client.Close()
+	r.server.Close()
+	r.workers.Wait()
 	return err
 }
 
-func (r *relay) readServer() error {
-	var buffer readBuffer
-	for n := 0; ; {
-		buf := buffer.next(n)
-		var err error
-		if n, err = r.conn.Read(buf); n > 0 {
-			r.mu.Lock()
-			r.session.fromServer(buf[:n])
-			err = errors.Join(err, r.unlock())
-			r.flush(true)
-		}
-		if err != nil {
-			return err
-		}
-	}
-}
-
-// readClient ends early if a write blocks it, having started another in its place.
-func (r *relay) readClient() {
-	takeOver := time.AfterFunc(time.Hour, func() {
-		defer r.readers.Done()
-		r.readClient()
-	})
-	takeOver.Stop()
-	var buffer readBuffer
-	for n := 0; ; {
-		buf := buffer.next(n)
-		var readErr error
-		n, readErr = r.client.Read(buf)
-		r.mu.Lock()
-		r.session.fromClient(buf[:n])
-		r.inputEnd = readErr != nil
-		mustFlush := len(r.session.toClient) > 0 || r.inputEnd
-		if err := r.unlock(); err != nil || readErr != nil && !errors.Is(readErr, io.EOF) {
-			_ = r.fail(errors.Join(err, readErr))
-			_ = r.client.SetWriteDeadline(time.Now().Add(lingerFor))
-			return
-		}
-		if readErr != nil {
-			r.flush(false)
-			return
-		}
-		if mustFlush {
-			r.readers.Add(1)
-			takeOver.Reset(takeOverAfter)
-			if r.flush(false); !takeOver.Stop() {
-				return
-			}
-			r.readers.Done()
-		}
-	}
-}
-
-// flush announces the session's changes, and then writes its replies. If another
-// goroutine is at that, it leaves the work to it, and waits only if told to.
-func (r *relay) flush(wait bool) {
-	s := r.session
+// change applies an event, and then passes on all that can go.
+func (r *relay) change(apply func()) {
 	r.mu.Lock()
-	for r.flushing && wait {
-		r.flushed.Wait()
+	defer r.mu.Unlock()
+	if !r.closed {
+		apply()
+		r.move()
 	}
-	if r.flushing {
-		r.mu.Unlock()
-		return
+}
+
+func (r *relay) fromClient(data []byte, err error) {
+	r.change(func() {
+		if err == nil {
+			r.session.fromClient(data)
+			return
+		}
+		// After an orderly end the client may still be reading.
+		r.client.silent, r.client.deaf = true, r.client.deaf || !errors.Is(err, io.EOF)
+		r.note(err)
+	})
+}
+
+func (r *relay) fromServer(data []byte, err error) {
+	r.change(func() {
+		if err != nil {
+			r.server.silent, r.server.deaf = true, true
+			r.note(err)
+		} else if rest := r.session.fromServer(data, false); len(rest) > 0 {
+			rest, r.rewriting = slices.Clone(rest), true
+			r.workers.Go(func() {
+				r.change(func() {
+					r.session.fromServer(rest, true)
+					r.rewriting = false
+				})
+			})
+		}
+	})
+}
+
+func (r *relay) note(err error) {
+	if signal.Send(r.lingering); !errors.Is(err, io.EOF) {
+		r.err = cmp.Or(r.err, err)
 	}
-	r.flushing = true
-	for len(s.toClient) > 0 {
-		output, changed := s.toClient, s.changed
-		s.toClient, s.changed = r.spareOutput, changes{}
-		if s.pause.reason == awaitingClient {
+}
+
+func (r *relay) move() {
+	s := r.session
+	if r.client.deaf {
+		s.release()
+	}
+	if s.err != nil && !r.server.silent {
+		if r.server.silent, r.server.deaf = true, true; errors.Is(s.err, ErrLimit) {
+			s.toClient = append(s.toClient, farewell(s.err)...)
+		}
+		r.note(s.err)
+	}
+	for again := true; again; {
+		r.send(&r.server, &s.toServer, &changes{})
+		r.send(&r.client, &s.toClient, &s.changed)
+		if again = s.pause.reason == awaitingClient && s.backlog() < maxBacklog; again {
 			s.resume()
 		}
-		err := r.unlock()
-		s.front.announcer.announce(context.Background(), changed)
-		if _, writeErr := r.client.Write(output); err != nil || writeErr != nil {
-			_ = r.fail(errors.Join(err, writeErr))
-		}
-		r.mu.Lock()
-		r.spareOutput = recycle(output)
 	}
-	r.flushing = false
-	r.flushed.Broadcast()
-	drained, sent := r.draining && s.idle(), r.inputEnd && s.pause.reason == running && s.deferred == 0
-	r.inputEnd = r.inputEnd && !sent
-	r.mu.Unlock()
-	if drained {
-		_ = r.fail(io.EOF)
-	} else if sent {
-		r.endInput()
+	if s.pause.reason == awaitingRedis && !r.awaiting {
+		r.awaiting = true
+		pause := s.pause
+		r.workers.Go(func() {
+			pause.wait(s.front.Clock)
+			r.change(func() {
+				r.awaiting = false
+				s.resume()
+			})
+		})
+	}
+	r.client.setReading(!r.rewriting && !r.server.silent && len(s.toServer) < maxBacklog)
+	r.server.setReading(!r.rewriting && !r.server.silent && len(s.toClient) < maxBacklog)
+
+	if r.client.silent && s.pause.reason == running && s.deferred == 0 && !r.server.writing && !r.server.deaf {
+		r.server.deaf = true
+		r.workers.Go(func() { // under TLS this is a write
+			if !r.server.CloseWrite() {
+				signal.Send(r.done)
+			}
+		})
+	}
+	if !r.client.writing && !r.rewriting && (r.server.silent || r.draining && s.idle()) {
+		signal.Send(r.done)
 	}
 }
 
-// endInput tells the server that the client has sent all that it will. The client may still be reading.
-func (r *relay) endInput() {
-	_ = r.conn.SetDeadline(time.Now().Add(lingerFor))
-	r.sending.Lock()
-	conn, can := r.conn.(interface{ CloseWrite() error })
-	told := r.sendPending() == nil && can && conn.CloseWrite() == nil
-	if r.sending.Unlock(); !told {
-		_ = r.fail(io.EOF)
+// send empties a buffer into a socket, unless a goroutine still writes there. The changes are announced first.
+func (r *relay) send(to *end, buf *[]byte, changed *changes) {
+	if len(*buf) == 0 || to.writing {
+		return
+	}
+	n := 0
+	if !changed.named() {
+		if n = len(*buf); !to.deaf {
+			n = to.TryWrite(*buf)
+		}
+		if n == len(*buf) {
+			*buf = recycle(*buf)
+			return
+		}
+	}
+	data, announced := *buf, *changed
+	*buf, *changed, to.writing = nil, changes{}, true
+	r.workers.Go(func() {
+		r.session.front.announcer.announce(context.Background(), announced)
+		err := to.Write(data[n:])
+		r.change(func() {
+			if spare := recycle(data); *buf == nil {
+				*buf = spare
+			}
+			if to.writing = false; err != nil {
+				to.deaf = true
+				r.note(err)
+			}
+		})
+	})
+}
+
+func (e *end) setReading(on bool) {
+	if on != e.reading {
+		e.reading = on
+		e.SetReading(on)
 	}
 }

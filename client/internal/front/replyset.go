@@ -15,7 +15,7 @@ import (
 
 const (
 	// About what a set, and each reply, takes besides its text.
-	setBytes, replyBytes = 1400, 320
+	setBytes, replyBytes = 1000, 400
 	// patience is how long after it was sent others wait for a read or for an arming.
 	patience = 100 * time.Millisecond
 	// tryAgainAfter follows a refusal to arm a key, or a reply that could not be kept.
@@ -27,7 +27,9 @@ const (
 type replySet struct {
 	key     string
 	attempt *attempt
-	replies atomic.Pointer[keymap.Map[reply]] // changes under mu; nil until the first
+	// Most keys are read in one way, so only further variants need a map. Both change under mu.
+	first  atomic.Pointer[reply]
+	others atomic.Pointer[keymap.Map[reply]]
 
 	mu      sync.Mutex
 	armings []*arming
@@ -46,6 +48,7 @@ type arming struct {
 
 // reply is the answer to a read that was sent after its key was armed.
 type reply struct {
+	variant       string
 	tracking      *tracking
 	sent, expires time.Duration
 	// done is closed when the read has ended. frame stays nil if it failed.
@@ -57,13 +60,30 @@ func newReplySet(key string, try *attempt) *replySet {
 	return &replySet{key: strings.Clone(key), attempt: try}
 }
 
+func (s *replySet) get(variant string) *reply {
+	if r := s.first.Load(); r == nil || r.variant == variant {
+		return r
+	}
+	if others := s.others.Load(); others != nil {
+		return others.Get(variant)
+	}
+	return nil
+}
+
+func (s *replySet) put(r *reply) {
+	if first := s.first.Load(); first == nil || first.variant == r.variant {
+		s.first.Store(r)
+		return
+	}
+	if s.others.Load() == nil {
+		s.others.Store(keymap.New[reply]())
+	}
+	s.others.Load().Set(r.variant, r)
+}
+
 // find returns a reply that is young enough, or a read that is in flight or has just failed. It takes no lock.
 func (s *replySet) find(variant string, via *tracking, now time.Duration) *reply {
-	replies := s.replies.Load()
-	if replies == nil {
-		return nil
-	}
-	r := replies.Get(variant)
+	r := s.get(variant)
 	if r == nil || r.tracking != via || now >= r.expires {
 		return nil
 	}
@@ -127,18 +147,15 @@ func (c *cache) beginFill(stored *storedSet, variant string, armed *arming, now 
 	if s.find(variant, armed.tracking, now) != nil {
 		return fill{}
 	}
-	if s.replies.Load() == nil {
-		s.replies.Store(keymap.New[reply]())
-	}
 	growth := replyBytes + int64(len(variant))
-	if old := s.replies.Load().Get(variant); old != nil {
+	if old := s.get(variant); old != nil {
 		growth = -int64(len(old.bytes()))
 	}
 	if !c.grow(stored, growth, now) {
 		return fill{}
 	}
-	r := &reply{tracking: armed.tracking, sent: now, expires: min(now+c.config.MaxAge, armed.expires), done: make(chan struct{})}
-	s.replies.Load().Set(strings.Clone(variant), r)
+	r := &reply{variant: strings.Clone(variant), tracking: armed.tracking, sent: now, expires: min(now+c.config.MaxAge, armed.expires), done: make(chan struct{})}
+	s.put(r)
 	return fill{stored, r}
 }
 

@@ -16,16 +16,22 @@ const maxHeld = 16 << 10
 
 // requests is a session's state on the way to the server.
 type requests struct {
-	input  []byte // not taken yet
-	long   *resp.LongCommand
-	pause  pause
-	pauses int // in this batch, which ends when input is empty
-	lookUp lookUp
+	input     []byte // not taken yet
+	long      *resp.LongCommand
+	pause     pause
+	abandoned bool // reads must not be asked again, since writes have followed them
+	pauses    int  // in this batch, which ends when input is empty
+	lookUp    lookUp
 
 	// These are room for one command.
 	args []string
 	keys []readKey
 	name nameBuffer
+	last struct {
+		table    *commandTable
+		spelling []byte
+		command  *command
+	}
 }
 
 // fromClient takes the next bytes that the client has sent.
@@ -36,7 +42,16 @@ func (s *session) fromClient(data []byte) {
 		s.input = append(s.input, data...)
 		s.resume()
 	}
-	s.checkLimit("commands that wait for their replies", len(s.input)+s.calls.bytes)
+	s.account()
+}
+
+// release gives up on hits, for a client that will read no reply. Without the front,
+// the server would have had all its commands by now.
+func (s *session) release() {
+	if s.pause.reason != running {
+		s.toServer, s.input, s.pause, s.opaque = extend(s.toServer, s.input), nil, pause{}, true
+		s.abandoned = true
+	}
 }
 
 // resume goes on with the input, unless that still has to wait.
@@ -51,6 +66,7 @@ func (s *session) resume() {
 	if s.input = s.input[s.take(s.input):]; len(s.input) == 0 {
 		s.input = nil
 	}
+	s.account()
 }
 
 func (s *session) backlog() int { return len(s.toClient) + s.deferredBytes }
@@ -101,7 +117,6 @@ func (s *session) takeOne(buf []byte) (n int) {
 func (s *session) takeLong(buf []byte) int {
 	n, done, err := s.long.Feed(buf)
 	s.toServer = extend(s.toServer, buf[:n])
-	s.checkLimit("the arguments of one command", s.long.Bytes)
 	switch {
 	case err != nil:
 		s.long, s.opaque = nil, true
@@ -120,7 +135,11 @@ func (s *session) takeLong(buf []byte) int {
 // classify returns the command that args are, and puts its name there in lower case.
 func (s *session) classify(args []string) *command {
 	table := s.server.commands.Load()
-	command := table.lookUp(args[0], &s.name)
+	if last := &s.last; last.table != table || args[0] != string(last.spelling) { // a pipeline mostly repeats one
+		last.table, last.command = table, table.lookUp(args[0], &s.name)
+		last.spelling = append(last.spelling[:0], args[0][:s.name.length]...)
+	}
+	command := s.last.command
 	if args[0] = view(s.name.bytes[:s.name.length]); command.hasSubcommands && len(args) > 1 {
 		return table.subcommand(command, args[1])
 	}
@@ -151,7 +170,7 @@ func (s *session) takeCommand(args []string, request []byte) bool {
 
 // forward records a command that has gone to the server as it came.
 func (s *session) forward(command *command, args []string, request []byte) {
-	s.front.commands.Inc()
+	s.figures.commands++
 	if command.kind == opaque {
 		s.opaque = true
 		return

@@ -23,8 +23,10 @@ type responses struct {
 	elements [][]byte
 }
 
-// fromServer takes the next bytes that the server has sent.
-func (s *session) fromServer(data []byte) {
+// fromServer takes the next bytes that the server has sent. Unless it may block, it
+// stops before a frame that is to be rewritten, and returns the rest.
+func (s *session) fromServer(data []byte, mayBlock bool) (rest []byte) {
+	defer s.account()
 	s.lookUp.begun, s.usedAt = false, s.front.Clock.Now()
 	for len(data) > 0 && s.err == nil {
 		if !s.inFrame {
@@ -33,6 +35,9 @@ func (s *session) fromServer(data []byte) {
 				break
 			}
 			s.inFrame, s.kind, s.length = true, data[0], 0
+		}
+		if !mayBlock && s.rewrites() {
+			return data
 		}
 		n, done, err := s.scanner.Scan(data)
 		if err != nil {
@@ -43,6 +48,13 @@ func (s *session) fromServer(data []byte) {
 		data = data[n:]
 	}
 	s.resume()
+	return nil
+}
+
+// rewrites reports whether the frame in progress may name servers.
+func (s *session) rewrites() bool {
+	c, config := s.calls.first(), &s.server.config
+	return config.Rewrite != nil && (config.Sentinel || resp.IsError(s.kind) || c != nil && c.args != nil && namesServers(c.args[0]))
 }
 
 func (s *session) takePiece(piece []byte, last bool) {
@@ -55,7 +67,6 @@ func (s *session) takePiece(piece []byte, last bool) {
 		s.streaming, s.withheld = true, recycle(s.withheld)
 	case !last || len(s.withheld) > 0:
 		s.withheld = extend(s.withheld, piece)
-		s.checkLimit("a reply that must be read whole", len(s.withheld))
 		piece = s.withheld
 	}
 	if !last {
@@ -172,7 +183,6 @@ func (s *session) follow(c *call, frame []byte) {
 	name, changed := c.command.name, c.changes
 	if s.state.multi && string(frame) == "+QUEUED\r\n" {
 		s.queued.add(changed)
-		s.checkLimit("the keys of one transaction", callBytes*len(s.queued.keys))
 		if c.command.kind == stateful && name != "unwatch" {
 			s.state.uncertain, s.opaque = true, s.opaque || isSubscription(name)
 			s.rescope()
@@ -231,7 +241,7 @@ func (s *session) askAgain() {
 		if c.forwarded {
 			s.unwanted++
 		}
-		s.front.misses.Add(uint64(c.hits))
+		s.figures.misses += c.hits
 		for i := range c.keys {
 			c.keys[i].hit = nil
 		}

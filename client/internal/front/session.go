@@ -5,13 +5,15 @@ import (
 	"net"
 	"time"
 
+	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/resp"
 	"github.com/hotkey/hotkey/internal/signal"
 )
 
 const (
-	// maxBuffered caps what one connection keeps waiting: commands, their keys, and a reply that must be seen whole.
-	maxBuffered = 512 << 20
+	// maxBuffered caps what all connections keep waiting: commands, their keys, and replies that must
+	// be seen whole. Those with no more than fairShare do not count, and are never closed for it.
+	maxBuffered, fairShare = 256 << 20, 1 << 20
 	// maxBacklog is how many bytes of hits may wait for a client before its next commands do.
 	maxBacklog = 256 << 10
 	// maxPauses is how often one batch of commands may stop for the sake of a hit. Each costs up to a round trip.
@@ -19,7 +21,7 @@ const (
 )
 
 // ErrLimit is the cause of a connection's end when it has passed a limit.
-var ErrLimit = fmt.Errorf("over the limit of %d MiB for one connection's buffers", maxBuffered>>20)
+var ErrLimit = fmt.Errorf("this connection keeps too many commands or too long a reply waiting: the limit is %d MiB for all connections", maxBuffered>>20)
 
 // session is one client's connection to a server. It is passive: it takes the bytes
 // of either side, and leaves those for each in its buffers.
@@ -48,6 +50,9 @@ type session struct {
 	blockers, deferred int
 	deferredBytes      int
 
+	buffered int // as the front was last told
+	figures  figures
+
 	requests
 	responses
 	toServer, toClient []byte
@@ -63,6 +68,16 @@ type pause struct {
 	// For awaitingRedis: the end of what it waits for, and when it gives up.
 	done  <-chan struct{}
 	until time.Duration
+}
+
+// wait returns when an awaitingRedis is over.
+func (p pause) wait(clock clock.Clock) {
+	timer := time.NewTimer(p.until - clock.Now())
+	defer timer.Stop()
+	select {
+	case <-p.done:
+	case <-timer.C:
+	}
 }
 
 type pauseReason uint8
@@ -97,9 +112,23 @@ func (s *session) idle() bool {
 	return s.calls.empty() && len(s.input) == 0 && s.long == nil && !s.inFrame && len(s.toClient) == 0 && !s.state.multi && !s.state.watching
 }
 
-func (s *session) checkLimit(what string, bytes int) {
-	if bytes > maxBuffered && s.err == nil {
-		s.err = fmt.Errorf("%s: %w", what, ErrLimit)
+// account ends the session if it has grown beyond the limit, and passes its counts on.
+func (s *session) account() {
+	s.figures.flush(s.front)
+	bytes := len(s.input) + s.calls.bytes + len(s.withheld) + callBytes*len(s.queued.keys)
+	if s.long != nil {
+		bytes += s.long.Bytes
+	}
+	if bytes <= fairShare || s.closed {
+		bytes = 0
+	}
+	growth := int64(bytes - s.buffered)
+	if s.buffered = bytes; growth == 0 {
+		return
+	}
+	// The one that grows need not be the one that is large.
+	if total := s.front.buffered.Add(growth); growth > 0 && s.err == nil && (total > 2*maxBuffered || total > maxBuffered && bytes > maxBuffered/8) {
+		s.err = ErrLimit
 	}
 }
 
@@ -110,6 +139,7 @@ func (s *session) close() {
 	}
 	s.closed = true
 	s.server.sessions.Add(-1)
+	s.account()
 	for _, c := range s.calls.all() {
 		for i := range c.keys {
 			s.front.cache.endFill(&c.keys[i].fill, nil)

@@ -57,10 +57,11 @@ func (s *Server) Get(key string, count bool) (value string, exists, hit bool) {
 	if header, rest, _ := bytes.Cut(r.bytes(), []byte("\n")); header[0] == resp.Bulk && len(rest) > 0 {
 		value, exists = string(rest[:len(rest)-len("\r\n")]), true // a copy, since go-redis hands it out as bytes too
 	}
-	f.commands.Inc()
-	if f.countHit(&read); count {
-		f.Reads.Observe(read.hash, key)
-		f.Reads.ObserveSize(read.hash, key, len(value))
+	if count {
+		read.hot = f.Reads.Observe(read.hash, key)
+		f.countSize(&read, len(value))
 	}
+	f.countHit(&read)
+	(&figures{commands: 1, hits: 1}).flush(f)
 	return value, exists, true
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net"
 	"os"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -12,12 +13,18 @@ import (
 // probeEvery is how often a connection that only gets hits lets its pool look at the socket.
 const probeEvery = time.Millisecond
 
-// wrapped is a pump whose client is in this process. It has no goroutine: Read reads from the server.
+// wrapped runs a session whose client is in this process. It has no goroutine: Read reads from the server.
 type wrapped struct {
 	net.Conn
-	pump
 
-	// The pump's lock guards the rest. Deadlines reach the socket only when it is used, which a hit does not.
+	// sending keeps the writes to the server in order. It comes before mu.
+	sending sync.Mutex
+	spare   []byte
+
+	mu       sync.Mutex
+	session  *session
+	awaiting bool // a goroutine waits out the session's pause
+	// Deadlines reach the socket only when it is used, which a hit does not.
 	readBy, writeBy time.Time
 	delivered       int // of the session's bytes for the client
 	reading         bool
@@ -32,26 +39,7 @@ type wrapped struct {
 // Wrap returns a connection to the server that answers hits by itself. It counts
 // nothing and tells no other front of writes: the caller does, which knows their context.
 func (s *Server) Wrap(conn net.Conn) net.Conn {
-	w := &wrapped{Conn: conn, pump: pump{conn: conn, session: s.newSession(conn, false)}}
-	w.deliver = func() {
-		w.mu.Lock()
-		defer w.mu.Unlock()
-		w.wakeReader()
-	}
-	w.send = func(data []byte) error {
-		w.mu.Lock()
-		deadline := w.writeBy
-		if !w.writing.Load() { // the commands were held back, and their Write is long over
-			if deadline = time.Now().Add(lingerFor); w.readBy.After(deadline) {
-				deadline = w.readBy
-			}
-		}
-		_ = conn.SetWriteDeadline(deadline)
-		w.mu.Unlock()
-		w.unsent.Store(false)
-		_, err := conn.Write(data)
-		return err
-	}
+	w := &wrapped{Conn: conn, session: s.newSession(conn, false)}
 	if socket, is := conn.(syscall.Conn); is {
 		return wrappedSocket{w, socket}
 	}
@@ -75,7 +63,7 @@ func (w *wrapped) Write(data []byte) (int, error) {
 func (w *wrapped) wakeReader() {
 	if w.reading && len(w.session.toClient) > 0 {
 		w.interrupted = true
-		_ = w.conn.SetReadDeadline(time.Unix(1, 0))
+		_ = w.Conn.SetReadDeadline(time.Unix(1, 0))
 	}
 }
 
@@ -105,24 +93,19 @@ func (w *wrapped) Read(buf []byte) (n int, err error) {
 // readServer passes one read to the session. It is called under the lock, which it leaves meanwhile.
 func (w *wrapped) readServer(room []byte) error {
 	w.reading, w.interrupted, w.timed = true, false, true
-	_ = w.conn.SetReadDeadline(w.readBy)
+	_ = w.Conn.SetReadDeadline(w.readBy)
 	w.mu.Unlock()
-	n, err := w.conn.Read(room)
+	n, err := w.Conn.Read(room)
 	w.mu.Lock()
 	w.reading = false
-	if w.session.fromServer(room[:n]); w.interrupted && errors.Is(err, os.ErrDeadlineExceeded) {
+	if w.session.fromServer(room[:n], true); w.interrupted && errors.Is(err, os.ErrDeadlineExceeded) {
 		return nil
 	}
 	return err
 }
 
-func (w *wrapped) Close() error {
-	_ = w.fail(net.ErrClosed)
-	return nil
-}
-
 // NetConn lets a pool look for pushes beneath TLS.
-func (w *wrapped) NetConn() net.Conn { return w.conn }
+func (w *wrapped) NetConn() net.Conn { return w.Conn }
 
 func (w *wrapped) SetDeadline(t time.Time) error {
 	_ = w.SetReadDeadline(t)
@@ -133,11 +116,11 @@ func (w *wrapped) SetReadDeadline(t time.Time) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.readBy = t; w.reading && !w.interrupted {
-		return w.conn.SetReadDeadline(t)
+		return w.Conn.SetReadDeadline(t)
 	}
 	if t.IsZero() && w.timed && !w.reading { // a pool is about to look at the socket itself
 		w.timed = false
-		return w.conn.SetReadDeadline(t)
+		return w.Conn.SetReadDeadline(t)
 	}
 	return nil
 }
