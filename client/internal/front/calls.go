@@ -2,8 +2,8 @@ package front
 
 import "github.com/hotkey/hotkey/client/internal/hotset"
 
-// callBytes is about what a call takes besides its text.
-const callBytes = 200
+// About what a call, a key that it reads, and a string take besides their text.
+const callBytes, keyBytes, textBytes = 200, 72, 24
 
 // call is a command whose reply has yet to go to the client.
 type call struct {
@@ -26,6 +26,7 @@ type call struct {
 	// uncounted says that its keys, and those written, count only once the server has accepted it.
 	uncounted bool
 	written   []string
+	bytes     int // about its memory
 }
 
 // readKey is one key of a read, and what the cache has for it.
@@ -74,14 +75,25 @@ func (q *calls) push(command *command, request []byte, keys []readKey) *call {
 		c.text = append(c.text, key.name...)
 		c.keys[i].name = view(c.text[len(c.text)-len(key.name):])
 	}
-	q.queue, q.bytes = append(q.queue, c), q.bytes+callBytes+len(c.text)
+	q.queue = append(q.queue, c)
+	q.weigh(c, callBytes+len(c.text)+keyBytes*len(keys))
 	return c
+}
+
+// weigh adds to a call's memory.
+func (q *calls) weigh(c *call, bytes int) { c.bytes, q.bytes = c.bytes+bytes, q.bytes+bytes }
+
+func bytesOf(texts []string) (bytes int) {
+	for _, text := range texts {
+		bytes += textBytes + len(text)
+	}
+	return bytes
 }
 
 func (q *calls) pop() {
 	const maxSpare, maxSpareText, maxSpareKeys = 128, 512, 8
 	c := q.queue[q.head]
-	q.queue[q.head], q.head, q.bytes = nil, q.head+1, q.bytes-callBytes-len(c.text)
+	q.queue[q.head], q.head, q.bytes = nil, q.head+1, q.bytes-c.bytes
 	if 2*q.head >= len(q.queue) {
 		q.queue, q.head = q.queue[:copy(q.queue, q.all())], 0
 	}

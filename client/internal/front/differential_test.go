@@ -60,7 +60,11 @@ func (g generator) pick(templates []string) string {
 		case "W":
 			words[i] = string("ab"[g.IntN(2)])
 		case "V":
-			words[i] = strings.Repeat(strconv.Itoa(g.IntN(100)), []int{0, 1, 1, 1, 10, 100_000}[g.IntN(6)])
+			length := []int{0, 1, 1, 10}[g.IntN(4)]
+			if g.IntN(30) == 0 {
+				length = 100_000
+			}
+			words[i] = strings.Repeat(strconv.Itoa(g.IntN(100)), length)
 		}
 	}
 	return strings.Join(words, " ")

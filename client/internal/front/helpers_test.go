@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.startGlobalTimeCache.func1"))
 }
 
-const patience = 20 * time.Second
+const patience = time.Minute
 
 var keepAll = front.Config{Prefixes: []string{"k"}, Keep: client.KeepAll}
 

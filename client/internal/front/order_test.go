@@ -1,11 +1,13 @@
 package front_test
 
 import (
+	"fmt"
 	"io"
 	"net"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -261,4 +263,36 @@ func TestAConnectionThatGetsOnlyHitsDoesNotLookIdle(t *testing.T) {
 	c.warm(p, "GET k")
 	before := p.Stats().Misses
 	eventually(t, "a read goes to Redis", func() bool { return c.do("GET k") == null && p.Stats().Misses > before })
+}
+
+func TestADrainLosesNoReply(t *testing.T) {
+	p, _, redis := warmed(t, direct)
+	var answered atomic.Int64
+	var all sync.WaitGroup
+	for range 100 {
+		c := dial(t, p.addr)
+		all.Go(func() {
+			for _, err := c.Write([]byte("INCR n\r\n")); err == nil; _, err = c.Write([]byte("INCR n\r\n")) {
+				if _, err := c.reader.Frame(); err != nil {
+					return
+				}
+				answered.Add(1)
+			}
+		})
+	}
+	eventually(t, "they are busy", func() bool { return answered.Load() > 2000 })
+	p.drain()
+	all.Wait()
+	require.Equal(t, bulk(fmt.Sprint(answered.Load())), redis.do("GET n"))
+}
+
+func TestALimitClosesOnlyTheOffenderAndSaysWhy(t *testing.T) {
+	p, other, _ := warmed(t, direct)
+	p.FillBuffers()
+	offender := dial(t, p.addr)
+	offender.send(slices.Concat([]string{"BLPOP queue 0"}, slices.Repeat([]string{"DEL" + strings.Repeat(" k1", 1000)}, 500))...)
+	output, err := io.ReadAll(offender)
+	require.NoError(t, err)
+	require.Regexp(t, `^-ERR hotkey: .*the limit is 256 MiB.*\r\n$`, string(output))
+	require.Equal(t, bulk("old"), other.do("GET k"))
 }

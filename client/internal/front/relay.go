@@ -14,7 +14,7 @@ import (
 	"github.com/hotkey/hotkey/internal/signal"
 )
 
-// lingerFor bounds the last words between two sides, once one has ended.
+// lingerFor bounds the last words between two sides, once the client has ended or been refused.
 const lingerFor = 5 * time.Second
 
 // relay runs a session between two sockets. Their readers never wait: what would
@@ -24,9 +24,9 @@ type relay struct {
 	session        *session
 	client, server end
 	// awaiting and rewriting say that a goroutine is at the session's pause, or at a reply that names servers.
-	awaiting, rewriting bool
-	draining, closed    bool
-	// lingering signals that one side has ended, and done that nothing is left to pass on.
+	awaiting, rewriting       bool
+	draining, refused, closed bool
+	// lingering signals that lingerFor begins, and done that nothing is left to pass on.
 	lingering, done chan struct{}
 	err             error
 	workers         sync.WaitGroup
@@ -57,7 +57,9 @@ func (s *Server) Relay(ctx context.Context, drain <-chan struct{}, client, serve
 		case <-lingering:
 			lingering, linger = nil, time.After(lingerFor)
 		case <-linger:
-			over = true
+			// The first time, commands that were held back for a hit's sake still go to the server.
+			r.change(func() { over, r.client.deaf = r.client.deaf || r.session.pause.reason == running, true })
+			linger = time.After(lingerFor)
 		case <-r.done:
 			over = true
 		case <-ctx.Done():
@@ -87,13 +89,13 @@ func (r *relay) change(apply func()) {
 
 func (r *relay) fromClient(data []byte, err error) {
 	r.change(func() {
-		if err == nil {
+		if err != nil {
+			// After an orderly end the client may still be reading.
+			r.client.silent, r.client.deaf = true, r.client.deaf || !errors.Is(err, io.EOF)
+			r.note(err)
+		} else if !r.refused {
 			r.session.fromClient(data)
-			return
 		}
-		// After an orderly end the client may still be reading.
-		r.client.silent, r.client.deaf = true, r.client.deaf || !errors.Is(err, io.EOF)
-		r.note(err)
 	})
 }
 
@@ -115,7 +117,7 @@ func (r *relay) fromServer(data []byte, err error) {
 }
 
 func (r *relay) note(err error) {
-	if signal.Send(r.lingering); !errors.Is(err, io.EOF) {
+	if !errors.Is(err, io.EOF) {
 		r.err = cmp.Or(r.err, err)
 	}
 }
@@ -126,10 +128,10 @@ func (r *relay) move() {
 		s.release()
 	}
 	if s.err != nil && !r.server.silent {
-		if r.server.silent, r.server.deaf = true, true; errors.Is(s.err, ErrLimit) {
+		r.server.silent, r.server.deaf = true, true
+		if r.refused = errors.Is(s.err, ErrLimit) && !s.streaming; r.refused {
 			s.toClient = append(s.toClient, farewell(s.err)...)
 		}
-		r.note(s.err)
 	}
 	for again := true; again; {
 		r.send(&r.server, &s.toServer, &changes{})
@@ -149,20 +151,41 @@ func (r *relay) move() {
 			})
 		})
 	}
-	r.client.setReading(!r.rewriting && !r.server.silent && len(s.toServer) < maxBacklog)
+	// A refused client is read on, because to close on unread bytes would reset the connection, and lose the error.
+	r.client.setReading(!r.rewriting && (r.refused || !r.server.silent && len(s.toServer) < maxBacklog))
 	r.server.setReading(!r.rewriting && !r.server.silent && len(s.toClient) < maxBacklog)
+	r.windDown()
+}
 
-	if r.client.silent && s.pause.reason == running && s.deferred == 0 && !r.server.writing && !r.server.deaf {
-		r.server.deaf = true
-		r.workers.Go(func() { // under TLS this is a write
-			if !r.server.CloseWrite() {
-				signal.Send(r.done)
-			}
-		})
+// windDown passes the end of one side on to the other, once all that came before it has gone.
+func (r *relay) windDown() {
+	s := r.session
+	if r.client.silent || r.client.deaf || s.err != nil {
+		signal.Send(r.lingering)
 	}
-	if !r.client.writing && !r.rewriting && (r.server.silent || r.draining && s.idle()) {
+	if r.client.silent && s.pause.reason == running && s.deferred == 0 {
+		r.closeWrite(&r.server)
+	}
+	switch {
+	case r.client.writing, r.rewriting:
+	case r.refused && !r.client.silent:
+		r.closeWrite(&r.client)
+	case r.server.silent, r.draining && s.idle():
+		r.closed = true // at once, or the next command could run and lose its reply
 		signal.Send(r.done)
 	}
+}
+
+func (r *relay) closeWrite(to *end) {
+	if to.writing || to.deaf {
+		return
+	}
+	to.deaf = true
+	r.workers.Go(func() { // under TLS this is a write
+		if !to.CloseWrite() {
+			signal.Send(r.done)
+		}
+	})
 }
 
 // send empties a buffer into a socket, unless a goroutine still writes there. The changes are announced first.

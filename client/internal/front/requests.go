@@ -2,7 +2,6 @@ package front
 
 import (
 	"strings"
-	"time"
 
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/internal/rediskeys"
@@ -36,7 +35,7 @@ type requests struct {
 
 // fromClient takes the next bytes that the client has sent.
 func (s *session) fromClient(data []byte) {
-	if s.settledAt = max(s.settledAt, time.Duration(s.front.heardAt.Load())); len(s.input) == 0 {
+	if s.settledAt = max(s.settledAt, s.server.settled()); len(s.input) == 0 {
 		s.input = append(s.input, data[s.take(data):]...)
 	} else {
 		s.input = append(s.input, data...)
@@ -193,6 +192,7 @@ func (s *session) forward(command *command, args []string, request []byte) {
 		}
 		c.acks = len(args) - 1
 	}
+	s.calls.weigh(c, bytesOf(c.changes.keys)+bytesOf(c.written)+bytesOf(c.args))
 }
 
 func namesServers(command string) bool {

@@ -183,6 +183,7 @@ func (s *session) follow(c *call, frame []byte) {
 	name, changed := c.command.name, c.changes
 	if s.state.multi && string(frame) == "+QUEUED\r\n" {
 		s.queued.add(changed)
+		s.queuedBytes += bytesOf(changed.keys)
 		if c.command.kind == stateful && name != "unwatch" {
 			s.state.uncertain, s.opaque = true, s.opaque || isSubscription(name)
 			s.rescope()
@@ -195,7 +196,7 @@ func (s *session) follow(c *call, frame []byte) {
 			changed = s.queued
 		}
 		if s.state.follow(name, c.args, s.kind); !s.state.multi {
-			s.queued = changes{}
+			s.queued, s.queuedBytes = changes{}, 0
 		}
 		s.rescope()
 	}

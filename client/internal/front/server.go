@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"sync/atomic"
+	"time"
 )
 
 // ServerConfig describes one Redis server.
@@ -41,6 +42,8 @@ type Server struct {
 	untracked atomic.Bool
 	sessions  atomic.Int64
 	joined    chan struct{} // signals a new session
+	// settledAt is as in a session, for a pool whose caller cannot choose a connection.
+	settledAt atomic.Int64
 	// wanted says that a read has had use for the tracking connection since it last looked.
 	wanted atomic.Bool
 	// remote is where the latest client's connection led, and usualDB where a key was last armed.
@@ -83,6 +86,11 @@ func (s *Server) Close() {
 	f.servers = slices.DeleteFunc(slices.Clone(f.servers), func(other *Server) bool { return other == s })
 }
 
+// settled returns when all connections last learned of changes that Redis may not have announced yet.
+func (s *Server) settled() time.Duration {
+	return time.Duration(max(s.settledAt.Load(), s.front.heardAt.Load()))
+}
+
 // Announce invalidates, in every front, what some commands may have changed. It is
 // for the owner of connections from Wrap, once the commands have returned. args
 // gives the arguments of each, and text one as Redis receives it.
@@ -107,8 +115,8 @@ func Announce[Command, Arg any](ctx context.Context, s *Server, commands []Comma
 		multi = multi || command.name == "multi"
 		changed.all = changed.all || command.name == "exec" && !multi && len(s.front.cache.config.Prefixes) > 0
 	}
-	if changed.unnamed && s.shortcut != nil {
-		advance(&s.shortcut.settledAt, s.front.Clock.Now())
+	if changed.unnamed {
+		advance(&s.settledAt, s.front.Clock.Now())
 	}
 	s.front.announcer.announce(ctx, changed)
 }

@@ -41,9 +41,10 @@ type session struct {
 	// settledAt is when the client last learned of changes that Redis may not have announced yet.
 	settledAt time.Duration
 	// usedAt is when the server last answered. It may close a connection that looks idle.
-	usedAt time.Duration
-	queued changes // by the open transaction
-	opaque bool
+	usedAt      time.Duration
+	queued      changes // by the open transaction
+	queuedBytes int
+	opaque      bool
 
 	calls calls
 	// blockers and deferred count the calls that block, and those with hits.
@@ -115,7 +116,7 @@ func (s *session) idle() bool {
 // account ends the session if it has grown beyond the limit, and passes its counts on.
 func (s *session) account() {
 	s.figures.flush(s.front)
-	bytes := len(s.input) + s.calls.bytes + len(s.withheld) + callBytes*len(s.queued.keys)
+	bytes := len(s.input) + s.calls.bytes + len(s.withheld) + s.queuedBytes
 	if s.long != nil {
 		bytes += s.long.Bytes
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"strconv"
 	"sync/atomic"
-	"time"
 
 	"github.com/hotkey/hotkey/internal/resp"
 	"github.com/hotkey/hotkey/ring"
@@ -22,8 +21,6 @@ type shortcut struct {
 	scope, variant string
 	// mixed says that a connection has left that scope, so the pool's are no longer alike.
 	mixed atomic.Bool
-	// settledAt is as in a session, for the pool as a whole.
-	settledAt atomic.Int64
 }
 
 func newShortcut(serverID string, login Login) *shortcut {
@@ -43,7 +40,7 @@ func (s *Server) Get(key string, count bool) (value string, exists, hit bool) {
 		return "", false, false
 	}
 	var l lookUp
-	if l.begin(s, s.remote.Load()); !l.leased() || l.proof < time.Duration(max(pool.settledAt.Load(), f.heardAt.Load())) {
+	if l.begin(s, s.remote.Load()); !l.leased() || l.proof < s.settled() {
 		return "", false, false
 	}
 	read := readKey{name: key, hash: ring.Hash(key)}
