@@ -29,7 +29,10 @@ var errSilent = errors.New("the node does not answer")
 
 // dial gives each attempt a connection of its own, so it resolves names afresh
 // and is not held up by gRPC's own backoff.
-func dial(caller credentials.Caller, address string) (*grpc.ClientConn, error) {
+//
+// Its socket closes as soon as life ends. gRPC's own Close first waits up to 5 s to say
+// goodbye, if the node is cut off and the socket full, and routes would lead there meanwhile.
+func dial(life context.Context, caller credentials.Caller, address string) (*grpc.ClientConn, error) {
 	security, err := caller.DialOptions(address)
 	if err != nil {
 		return nil, err
@@ -37,7 +40,11 @@ func dial(caller credentials.Caller, address string) (*grpc.ClientConn, error) {
 	return grpc.NewClient("dns:///"+address, append([]grpc.DialOption{
 		grpc.WithNoProxy(),
 		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
-			return (&net.Dialer{Timeout: MaxSilence}).DialContext(ctx, "tcp", address)
+			conn, err := (&net.Dialer{Timeout: MaxSilence}).DialContext(ctx, "tcp", address)
+			if err == nil {
+				context.AfterFunc(life, func() { _ = conn.Close() })
+			}
+			return conn, err
 		}),
 		grpc.WithDisableServiceConfig(),
 		// A seed's name may cover nodes that do not serve yet.
@@ -51,13 +58,13 @@ func dial(caller credentials.Caller, address string) (*grpc.ClientConn, error) {
 
 // ask asks a seed for its cluster's nodes.
 func ask(ctx context.Context, caller credentials.Caller, seed string, request *pb.DiscoverRequest) (*pb.DiscoverResponse, error) {
-	conn, err := dial(caller, seed)
+	ctx, cancel := context.WithTimeout(ctx, discoverTimeout)
+	defer cancel()
+	conn, err := dial(ctx, caller, seed)
 	if err != nil {
 		return nil, err
 	}
 	defer conn.Close()
-	ctx, cancel := context.WithTimeout(ctx, discoverTimeout)
-	defer cancel()
 	response, err := pb.NewLinkServiceClient(conn).Discover(ctx, request)
 	if err == nil {
 		err = wire.CheckProtocol("node", response.GetProtocol())
@@ -73,15 +80,18 @@ func (l *Link) run(caller credentials.Caller, address string, apply func(*pb.Lin
 	return context.Cause(l.queue.Context())
 }
 
-func (l *Link) stream(workers *sync.WaitGroup, caller credentials.Caller, address string, apply func(*pb.LinkResponse) error) error {
+func (l *Link) stream(workers *sync.WaitGroup, caller credentials.Caller, address string, apply func(*pb.LinkResponse) error) (err error) {
 	ctx := l.queue.Context()
 	watchdog := time.AfterFunc(greetingTimeout, func() { l.queue.Close(errSilent) })
 	defer watchdog.Stop()
-	conn, err := dial(caller, address)
+	conn, err := dial(ctx, caller, address)
 	if err != nil {
 		return err
 	}
-	defer conn.Close()
+	defer func() {
+		l.queue.Close(err)
+		_ = conn.Close()
+	}()
 	stream, err := pb.NewLinkServiceClient(conn).Link(ctx)
 	if err != nil {
 		return err
