@@ -25,6 +25,7 @@ type relay struct {
 	client, server end
 	// awaiting and rewriting say that a goroutine is at the session's pause, or at a reply that names servers.
 	awaiting, rewriting       bool
+	unread                    []byte // of the server's, from such a reply on
 	draining, refused, closed bool
 	// lingering signals that lingerFor begins, and done that nothing is left to pass on.
 	lingering, done chan struct{}
@@ -46,8 +47,10 @@ type end struct {
 func (s *Server) Relay(ctx context.Context, drain <-chan struct{}, client, server net.Conn) error {
 	r := &relay{session: s.newSession(server, true), lingering: make(chan struct{}, 1), done: make(chan struct{}, 1)}
 	lane := int(s.front.lanes.Add(1) % 1024)
-	r.client.Socket, r.server.Socket = s.front.sockets.Open(lane, client, r.fromClient), s.front.sockets.Open(lane, server, r.fromServer)
-	r.change(func() {})
+	act := func() { r.change(func() {}) }
+	r.client.Socket = s.front.sockets.Open(lane, client, socket.Receiver{Take: r.fromClient, Act: act})
+	r.server.Socket = s.front.sockets.Open(lane, server, socket.Receiver{Take: r.fromServer, Act: act})
+	act()
 	var linger <-chan time.Time
 	for lingering, over := r.lingering, false; !over; {
 		select {
@@ -88,32 +91,32 @@ func (r *relay) change(apply func()) {
 }
 
 func (r *relay) fromClient(data []byte, err error) {
-	r.change(func() {
-		if err != nil {
-			// After an orderly end the client may still be reading.
-			r.client.silent, r.client.deaf = true, r.client.deaf || !errors.Is(err, io.EOF)
-			r.note(err)
-		} else if !r.refused {
-			r.session.fromClient(data)
-		}
-	})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.closed:
+	case err != nil:
+		// After an orderly end the client may still be reading.
+		r.client.silent, r.client.deaf = true, r.client.deaf || !errors.Is(err, io.EOF)
+		r.note(err)
+	case !r.refused:
+		r.session.fromClient(data)
+	}
 }
 
 func (r *relay) fromServer(data []byte, err error) {
-	r.change(func() {
-		if err != nil {
-			r.server.silent, r.server.deaf = true, true
-			r.note(err)
-		} else if rest := r.session.fromServer(data, false); len(rest) > 0 {
-			rest, r.rewriting = slices.Clone(rest), true
-			r.workers.Go(func() {
-				r.change(func() {
-					r.session.fromServer(rest, true)
-					r.rewriting = false
-				})
-			})
-		}
-	})
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case r.closed:
+	case err != nil:
+		r.server.silent, r.server.deaf = true, true
+		r.note(err)
+	case len(r.unread) > 0:
+		r.unread = append(r.unread, data...)
+	default:
+		r.unread = slices.Clone(r.session.fromServer(data, false))
+	}
 }
 
 func (r *relay) note(err error) {
@@ -148,6 +151,15 @@ func (r *relay) move() {
 			r.change(func() {
 				r.awaiting = false
 				s.resume()
+			})
+		})
+	}
+	if len(r.unread) > 0 && !r.rewriting {
+		r.rewriting = true
+		r.workers.Go(func() {
+			r.change(func() {
+				s.fromServer(r.unread, true)
+				r.unread, r.rewriting = nil, false
 			})
 		})
 	}

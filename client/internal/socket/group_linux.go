@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -117,9 +118,11 @@ func (l *loop) close() {
 func (l *loop) run() {
 	defer l.close()
 	events, ready, buf := make([]unix.EpollEvent, 256), make([]*polled, 256), make([]byte, 128<<10)
-	for alone := runtime.GOMAXPROCS(0) == 1; ; {
-		n, _ := unix.EpollWait(l.epoll, events, -1) // it fails only for a signal
-		n = max(n, 0)
+	for alone, n := runtime.GOMAXPROCS(0) == 1, 0; ; {
+		if alone { // no other thread would run the goroutines that receivers have started
+			runtime.Gosched()
+		}
+		n = l.wait(events, n > 1 && !alone)
 		l.mu.Lock()
 		for i := range n {
 			ready[i] = l.sockets[int(events[i].Fd)]
@@ -132,9 +135,24 @@ func (l *loop) run() {
 				return
 			}
 		}
+		for _, s := range ready[:n] {
+			if s != nil {
+				s.receive.Act()
+			}
+		}
 		clear(ready[:n])
-		if alone { // no other thread would run the goroutines that receivers have started
-			runtime.Gosched()
+	}
+}
+
+// wait returns how many events there are, which is none after a signal. A busy loop keeps its
+// processor for a millisecond, since to hand that on and get it back would cost more than a command.
+func (l *loop) wait(events []unix.EpollEvent, busy bool) int {
+	if busy {
+		n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(l.epoll), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 1, 0, 0)
+		if errno == 0 && n > 0 {
+			return int(n)
 		}
 	}
+	n, _ := unix.EpollWait(l.epoll, events, -1)
+	return max(n, 0)
 }

@@ -31,7 +31,7 @@ func (s *polled) transfer(call uintptr, data []byte) (int, error) {
 	if s.closed {
 		return 0, net.ErrClosed
 	}
-	n, _, errno := unix.RawSyscall(call, uintptr(s.fd), uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)))
+	n, _, errno := unix.RawSyscall6(call, uintptr(s.fd), uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)), 0, 0, 0)
 	if errno != 0 {
 		return 0, errno
 	}
@@ -71,7 +71,7 @@ func (s *polled) handle(events uint32, buf []byte) {
 		s.mu.Unlock()
 		return
 	}
-	n, err := s.transfer(unix.SYS_READ, buf)
+	n, err := s.transfer(unix.SYS_RECVFROM, buf)
 	if n == 0 && err == nil {
 		err = io.EOF
 	}
@@ -80,7 +80,7 @@ func (s *polled) handle(events uint32, buf []byte) {
 	}
 	ended := s.ended
 	if s.mu.Unlock(); ended || n > 0 {
-		s.receive(buf[:n], err)
+		s.receive.Take(buf[:n], err)
 	}
 }
 
@@ -88,21 +88,21 @@ func (s *polled) SetReading(on bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.want(unix.EPOLLIN, on && !s.ended); err != nil {
-		go s.receive(nil, err) // the caller may hold the receiver's lock
+		go s.receive.handle(nil, err) // the caller may hold the receiver's lock
 	}
 }
 
 func (s *polled) TryWrite(data []byte) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	n, _ := s.transfer(unix.SYS_WRITE, data)
+	n, _ := s.transfer(unix.SYS_SENDTO, data)
 	return n
 }
 
 func (s *polled) Write(data []byte) error {
 	for {
 		s.mu.Lock()
-		n, err := s.transfer(unix.SYS_WRITE, data)
+		n, err := s.transfer(unix.SYS_SENDTO, data)
 		if data = data[n:]; len(data) > 0 && (err == nil || mustWait(err)) {
 			err = s.want(unix.EPOLLOUT, true)
 		}

@@ -23,9 +23,19 @@ type Socket interface {
 	Close()
 }
 
-// Receiver takes bytes, which it must not keep, or else the error that ends the reading.
-// It must not block, since it may hold up other sockets.
-type Receiver func(data []byte, err error)
+// Receiver is told what a socket has read. It must not block, since it may hold up other sockets.
+type Receiver struct {
+	// Take takes bytes, which it must not keep, or else the error that ends the reading.
+	Take func(data []byte, err error)
+	// Act follows, once the other sockets that were ready have been read. Writing is
+	// cheapest then: a peer that is woken finds many messages at once.
+	Act func()
+}
+
+func (r Receiver) handle(data []byte, err error) {
+	r.Take(data, err)
+	r.Act()
+}
 
 // portable is a Socket with a goroutine of its own, for TLS and for other systems.
 type portable struct {
@@ -44,10 +54,10 @@ func openPortable(conn net.Conn, receive Receiver) Socket {
 		for buf := make([]byte, smallest); s.awaitTurn(); {
 			n, err := conn.Read(buf)
 			if n > 0 {
-				receive(buf[:n], nil)
+				receive.handle(buf[:n], nil)
 			}
 			if err != nil {
-				receive(nil, err)
+				receive.handle(nil, err)
 				return
 			}
 			if n == len(buf) && n < largest { // only a connection that needs a large buffer pays for one

@@ -36,13 +36,13 @@ func eachKind(t *testing.T, test func(t *testing.T, s socket.Socket, peer net.Co
 			received, sink := io.Pipe()
 			defer received.Close()
 			var group socket.Group
-			s := group.Open(0, layer(conn), func(data []byte, err error) {
+			s := group.Open(0, layer(conn), socket.Receiver{Act: func() {}, Take: func(data []byte, err error) {
 				if err != nil {
 					sink.CloseWithError(err)
 				} else {
 					_, _ = sink.Write(data)
 				}
-			})
+			}})
 			defer s.Close()
 			test(t, s, peer, received)
 		})
