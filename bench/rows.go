@@ -21,27 +21,15 @@ type row struct {
 	measure func(*bench)
 }
 
-var rows = []row{
-	{"get", getRow},
-	{"get-parallel", getParallelRow},
-	{"observe", observeRow},
-	{"ingest", ingestRow},
-	{"memory", memoryRow},
-	{"latency", latencyRow},
-	{"fanout", fanoutRow},
+var rows = slices.Concat(countingRows, loadRows, linkRows, writeRows, toolRows, longRows)
+
+var writeRows = []row{
 	{"invalidate", invalidateRow},
-	{"proxy", proxyRow},
-	{"proxy-wide", proxyWideRow},
-	{"attach", attachRow},
 	{"follow", followRow},
-	{"gain-pages", over(shopPages, compareGains)},
-	{"gain-orm", over(shopObjects, compareGains)},
-	{"gain-sale", over(flashSale, compareGains)},
-	{"writes-pages", over(shopPages, compareUnderWrites)},
-	{"writes-orm", over(shopObjects, compareUnderWrites)},
-	{"writes-sale", over(flashSale, compareUnderWrites)},
+}
+
+var longRows = []row{
 	{"accuracy", accuracyRow},
-	{"idle", idleRow},
 	{"soak", soakRow},
 }
 

@@ -1,0 +1,7 @@
+package main
+
+// linkRows time what a node does for many clients.
+var linkRows = []row{
+	{"fanout", fanoutRow},
+	{"idle", idleRow},
+}
