@@ -35,11 +35,11 @@ func TestAKeyThatNoClientSeesAsHotTurnsHotOnAll(t *testing.T) {
 
 	services[7].Observe(key)
 	for _, s := range services {
-		s.waitCached(t, 1)
+		s.waitServed(t, 1)
 	}
 	late := newService(t, cluster.Addrs()[2])
 	require.True(t, late.IsHot(key), "a client is ready only once it has the hot set")
-	late.waitCached(t, 1)
+	late.waitServed(t, 1)
 
 	for _, s := range append(services, late) {
 		require.True(t, s.IsHot(key))

@@ -159,6 +159,14 @@ func (s service) waitCached(t *testing.T, keys int) {
 	eventually(t, "the cache is filled", func() bool { return s.cache.Stats().Cached == keys })
 }
 
+// waitServed is waitCached for a test that goes on to count loads. A value counts
+// as cached while its hold is on its way, and a read waits only briefly for that.
+func (s service) waitServed(t *testing.T, keys int) {
+	t.Helper()
+	s.waitCached(t, keys)
+	require.NoError(t, s.Flush(t.Context()))
+}
+
 func explain(t *testing.T, api pb.HotKeyServiceClient, key string) *pb.ExplainResponse {
 	t.Helper()
 	response, err := api.Explain(t.Context(), &pb.ExplainRequest{App: app, KeyBytes: []byte(key)})
