@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hotkey/hotkey/bench/internal/keys"
+	"github.com/hotkey/hotkey/bench/internal/peer"
 	"github.com/hotkey/hotkey/bench/internal/report"
 	"github.com/hotkey/hotkey/client"
 )
@@ -14,7 +15,7 @@ import (
 func invalidateRow(b *bench) {
 	calls, ctx := size(b, 2000, 20), b.Context()
 	redis := b.StartRedis()
-	viaGoRedis, viaRueidis := redis.Admin, redis.Rueidis(0)
+	pair := peer.StartPair(b.Rig)
 
 	// The hot keys are many, so that they have all the owners.
 	var coldKeys, hotKeys []string
@@ -58,29 +59,27 @@ func invalidateRow(b *bench) {
 	}
 	set := func() {
 		for _, key := range coldKeys {
-			require.NoError(b, viaGoRedis.Set(ctx, key, key, 0).Err())
+			require.NoError(b, redis.Admin.Set(ctx, key, key, 0).Err())
 		}
 	}
 	set()
-	var cold, hot, goRedis, rueidis report.Series
+	var cold, hot, bare, del report.Series
 	b.interleave(
 		func(int) { b.Profile(func() { turn(&cold, coldKeys, invalidate, func() {}) }) },
 		func(int) { b.Profile(func() { turn(&hot, hotKeys, invalidate, reload) }) },
+		func(int) { turn(&bare, coldKeys, func(string) error { return pair.RoundTrip() }, func() {}) },
 		func(int) {
-			turn(&goRedis, coldKeys, func(key string) error { return viaGoRedis.Del(ctx, key).Err() }, set)
-		},
-		func(int) {
-			turn(&rueidis, coldKeys, func(key string) error { return viaRueidis.Do(ctx, viaRueidis.B().Del().Key(key).Build()).Error() }, set)
+			turn(&del, coldKeys, func(key string) error { return redis.Admin.Del(ctx, key).Err() }, set)
 		},
 	)
 
 	b.Settle(clients...)
 	require.Equal(b, len(cold)+len(hot), cluster.Sum("hotkey_invalidations_total"))
 	require.Equal(b, len(hot), cluster.Sum("hotkey_invalidations_pushed_total"))
-	const peer = "a Redis DEL, by the faster of go-redis and rueidis"
-	del := min(goRedis.Median(), rueidis.Median())
+	const unheld, floor = "`Invalidate` of a key that nobody holds, median", "a bare gRPC stream's round trips to two servers at once"
 	b.Compare(
-		report.Line{Work: "`Invalidate` of a cold key, median", Unit: "µs", Ours: cold.Median(), Peer: peer, Theirs: del, Target: report.AtMostTimes(3)},
-		report.Line{Work: fmt.Sprintf("`Invalidate` of a hot key with %d clients, median", fleetSize), Unit: "µs", Ours: hot.Median(), Peer: peer, Theirs: del, Target: report.AtMostTimes(10)},
+		report.Line{Work: unheld, Unit: "µs", Ours: cold.Median(), Peer: floor, Theirs: bare.Median(), Target: report.AtMostTimes(1.5)},
+		report.Line{Work: unheld, Unit: "µs", Ours: cold.Median(), Peer: "DEL through go-redis", Theirs: del.Median()},
+		report.Line{Work: fmt.Sprintf("`Invalidate` of a key that %d clients hold, median", fleetSize), Unit: "µs", Ours: hot.Median(), Peer: floor, Theirs: bare.Median(), Target: report.AtMostTimes(4)},
 	)
 }

@@ -25,6 +25,7 @@ var rows = slices.Concat(countingRows, loadRows, linkRows, writeRows, toolRows, 
 
 var writeRows = []row{
 	{"invalidate", invalidateRow},
+	{"invalidate-crowd", invalidateCrowdRow},
 	{"follow", followRow},
 }
 
