@@ -37,7 +37,7 @@ func invalidateCrowdRow(b *bench) {
 			})
 		}
 		require.NoError(b, crowd.Wait())
-		into.Add(float64(len(names))/time.Since(start).Seconds()/1000)
+		into.Add(float64(len(names)) / time.Since(start).Seconds() / 1000)
 	}
 	var ours, goRedis report.Series
 	b.interleave(

@@ -26,9 +26,8 @@ type Nodes interface {
 	// Reach returns the view, and the nodes that can be asked, best first.
 	// hopeful says that more are worth waiting for.
 	Reach() (view *lease.View, ids []string, hopeful bool)
-	// Send starts a request. The caller calls wait, which returns the answer if
-	// it has come, even with a context that has ended.
-	Send(ctx context.Context, id string, request *pb.Invalidation) (wait func(context.Context) error)
+	// Send starts a request, and does not wait for its answer.
+	Send(ctx context.Context, id string, request *pb.Invalidation, reply Reply)
 }
 
 // Run tries other nodes until all keys and prefixes are confirmed, too few nodes
@@ -74,22 +73,26 @@ func (r *run) round(ctx context.Context, view *lease.View, reach []string, spare
 	if spare {
 		timeout = nodeTimeout
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, ErrTooSlow)
-	defer cancel()
-	attempts := Plan(r.clock.Now(), view, reach, r.keys, r.prefixes)
-	var waits []func(context.Context) error
+	attempts, requests := Plan(r.clock.Now(), view, reach, r.keys, r.prefixes), 0
+	for _, attempt := range attempts {
+		requests += len(attempt.Nodes)
+	}
+	next := Reply{to: expect(requests)}
 	for _, attempt := range attempts {
 		for nth, id := range attempt.Nodes {
 			request := attempt.Request(nth)
 			request.Counted = r.sent
-			waits = append(waits, r.nodes.Send(ctx, id, request))
+			r.nodes.Send(ctx, id, request, next)
+			next.nth++
 		}
 	}
 	r.keys, r.prefixes, r.err, r.sent = nil, nil, nil, true
+	rest := next.to.wait(ctx, timeout)
 	for _, attempt := range attempts {
-		answers := make([]error, len(attempt.Nodes))
+		answers := rest[:len(attempt.Nodes)]
+		rest = rest[len(answers):]
 		for nth, id := range attempt.Nodes {
-			if answers[nth], waits = waits[0](ctx), waits[1:]; failed(answers[nth]) {
+			if failed(answers[nth]) {
 				r.failed = append(r.failed, id)
 			}
 		}

@@ -5,7 +5,6 @@ package confirm
 
 import (
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -41,17 +40,14 @@ func Plan(now time.Duration, view *lease.View, reach, keys, prefixes []string) (
 		}
 		return []string{first}
 	}
-	byFirst := map[string][]string{}
+	byFirst := make([][]string, len(reach))
 	for _, key := range keys {
-		first := view.Owner(key)
-		if !slices.Contains(reach, first) {
-			first = reach[0]
-		}
+		first := max(0, slices.Index(reach, view.Owner(key)))
 		byFirst[first] = append(byFirst[first], key)
 	}
-	for _, first := range slices.Sorted(maps.Keys(byFirst)) {
-		for page := range wire.Pages(byFirst[first]) {
-			attempts = append(attempts, Attempt{Nodes: pair(first), Keys: page, sent: now})
+	for first, keys := range byFirst {
+		for page := range wire.Pages(keys) {
+			attempts = append(attempts, Attempt{Nodes: pair(reach[first]), Keys: page, sent: now})
 		}
 	}
 	for page := range slices.Chunk(prefixes, wire.MaxPrefixes) {

@@ -49,7 +49,9 @@ func scanPage(ctx context.Context, nodes Nodes, prefixes []string) (err error) {
 		switch {
 		case next >= 0 && len(reach) >= Needed(view):
 			tried[reach[next]] = true
-			if err = nodes.Send(ctx, reach[next], &pb.Invalidation{Prefixes: wire.Bytes(prefixes), Scan: true})(ctx); !failed(err) {
+			answer := expect(1)
+			nodes.Send(ctx, reach[next], &pb.Invalidation{Prefixes: wire.Bytes(prefixes), Scan: true}, Reply{answer, 0})
+			if err = answer.wait(ctx, ScanWithin)[0]; !failed(err) {
 				return err
 			}
 		case hopeful:

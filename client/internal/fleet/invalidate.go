@@ -59,9 +59,10 @@ type confirmers struct {
 func (c confirmers) Reach() (view *lease.View, ids []string, hopeful bool) {
 	routes, now := c.config.Router.Routes(), c.config.Router.clock.Now()
 	var overdue []string
+	ids = make([]string, 0, len(routes.Links))
 	first := rand.IntN(max(1, len(routes.Links)))
 	for i := range routes.Links {
-		if link := routes.Links[(first+i)%len(routes.Links)]; link.overdue(now) {
+		if link := routes.Links[(first+i)%len(routes.Links)]; link.outcomes.overdue(now) {
 			overdue = append(overdue, link.ID)
 		} else {
 			ids = append(ids, link.ID)
@@ -80,12 +81,13 @@ func (f *Fleet) starting(now time.Duration) bool {
 	return f.problem == nil
 }
 
-func (c confirmers) Send(_ context.Context, id string, request *pb.Invalidation) func(context.Context) error {
+func (c confirmers) Send(_ context.Context, id string, request *pb.Invalidation, reply confirm.Reply) {
 	link := c.config.Router.Routes().link(id)
 	if link == nil {
-		return func(context.Context) error { return errLinkLost }
+		reply.Give(errLinkLost)
+		return
 	}
 	request.AddsRows, request.Dropped, request.Repeat = c.addsRows, c.dropped, c.repeat
 	request.Counted = true // a client reports its own writes, since it alone can tell that one was also observed
-	return link.Invalidate(request)
+	link.Invalidate(request, reply)
 }

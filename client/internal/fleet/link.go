@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,21 +36,19 @@ type Link struct {
 	term        atomic.Int64
 	termChanged chan struct{}
 	roundTrip   atomic.Int64
-	// awaitedSince is when the node last answered, or was asked while it owed no answer.
-	awaitedSince atomic.Int64
+	outcomes    outcomes
 
 	mu       sync.Mutex
-	lastID   uint64
-	outcomes map[uint64]chan error
-	barriers map[chan error]int64 // by the ping that each waits for
+	barriers map[chan struct{}]int64 // by the ping that each waits for
 }
 
 // NewLink returns a link that opens with hello. describe adds the client's figures to each ping.
 func NewLink(ctx context.Context, at clock.Clock, holds *hold.Table, hello *pb.Hello, describe func(*pb.Ping)) *Link {
 	l := &Link{
 		ID: hello.GetNodeId(), clock: at, queue: outbox.New[*pb.Up](ctx), describe: describe, termChanged: make(chan struct{}, 1),
-		outcomes: map[uint64]chan error{}, barriers: map[chan error]int64{},
+		outcomes: outcomes{clock: at}, barriers: map[chan struct{}]int64{},
 	}
+	context.AfterFunc(l.queue.Context(), func() { l.outcomes.end(context.Cause(l.queue.Context())) })
 	l.Holds = holds.NewLink(l.ID, func() { l.Send(&pb.Up{}) }) // any frame carries the holds
 	l.term.Store(int64(lease.Term))
 	l.Send(&pb.Up{Body: &pb.Up_Hello{Hello: hello}})
@@ -101,6 +98,7 @@ func (l *Link) SetTerm(term time.Duration) {
 // Applied wakes those who wait for a frame's messages, and acknowledges its
 // invalidations. Call it once the frame has taken effect.
 func (l *Link) Applied(messages []*pb.Down) {
+	l.outcomes.take(messages)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var applied uint64
@@ -108,8 +106,6 @@ func (l *Link) Applied(messages []*pb.Down) {
 		switch body := message.GetBody().(type) {
 		case *pb.Down_Invalidate:
 			applied = body.Invalidate.GetId()
-		case *pb.Down_Outcome:
-			l.answered(body.Outcome)
 		case *pb.Down_Pong:
 			l.ponged(body.Pong)
 		}
@@ -119,25 +115,6 @@ func (l *Link) Applied(messages []*pb.Down) {
 	}
 }
 
-func (l *Link) answered(outcome *pb.Outcome) {
-	answer := l.outcomes[outcome.GetId()]
-	if answer == nil {
-		return
-	}
-	delete(l.outcomes, outcome.GetId())
-	if l.awaitedSince.Store(0); len(l.outcomes) > 0 {
-		l.awaitedSince.Store(int64(l.clock.Now()))
-	}
-	switch problem := outcome.GetError(); {
-	case problem == "":
-	case outcome.GetDropped():
-		answer <- confirm.TierError(problem)
-	default:
-		answer <- errors.New(problem)
-	}
-	close(answer)
-}
-
 func (l *Link) ponged(sent int64) {
 	// It falls at once and rises slowly, since a pause of this process is no round trip.
 	usual, sample := l.roundTrip.Load(), int64(l.clock.Now())-sent
@@ -145,9 +122,6 @@ func (l *Link) ponged(sent int64) {
 		sample = usual + (min(sample, 2*usual+int64(time.Millisecond))-usual)/4
 	}
 	l.roundTrip.Store(max(sample, 1))
-	if len(l.outcomes) == 0 {
-		l.awaitedSince.Store(0)
-	}
 	for barrier, awaited := range l.barriers {
 		if awaited <= sent {
 			delete(l.barriers, barrier)
@@ -161,55 +135,32 @@ func (l *Link) Congested() bool {
 	return l.queue.Context().Err() != nil || l.queue.Behind(maxReportBacklog, maxReportStall)
 }
 
-// overdue reports whether the node has kept writers waiting, so that another is a better choice.
-func (l *Link) overdue(now time.Duration) bool {
-	since := time.Duration(l.awaitedSince.Load())
-	return since != 0 && now-since > lease.AckTimeout/10
-}
-
-// Invalidate queues an invalidation that fits in one message. The caller must
-// call wait, which returns the node's answer.
-func (l *Link) Invalidate(request *pb.Invalidation) (wait func(context.Context) error) {
-	answer := make(chan error, 1)
-	l.awaitedSince.CompareAndSwap(0, int64(l.clock.Now()))
-	l.mu.Lock()
-	l.lastID++
-	id := l.lastID
-	request.Id, l.outcomes[id] = id, answer
-	l.mu.Unlock()
+// Invalidate queues an invalidation that fits in one message.
+func (l *Link) Invalidate(request *pb.Invalidation, reply confirm.Reply) {
+	request.Id = l.outcomes.expect(reply)
 	l.Send(&pb.Up{Body: &pb.Up_Invalidate{Invalidate: request}})
-	return func(ctx context.Context) error {
-		return l.await(ctx, answer, func() { delete(l.outcomes, id) })
-	}
 }
 
 // sync queues a ping. wait returns nil once the node has taken in all that was queued before it.
 func (l *Link) sync() (wait func(context.Context) error) {
-	barrier, now := make(chan error), l.clock.Now()
+	barrier, now := make(chan struct{}), l.clock.Now()
 	l.mu.Lock()
 	l.barriers[barrier] = int64(now)
 	l.mu.Unlock()
 	l.sendPing(now)
 	return func(ctx context.Context) error {
-		return l.await(ctx, barrier, func() { delete(l.barriers, barrier) })
-	}
-}
-
-func (l *Link) await(ctx context.Context, answer <-chan error, abandon func()) error {
-	select {
-	case err := <-answer:
-		return err
-	case <-l.queue.Context().Done():
-		ctx = l.queue.Context()
-	case <-ctx.Done():
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	select {
-	case err := <-answer:
-		return err
-	default:
-		abandon()
+		select {
+		case <-barrier:
+		case <-l.queue.Context().Done():
+			ctx = l.queue.Context()
+		case <-ctx.Done():
+		}
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if signal.Closed(barrier) {
+			return nil
+		}
+		delete(l.barriers, barrier)
 		return context.Cause(ctx)
 	}
 }

@@ -51,7 +51,9 @@ func (w *Writer) ledgersWith(via *Ledger) []*Ledger {
 
 func (w *Writer) repeat(ctx context.Context, shares []share) (err error) {
 	for _, s := range shares {
-		err = errors.Join(err, w.repeats.add(ctx, s.ledger, batchOf(s.items)))
+		if s.ledger.target.AgainAfter > 0 {
+			err = errors.Join(err, w.repeats.add(ctx, s.ledger, batchOf(s.items)))
+		}
 	}
 	return err
 }
@@ -79,8 +81,11 @@ func wholeShare(ledger *Ledger, batch Batch) share {
 func (w *Writer) attempt(ctx context.Context, shares []share) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, attemptTimeout, confirm.ErrTooSlow)
 	defer cancel()
-	tierCtx, cancelTiers := context.WithTimeoutCause(ctx, tierTimeout, confirm.ErrTooSlow)
-	defer cancelTiers()
+	tierCtx := ctx
+	if slices.ContainsFunc(shares, func(s share) bool { return len(s.ledger.target.Tiers) > 0 }) {
+		tierCtx, cancel = context.WithTimeoutCause(ctx, tierTimeout, confirm.ErrTooSlow)
+		defer cancel()
+	}
 	return w.carryOut(tierCtx, ctx, shares)
 }
 

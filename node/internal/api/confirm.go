@@ -12,7 +12,6 @@ import (
 
 	"github.com/hotkey/hotkey/internal/confirm"
 	"github.com/hotkey/hotkey/internal/lease"
-	"github.com/hotkey/hotkey/internal/signal"
 	"github.com/hotkey/hotkey/node/internal/apps"
 	"github.com/hotkey/hotkey/node/internal/cluster"
 	"github.com/hotkey/hotkey/node/internal/episode"
@@ -52,26 +51,17 @@ func (c *confirmers) Reach() (*lease.View, []string, bool) {
 	return view, ids, false
 }
 
-func (c *confirmers) Send(ctx context.Context, id string, request *pb.Invalidation) func(context.Context) error {
-	var err error
-	answered := make(chan struct{})
+func (c *confirmers) Send(ctx context.Context, id string, request *pb.Invalidation, reply confirm.Reply) {
 	go func() {
-		defer close(answered)
 		call := cluster.Call[*pb.ConfirmRequest, *pb.ConfirmResponse]{Local: c.local.Confirm, Remote: pb.PeerServiceClient.Confirm}
-		var response *pb.ConfirmResponse
-		response, err = call.One(ctx, c.cluster, id, &pb.ConfirmRequest{App: c.app, Invalidation: request, Client: callerName(ctx, "")})
+		response, err := call.One(ctx, c.cluster, id, &pb.ConfirmRequest{App: c.app, Invalidation: request, Client: callerName(ctx, "")})
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		for _, client := range response.GetHolders() {
 			c.holders[client] = true
 		}
+		reply.Give(err)
 	}()
-	return func(ctx context.Context) error {
-		if signal.Wait(ctx, answered); !signal.Closed(answered) {
-			return context.Cause(ctx)
-		}
-		return err
-	}
 }
 
 // Confirm is the part of a node that did not take the call. A client may be linked
