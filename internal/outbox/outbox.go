@@ -1,6 +1,6 @@
 // Package outbox is the ordered, bounded queue in front of a gRPC stream.
 // Producers never wait for the network, and whatever gathers during one send
-// shares the next.
+// shares the next. An idle queue has no goroutine.
 package outbox
 
 import (
@@ -12,8 +12,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
-
-	"github.com/hotkey/hotkey/internal/signal"
 )
 
 const (
@@ -35,25 +33,30 @@ var ErrBehind = status.Error(codes.ResourceExhausted, "disconnected: this reader
 type Queue[T proto.Message] struct {
 	ctx   context.Context
 	close context.CancelCauseFunc
-	wake  chan struct{}
 
 	mu        sync.Mutex
 	entries   []entry[T]
+	spare     []entry[T] // empty, for when entries is taken
 	backlog   int
-	sending   time.Time   // when the send in progress began
+	unread    *post[T]    // its place in its group's log, if it has a group
 	sequences []time.Time // when each that is not yet sent was queued
+	out       writer[T]   // nil until the queue is served
+	taken     bool        // somebody has the turn to send
+	sending   time.Time   // when the send in progress began, if it may block
+
 }
 
 // entry is one message, or else a sequence of them.
-type entry[T any] struct {
+type entry[T proto.Message] struct {
 	message  T
 	size     int
+	encoded  func() ([]byte, error) // if many queues share the work of encoding it
 	sequence iter.Seq[T]
 }
 
 // New returns a queue that ends with ctx at the latest.
 func New[T proto.Message](ctx context.Context) *Queue[T] {
-	q := &Queue[T]{wake: make(chan struct{}, 1)}
+	q := &Queue[T]{}
 	q.ctx, q.close = context.WithCancelCause(ctx)
 	return q
 }
@@ -66,25 +69,32 @@ func (q *Queue[T]) Close(reason error) { q.close(reason) }
 
 // Push adds a message, or ends the queue if its reader has fallen behind.
 // So a reader sees an unbroken prefix of what was pushed.
-func (q *Queue[T]) Push(message T) { q.add(single(message)) }
+func (q *Queue[T]) Push(message T) { q.push(single(message)) }
 
 // Stream is Push for more messages than the queue could hold, such as a
 // snapshot. They keep their place in the order, but each is made only when the
 // reader is ready for it. So the sequence runs later, under none of the
 // caller's locks, and must read only what never changes.
-func (q *Queue[T]) Stream(messages iter.Seq[T]) { q.add(streamed(messages)) }
+func (q *Queue[T]) Stream(messages iter.Seq[T]) { q.push(streamed(messages)) }
 
 func single[T proto.Message](message T) entry[T] {
 	return entry[T]{message: message, size: proto.Size(message) + messageOverhead}
 }
 
-func streamed[T any](messages iter.Seq[T]) entry[T] {
+func streamed[T proto.Message](messages iter.Seq[T]) entry[T] {
 	return entry[T]{sequence: messages, size: messageOverhead}
 }
 
-func (q *Queue[T]) add(e entry[T]) {
+func (q *Queue[T]) push(e entry[T]) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.catchUp()
+	if q.add(e); q.takeTurn() {
+		go q.drain()
+	}
+}
+
+func (q *Queue[T]) add(e entry[T]) {
 	if q.behind(maxBacklog, maxStall) || len(q.sequences) > 0 && time.Since(q.sequences[0]) > maxWait {
 		q.close(ErrBehind)
 	}
@@ -96,7 +106,6 @@ func (q *Queue[T]) add(e entry[T]) {
 	if e.sequence != nil {
 		q.sequences = append(q.sequences, time.Now())
 	}
-	signal.Send(q.wake)
 }
 
 // Behind reports whether more than backlog bytes wait, or a send has been
@@ -104,6 +113,7 @@ func (q *Queue[T]) add(e entry[T]) {
 func (q *Queue[T]) Behind(backlog int, stall time.Duration) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.catchUp()
 	return q.behind(backlog, stall)
 }
 
@@ -111,81 +121,51 @@ func (q *Queue[T]) behind(backlog int, stall time.Duration) bool {
 	return q.backlog > backlog || !q.sending.IsZero() && time.Since(q.sending) > stall
 }
 
-// Drain passes frames of messages to send until the queue ends.
-func (q *Queue[T]) Drain(send func(frame []T) error) {
-	var frame []T
-	size := 0
-	flush := func() {
-		if len(frame) > 0 && q.ctx.Err() == nil {
-			q.setSending(time.Now())
-			if err := send(frame); err != nil {
-				q.close(err)
-			}
-			q.setSending(time.Time{})
-		}
-		frame, size = nil, 0
+// Next returns what is queued, for a caller that carries it by itself and so does not serve the queue.
+func (q *Queue[T]) Next() (messages []T) {
+	q.mu.Lock()
+	q.catchUp()
+	entries := q.take()
+	q.mu.Unlock()
+	for e := range q.expand(entries) {
+		messages = append(messages, e.message)
 	}
-	gather := func(e entry[T]) {
-		if frame, size = append(frame, e.message), size+e.size; size >= frameBytes {
-			flush()
-		}
-	}
-	for q.ctx.Err() == nil {
-		entries := q.take()
-		for _, e := range entries {
-			if e.sequence == nil {
-				gather(e)
-				continue
-			}
-			for message := range e.sequence {
-				if gather(single(message)); q.ctx.Err() != nil {
-					return
-				}
-			}
-			q.endSequence()
-		}
-		if flush(); len(entries) > 0 {
-			continue
-		}
-		select {
-		case <-q.wake:
-		case <-q.ctx.Done():
-		}
-	}
-}
-
-// Serve is Drain for a gRPC handler, and returns why the queue ended. It does
-// not wait for a blocked send, because only the handler's return frees that.
-func (q *Queue[T]) Serve(send func(frame []T) error) error {
-	go q.Drain(send)
-	<-q.ctx.Done()
-	return context.Cause(q.ctx)
+	return messages
 }
 
 // take removes about a frame's worth of entries.
 func (q *Queue[T]) take() []entry[T] {
-	q.mu.Lock()
-	defer q.mu.Unlock()
 	n, size := 0, 0
 	for ; n < len(q.entries) && size < frameBytes; n++ {
 		size += q.entries[n].size
 	}
-	taken := q.entries[:n:n]
-	if q.entries = q.entries[n:]; len(q.entries) == 0 {
-		q.entries = nil // or its array would keep what was sent
+	taken := q.entries[:n]
+	if q.backlog -= size; n < len(q.entries) {
+		q.entries = q.entries[n:]
+		return taken[:n:n]
 	}
-	q.backlog -= size
+	q.entries, q.spare = q.spare, nil
 	return taken
 }
 
-func (q *Queue[T]) setSending(since time.Time) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.sending = since
-}
-
-func (q *Queue[T]) endSequence() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.sequences = q.sequences[1:]
+// expand yields single messages, and makes those of a sequence as it goes.
+func (q *Queue[T]) expand(entries []entry[T]) iter.Seq[entry[T]] {
+	return func(yield func(entry[T]) bool) {
+		for _, e := range entries {
+			if e.sequence == nil {
+				if !yield(e) {
+					return
+				}
+				continue
+			}
+			for message := range e.sequence {
+				if !yield(single(message)) {
+					return
+				}
+			}
+			q.mu.Lock()
+			q.sequences = q.sequences[1:]
+			q.mu.Unlock()
+		}
+	}
 }

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"net"
-	"sync"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/hotkey/hotkey/internal/credentials"
+	"github.com/hotkey/hotkey/internal/outbox"
 	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
@@ -74,13 +75,11 @@ func ask(ctx context.Context, caller credentials.Caller, seed string, request *p
 
 // run connects a link, passes each frame from the node to apply, and returns why it ended.
 func (l *Link) run(caller credentials.Caller, address string, apply func(*pb.LinkResponse) error) error {
-	var workers sync.WaitGroup
-	l.queue.Close(l.stream(&workers, caller, address, apply))
-	workers.Wait()
+	l.queue.Close(l.stream(caller, address, apply))
 	return context.Cause(l.queue.Context())
 }
 
-func (l *Link) stream(workers *sync.WaitGroup, caller credentials.Caller, address string, apply func(*pb.LinkResponse) error) (err error) {
+func (l *Link) stream(caller credentials.Caller, address string, apply func(*pb.LinkResponse) error) (err error) {
 	ctx := l.queue.Context()
 	watchdog := time.AfterFunc(greetingTimeout, func() { l.queue.Close(errSilent) })
 	defer watchdog.Stop()
@@ -92,17 +91,17 @@ func (l *Link) stream(workers *sync.WaitGroup, caller credentials.Caller, addres
 		l.queue.Close(err)
 		_ = conn.Close()
 	}()
-	stream, err := pb.NewLinkServiceClient(conn).Link(ctx)
+	// With a buffer for retries, gRPC would keep the first frame, and so hold up the second.
+	stream, err := pb.NewLinkServiceClient(conn).Link(ctx, grpc.ForceCodecV2(outbox.Codec()), grpc.MaxRetryRPCBufferSize(0))
 	if err != nil {
 		return err
 	}
-	workers.Go(func() {
-		l.queue.Drain(func(messages []*pb.Up) error {
-			_ = stream.Send(l.frame(messages)) // Recv fails too, and has the reason
-			return nil
-		})
-	})
-	workers.Go(l.keepPinging)
+	l.pinger.start(l.Ping)
+	defer l.pinger.stop()
+	l.queue.Connect(func(frame any) error {
+		_ = stream.SendMsg(frame) // Recv fails too, and has the reason
+		return nil
+	}, func() proto.Message { return l.head() })
 	for {
 		frame, err := stream.Recv()
 		if err != nil {
@@ -112,19 +111,5 @@ func (l *Link) stream(workers *sync.WaitGroup, caller credentials.Caller, addres
 		if err := apply(frame); err != nil {
 			return err
 		}
-	}
-}
-
-func (l *Link) keepPinging() {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for {
-		select {
-		case <-timer.C:
-		case <-l.termChanged:
-		case <-l.queue.Context().Done():
-			return
-		}
-		timer.Reset(l.Ping())
 	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/hotkey/hotkey/internal/confirm"
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/outbox"
-	"github.com/hotkey/hotkey/internal/signal"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -30,13 +29,13 @@ type Link struct {
 	ID    string
 	Holds *hold.Link
 
-	clock       clock.Clock
-	queue       *outbox.Queue[*pb.Up]
-	describe    func(*pb.Ping)
-	term        atomic.Int64
-	termChanged chan struct{}
-	roundTrip   atomic.Int64
-	outcomes    outcomes
+	clock     clock.Clock
+	queue     *outbox.Queue[*pb.Up]
+	describe  func(*pb.Ping)
+	term      atomic.Int64
+	pinger    pinger
+	roundTrip atomic.Int64
+	outcomes  outcomes
 
 	mu       sync.Mutex
 	barriers map[chan struct{}]int64 // by the ping that each waits for
@@ -45,7 +44,7 @@ type Link struct {
 // NewLink returns a link that opens with hello. describe adds the client's figures to each ping.
 func NewLink(ctx context.Context, at clock.Clock, holds *hold.Table, hello *pb.Hello, describe func(*pb.Ping)) *Link {
 	l := &Link{
-		ID: hello.GetNodeId(), clock: at, queue: outbox.New[*pb.Up](ctx), describe: describe, termChanged: make(chan struct{}, 1),
+		ID: hello.GetNodeId(), clock: at, queue: outbox.New[*pb.Up](ctx), describe: describe,
 		outcomes: outcomes{clock: at}, barriers: map[chan struct{}]int64{},
 	}
 	context.AfterFunc(l.queue.Context(), func() { l.outcomes.end(context.Cause(l.queue.Context())) })
@@ -61,17 +60,17 @@ func (l *Link) Send(message *pb.Up) { l.queue.Push(message) }
 // Next returns the next frame, or nil, for a caller that carries frames by itself.
 func (l *Link) Next() *pb.LinkRequest {
 	if messages := l.queue.Next(); len(messages) > 0 {
-		return l.frame(messages)
+		return &pb.LinkRequest{Messages: append(l.head().GetMessages(), messages...)}
 	}
 	return nil
 }
 
-// frame puts the holds first, so that a pong also says that they have been answered.
-func (l *Link) frame(messages []*pb.Up) *pb.LinkRequest {
+// head begins each frame with the holds, if any, so that a pong also says that they have been answered.
+func (l *Link) head() *pb.LinkRequest {
 	if holds := l.Holds.Requests(); holds != nil {
-		messages = append([]*pb.Up{{Body: &pb.Up_Holds{Holds: holds}}}, messages...)
+		return &pb.LinkRequest{Messages: []*pb.Up{{Body: &pb.Up_Holds{Holds: holds}}}}
 	}
-	return &pb.LinkRequest{Messages: messages}
+	return nil
 }
 
 // Ping sends a ping, and returns how long until the next is due.
@@ -84,7 +83,7 @@ func (l *Link) Ping() time.Duration {
 func (l *Link) sendPing(now time.Duration) {
 	ping := &pb.Ping{Sent: int64(now), RoundTrip: l.roundTrip.Load()}
 	l.describe(ping)
-	l.Send(&pb.Up{Body: &pb.Up_Ping{Ping: ping}})
+	l.queue.Send(&pb.Up{Body: &pb.Up_Ping{Ping: ping}})
 }
 
 // SetTerm takes the length of lease that the node has set, and acknowledges it.
@@ -92,7 +91,7 @@ func (l *Link) SetTerm(term time.Duration) {
 	l.Holds.SetTerm(term)
 	l.term.Store(int64(max(term, time.Millisecond)))
 	l.Send(&pb.Up{Body: &pb.Up_Term{Term: int64(term)}})
-	signal.Send(l.termChanged)
+	l.pinger.hurry()
 }
 
 // Applied wakes those who wait for a frame's messages, and acknowledges its
@@ -111,7 +110,7 @@ func (l *Link) Applied(messages []*pb.Down) {
 		}
 	}
 	if applied > 0 {
-		l.Send(&pb.Up{Body: &pb.Up_Applied{Applied: applied}})
+		l.queue.Send(&pb.Up{Body: &pb.Up_Applied{Applied: applied}})
 	}
 }
 
@@ -138,7 +137,7 @@ func (l *Link) Congested() bool {
 // Invalidate queues an invalidation that fits in one message.
 func (l *Link) Invalidate(request *pb.Invalidation, reply confirm.Reply) {
 	request.Id = l.outcomes.expect(reply)
-	l.Send(&pb.Up{Body: &pb.Up_Invalidate{Invalidate: request}})
+	l.queue.Send(&pb.Up{Body: &pb.Up_Invalidate{Invalidate: request}})
 }
 
 // sync queues a ping. wait returns nil once the node has taken in all that was queued before it.

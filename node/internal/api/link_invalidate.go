@@ -94,5 +94,5 @@ func (c *conversation) answer(request *pb.Invalidation, tierErr, err error) {
 	} else if tierErr != nil {
 		outcome.Error, outcome.Dropped = status.Convert(tierErr).Message(), true
 	}
-	c.queue.Push(&pb.Down{Body: &pb.Down_Outcome{Outcome: outcome}})
+	c.queue.Send(&pb.Down{Body: &pb.Down_Outcome{Outcome: outcome}})
 }

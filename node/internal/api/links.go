@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/outbox"
@@ -66,13 +66,9 @@ func (s *links) Link(stream pb.LinkService_LinkServer) error {
 			c.tiers.Detach()
 		}
 	}()
-	err := c.queue.Serve(func(messages []*pb.Down) error {
-		frame := &pb.LinkResponse{Messages: messages}
-		if link := c.greeted.Load(); link != nil { // or else the first frame has got ahead
-			frame.Invalidations = link.Invalidations()
-		}
-		return stream.Send(frame)
-	})
+	// Only the return of this handler frees a listener that waits for a frame.
+	<-c.queue.Context().Done()
+	err := context.Cause(c.queue.Context())
 	if errors.Is(err, io.EOF) {
 		return nil
 	}
@@ -85,7 +81,6 @@ type conversation struct {
 	queue      *outbox.Queue[*pb.Down]
 	helloTimer *time.Timer
 	link       *hub.Link
-	greeted    atomic.Pointer[hub.Link] // link, for the sender
 	tiers      *apps.Link
 	deleting   errgroup.Group
 }
@@ -101,18 +96,34 @@ func (c *conversation) listen(stream pb.LinkService_LinkServer) error {
 			if err := c.greet(messages[0].GetHello()); err != nil {
 				return err
 			}
+			c.connect(stream)
 			messages = messages[1:]
 		}
-		// Counts may overtake the frame's other messages: none of those must see less.
-		if err := c.count(messages); err != nil {
+		if c.queue.Batch(func() { err = c.takeIn(messages) }); err != nil {
 			return invalid(err)
 		}
-		for _, message := range messages {
-			if err := c.handle(message); err != nil {
-				return invalid(err)
-			}
+	}
+}
+
+func (c *conversation) connect(stream pb.LinkService_LinkServer) {
+	head := &pb.LinkResponse{}
+	c.queue.Connect(stream.SendMsg, func() proto.Message {
+		head.Invalidations = c.link.Invalidations()
+		return head
+	})
+}
+
+func (c *conversation) takeIn(messages []*pb.Up) error {
+	// Counts may overtake the frame's other messages: none of those must see less.
+	if err := c.count(messages); err != nil {
+		return err
+	}
+	for _, message := range messages {
+		if err := c.handle(message); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 func (c *conversation) greet(hello *pb.Hello) (err error) {
@@ -130,7 +141,6 @@ func (c *conversation) greet(hello *pb.Hello) (err error) {
 	if c.link, err = c.public.hub.Attach(hello, from.Addr.String(), c.queue); err != nil {
 		return err
 	}
-	c.greeted.Store(c.link)
 	c.tiers = c.public.Apps.Attach(hello.GetApp(), hello.GetClientName(), c.queue.Push)
 	return nil
 }

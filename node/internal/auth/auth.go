@@ -8,6 +8,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
+	"sync"
 
 	"github.com/hotkey/hotkey/internal/clock"
 )
@@ -66,6 +67,7 @@ type Guard struct {
 	secrets *watched[secrets]
 	tokens  *watched[tokens]
 	tls     *watched[*tls.Config]
+	streams sync.Map // for each that is open, a func() that checks it again
 }
 
 // New reads the credentials.
@@ -101,11 +103,14 @@ func (g *Guard) Run(ctx context.Context, advertised string, rekey func([][]byte)
 	g.reviewCertificate(advertised)
 	for clock.Sleep(ctx, pollEvery) {
 		if g.secrets.poll(g.log) {
+			g.recheckStreams()
 			if err := rekey(g.GossipKeys()); err != nil {
 				g.log.Error("cannot change the gossip keys", "error", err)
 			}
 		}
-		g.tokens.poll(g.log)
+		if g.tokens.poll(g.log) {
+			g.recheckStreams()
+		}
 		if g.tls.poll(g.log) {
 			g.reviewCertificate(advertised)
 		}

@@ -49,31 +49,30 @@ func (g *Guard) Unary(ctx context.Context, request any, info *grpc.UnaryServerIn
 // Stream guards a stream, and ends it once its token or secret no longer holds.
 func (g *Guard) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
 	c, to := grpcCaller(stream.Context()), policy[info.FullMethod]
-	// Taken before the check, so that no change falls between.
-	tokensChanged, secretsChanged := g.tokens.outdated(), g.secrets.outdated()
 	r, err := g.admit(c, to)
 	if err != nil {
 		return err
 	}
 	ctx, end := context.WithCancelCause(stream.Context())
 	defer end(nil)
-	go func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-tokensChanged:
-			case <-secretsChanged:
-			}
-			tokensChanged, secretsChanged = g.tokens.outdated(), g.secrets.outdated()
-			if now, err := g.admit(c, to); err != nil {
-				end(err)
-			} else if now.kind != r.kind || now.app != r.app {
-				end(errWrongToken)
-			}
+	recheck := func() {
+		if now, err := g.admit(c, to); err != nil {
+			end(err)
+		} else if now.kind != r.kind || now.app != r.app {
+			end(errWrongToken)
 		}
-	}()
+	}
+	g.streams.Store(ctx, recheck)
+	defer g.streams.Delete(ctx)
+	recheck() // or a change could fall between the first check and the entry
 	return handler(server, &guardedStream{stream, ctx, r, to})
+}
+
+// recheckStreams ends the streams that a change of tokens or secrets has shut out.
+func (g *Guard) recheckStreams() {
+	for _, recheck := range g.streams.Range {
+		recheck.(func())()
+	}
 }
 
 type guardedStream struct {

@@ -20,14 +20,9 @@ type watched[T any] struct {
 	what    string
 	load    func() (T, error)
 	files   []string
-	current atomic.Pointer[version[T]]
+	current atomic.Pointer[T]
 	// The files' digests at the last poll and at the last load.
 	polled, loaded string
-}
-
-type version[T any] struct {
-	value    T
-	outdated chan struct{}
 }
 
 func watch[T any](what string, load func() (T, error), files ...string) (*watched[T], error) {
@@ -39,15 +34,7 @@ func watch[T any](what string, load func() (T, error), files ...string) (*watche
 	return w, nil
 }
 
-func (w *watched[T]) get() T { return w.current.Load().value }
-
-// outdated is closed at the next change. For a nil w that is never.
-func (w *watched[T]) outdated() <-chan struct{} {
-	if w == nil {
-		return nil
-	}
-	return w.current.Load().outdated
-}
+func (w *watched[T]) get() T { return *w.current.Load() }
 
 // poll reports whether it took up a change. It waits until two polls agree, so
 // that a file caught half written revokes nothing.
@@ -73,9 +60,7 @@ func (w *watched[T]) reload() error {
 	if err != nil {
 		return err
 	}
-	if old := w.current.Swap(&version[T]{value, make(chan struct{})}); old != nil {
-		close(old.outdated)
-	}
+	w.current.Store(&value)
 	return nil
 }
 

@@ -3,6 +3,8 @@ package cluster
 import (
 	"context"
 	"errors"
+	"net"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -60,8 +62,10 @@ func (c *Cluster) syncPeers(ctx context.Context) {
 }
 
 func (c *Cluster) connect(ctx context.Context, to gossip.Peer) {
+	var socket lastSocket
 	conn, err := grpc.NewClient("passthrough:///"+to.Address, append([]grpc.DialOption{
 		grpc.WithNoProxy(),
+		grpc.WithContextDialer(socket.dial),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(wire.MaxAnswerBytes)),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 5 * time.Second}),
 		grpc.WithConnectParams(grpc.ConnectParams{
@@ -79,8 +83,27 @@ func (c *Cluster) connect(ctx context.Context, to gossip.Peer) {
 	c.workers.Go(func() {
 		defer close(p.done)
 		defer conn.Close()
+		defer socket.close()
 		c.keepFollowing(ctx, p)
 	})
+}
+
+// lastSocket is the socket under the connection to a peer, which is closed first. gRPC would wait up
+// to 5 s to say goodbye to a peer that is cut off, and its partitions would get no new owner meanwhile.
+type lastSocket struct{ atomic.Pointer[net.Conn] }
+
+func (s *lastSocket) dial(ctx context.Context, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{}).DialContext(ctx, "tcp", address)
+	if err == nil {
+		s.Store(&conn)
+	}
+	return conn, err
+}
+
+func (s *lastSocket) close() {
+	if conn := s.Load(); conn != nil {
+		_ = (*conn).Close()
+	}
 }
 
 func (c *Cluster) serves(p *peer) bool {

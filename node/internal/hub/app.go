@@ -201,7 +201,7 @@ func (a *App) tick(wholeSecond bool) {
 	}
 	a.announce(a.detector.Cool(now))
 	a.closeSilentLinks(now)
-	dropStalled(a.linkQueues)
+	dropStalled(a.downlinks.All())
 	dropStalled(maps.Keys(a.watchers.queues))
 	a.repace()
 	if wholeSecond {

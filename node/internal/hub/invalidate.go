@@ -145,7 +145,7 @@ func (a *App) address(key string, count uint64, sender *Link, lists map[*Link][]
 func (l *Link) push(p *push, message *pb.Down) {
 	p.waiting++
 	l.unapplied = append(l.unapplied, p)
-	l.queue.Push(message)
+	l.queue.Send(message)
 	if l.term.short() {
 		// By then the client has applied it, or its lease has run out.
 		l.app.hub.clock.After(lease.Outlast(l.term.length), func() {

@@ -95,14 +95,6 @@ func (a *App) hotSet() iter.Seq[*pb.Down] {
 	return a.hotMessages
 }
 
-func (a *App) linkQueues(yield func(*outbox.Queue[*pb.Down]) bool) {
-	for l := range a.links {
-		if !yield(l.queue) {
-			return
-		}
-	}
-}
-
 // Detach unlinks the client. Its queue must have ended, so that it can get no
 // pong after invalidations have stopped waiting for it.
 func (l *Link) Detach() {

@@ -23,7 +23,7 @@ func TestAClientThatReplacesAnotherBetweenTwoTicksLearnsThatItIsAlone(t *testing
 	l.app.tick(false)
 
 	var clients uint32
-	l.queue.Drain(func(frame []*pb.Down) error {
+	_ = l.queue.Serve(func(frame []*pb.Down) error {
 		for _, message := range frame {
 			if pace := message.GetPace(); pace != nil {
 				clients = pace.GetClients()

@@ -6,10 +6,11 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/encoding"
-	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/hotkey/hotkey/internal/outbox"
 )
 
 // largeAnswer is the size from which an answer keeps its weight until it has been sent.
@@ -21,10 +22,10 @@ var buffers, _ = mem.NewBinaryTieredBufferPool(8, 9, 10, 11, 12, 13, 14, 15, 16,
 
 // Codec is the option that a server needs before a Gate can guard it.
 func Codec() grpc.ServerOption {
-	return grpc.ForceServerCodecV2(codec{encoding.GetCodecV2(protocodec.Name)})
+	return grpc.ForceServerCodecV2(codec{outbox.Codec()})
 }
 
-// codec is gRPC's own, but for two types that let a gate see bytes come and go.
+// codec is the outboxes' own, but for two types that let a gate see bytes come and go.
 type codec struct{ encoding.CodecV2 }
 
 // undecoded is a message as it was received.
