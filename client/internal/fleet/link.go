@@ -11,6 +11,7 @@ import (
 	"github.com/hotkey/hotkey/internal/confirm"
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/outbox"
+	"github.com/hotkey/hotkey/internal/signal"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
