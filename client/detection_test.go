@@ -35,11 +35,11 @@ func TestAKeyThatNoClientSeesAsHotTurnsHotOnAll(t *testing.T) {
 
 	services[7].Observe(key)
 	for _, s := range services {
-		s.waitServed(t, 1)
+		s.waitCached(t, 1)
 	}
 	late := newService(t, cluster.Addrs()[2])
 	require.True(t, late.IsHot(key), "a client is ready only once it has the hot set")
-	late.waitServed(t, 1)
+	late.waitCached(t, 1)
 
 	for _, s := range append(services, late) {
 		require.True(t, s.IsHot(key))

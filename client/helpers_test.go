@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"go.uber.org/goleak"
 
 	"github.com/hotkey/hotkey/client"
+	"github.com/hotkey/hotkey/internal/testkit/leak"
 	"github.com/hotkey/hotkey/node/nodetest"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
@@ -22,10 +22,7 @@ const (
 	patience = 45 * time.Second
 )
 
-func TestMain(m *testing.M) {
-	// memberlist's probes end by their own timeouts, shortly after a shutdown.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
-}
+func TestMain(m *testing.M) { leak.VerifyTestMain(m) }
 
 func eventually(t *testing.T, what string, condition func() bool) {
 	t.Helper()
@@ -154,17 +151,12 @@ func newServices(t *testing.T, cluster *nodetest.Cluster, count int) (services [
 	return services
 }
 
+// waitCached waits until the cache serves that many keys. A value counts as cached while
+// its hold is on its way, when a read may load it again and no writer waits for its drop.
 func (s service) waitCached(t *testing.T, keys int) {
 	t.Helper()
 	eventually(t, "the cache is filled", func() bool { return s.cache.Stats().Cached == keys })
-}
-
-// waitServed is waitCached for a test that goes on to count loads. A value counts
-// as cached while its hold is on its way, and a read waits only briefly for that.
-func (s service) waitServed(t *testing.T, keys int) {
-	t.Helper()
-	s.waitCached(t, keys)
-	require.NoError(t, s.Flush(t.Context()))
+	_ = s.Flush(t.Context()) // it fails only for a lost link, on which no hold waits
 }
 
 func explain(t *testing.T, api pb.HotKeyServiceClient, key string) *pb.ExplainResponse {

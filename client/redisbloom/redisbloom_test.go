@@ -18,11 +18,11 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
-	"go.uber.org/goleak"
 
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/client/internal/sieve/sievetest"
 	"github.com/hotkey/hotkey/client/redisbloom"
+	"github.com/hotkey/hotkey/internal/testkit/leak"
 	"github.com/hotkey/hotkey/internal/testkit/redistest"
 )
 
@@ -34,10 +34,7 @@ const (
 
 var size = flag.Int("keys", 50_000, "how many keys TestAccuracy puts in its filter")
 
-func TestMain(m *testing.M) {
-	// A go-redis pool that failed to dial probes on for a second after it is closed.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.(*ConnPool).tryDial"))
-}
+func TestMain(m *testing.M) { leak.VerifyTestMain(m) }
 
 func open(t *testing.T, rdb redis.Scripter, config redisbloom.Config) *redisbloom.Filter[string] {
 	t.Helper()

@@ -10,14 +10,14 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.uber.org/goleak"
 
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/internal/testkit/freeport"
+	"github.com/hotkey/hotkey/internal/testkit/leak"
 	"github.com/hotkey/hotkey/internal/testkit/redistest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { leak.VerifyTestMain(m) }
 
 func TestRedisMayBeDownAtTheStartAndLater(t *testing.T) {
 	t.Parallel()

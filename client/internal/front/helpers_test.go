@@ -17,10 +17,11 @@ import (
 	"github.com/hotkey/hotkey/client/internal/front"
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/resp"
+	"github.com/hotkey/hotkey/internal/testkit/leak"
 )
 
 func TestMain(m *testing.M) {
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.startGlobalTimeCache.func1"))
+	leak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.startGlobalTimeCache.func1"))
 }
 
 const patience = time.Minute

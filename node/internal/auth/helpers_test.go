@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-	"go.uber.org/goleak"
 	"google.golang.org/grpc"
 
 	"github.com/hotkey/hotkey/internal/credentials"
 	"github.com/hotkey/hotkey/internal/credentials/trial"
+	"github.com/hotkey/hotkey/internal/testkit/leak"
 	"github.com/hotkey/hotkey/node"
 	"github.com/hotkey/hotkey/node/nodetest"
 )
@@ -23,10 +23,7 @@ import (
 // patience is far more than anything needs, so that a busy machine fails no test.
 const patience = 45 * time.Second
 
-func TestMain(m *testing.M) {
-	// memberlist's probes end by their own timeouts, shortly after a shutdown.
-	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction("github.com/hashicorp/memberlist.(*Memberlist).probeNode"))
-}
+func TestMain(m *testing.M) { leak.VerifyTestMain(m) }
 
 // kit is a directory of secrets, with tokens for the apps shop and cart.
 type kit struct {
