@@ -53,6 +53,7 @@ func (s *sidecar) restart() {
 	over, cancel := context.WithCancel(s.t.Context())
 	cancel()
 	_ = s.proxy.Shutdown(over)
+	freeport.AwaitRelease(s.t, s.config.Listen)
 	s.start()
 }
 

@@ -3,7 +3,6 @@ package deploy_test
 import (
 	"crypto/tls"
 	"encoding/json"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/hotkey/hotkey/internal/credentials"
 	"github.com/hotkey/hotkey/internal/credentials/trial"
+	"github.com/hotkey/hotkey/internal/testkit/freeport"
 )
 
 const (
@@ -78,10 +78,7 @@ type machine struct {
 func newMachine(t *testing.T, binary, secrets string) *machine {
 	m := &machine{t: t, binary: binary, secrets: secrets, addresses: map[string]string{}}
 	for _, port := range []string{grpcPort, gossipPort, httpPort} {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		require.NoError(t, err)
-		defer listener.Close()
-		m.addresses[port] = listener.Addr().String()
+		m.addresses[port] = freeport.Address(t)
 	}
 	return m
 }

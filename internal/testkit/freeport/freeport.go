@@ -6,7 +6,10 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"runtime"
+	"syscall"
 	"testing"
+	"time"
 )
 
 // The ports lie below those that systems hand out for port 0 and for outgoing
@@ -33,9 +36,28 @@ func Address(t testing.TB) string {
 	return ""
 }
 
+// AwaitRelease waits until a server that has stopped could listen at its address again.
+// A program that another test is starting has a copy of each socket for a moment.
+func AwaitRelease(t testing.TB, address string) {
+	t.Helper()
+	deadline := time.Now().Add(time.Minute)
+	for err := probe(address); err != nil; err = probe(address) {
+		if time.Now().After(deadline) {
+			t.Fatalf("the port was not released: %v", err)
+		}
+		time.Sleep(time.Millisecond)
+	}
+}
+
 func loopback(port int) string { return fmt.Sprint("127.0.0.1:", port) }
 
 func probe(address string) error {
+	// A child that is forked now would keep the port until its exec. On other
+	// systems package net may take this lock itself.
+	if runtime.GOOS == "linux" {
+		syscall.ForkLock.RLock()
+		defer syscall.ForkLock.RUnlock()
+	}
 	tcp, err := net.Listen("tcp", address)
 	if err != nil {
 		return err
