@@ -2,7 +2,6 @@ package compat_test
 
 import (
 	"testing"
-	"time"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/require"
@@ -36,19 +35,13 @@ func TestStandaloneThroughARestart(t *testing.T) {
 func TestSentinelThroughAFailover(t *testing.T) {
 	t.Parallel()
 	group := redistest.StartSentinel(t)
-	downAfter := func(d time.Duration) {
-		require.NoError(t, group.Sentinel.Client().Do(t.Context(), "sentinel", "set", redistest.MasterName, "down-after-milliseconds", d.Milliseconds()).Err())
-	}
-	downAfter(patience) // a busy machine must not cause a failover of its own
 	f, proxy := fleetBehindAProxy(t, group.Sentinel, target{Topology: sentinel, Master: redistest.MasterName})
 	f.each(t, "calm", group.Master.Client(), session.works)
 
 	proxy.restart()
 	f.each(t, "proxy-restarted", group.Master.Client(), session.reconnects)
 
-	downAfter(time.Second)
 	group.Failover()
-	downAfter(patience)
 	f.each(t, "failed-over", group.Master.Client(), session.recovers)
 }
 
