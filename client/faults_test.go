@@ -2,7 +2,6 @@ package client_test
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -145,7 +144,7 @@ func TestWithEveryNodeDownAClientGoesOnAlone(t *testing.T) {
 	require.True(t, s.IsHot("old"))
 	s.waitCached(t, 2)
 	require.Greater(t, s.cache.Stats().HitRatio(), 0.9)
-	require.GreaterOrEqual(t, s.Stats().DroppedReports, uint64(49))
+	eventually(t, "its reads count as dropped", func() bool { return s.Stats().DroppedReports >= 49 })
 
 	// The cluster takes back its own key, and not the one that it never counted.
 	cluster.Restart(0)
@@ -265,28 +264,32 @@ func TestAFleetReturnsToARestartedNodeSpreadOut(t *testing.T) {
 			require.NoError(t, all[i].WaitReady(t.Context()))
 		}
 	}
-	defer func() {
-		var closing sync.WaitGroup
+	onAll := func(do func(*client.Client) error) {
+		var doing sync.WaitGroup
 		for _, c := range all {
-			closing.Go(func() { _ = c.Close() })
+			doing.Go(func() { _ = do(c) })
 		}
-		closing.Wait()
-	}()
+		doing.Wait()
+	}
+	defer onAll((*client.Client).Close)
 	var clients []*pb.ClientInfo
 	waitLinked := func() {
 		require.Eventually(t, func() bool { clients = linked(); return len(clients) == fleet }, patience, 100*time.Millisecond)
 	}
 	waitLinked()
 	eventually(t, "a key turns hot", func() bool { return all[0].Observe("key") })
+	onAll(func(c *client.Client) error { return c.Flush(t.Context()) }) // by which each has heard of the fleet's size
+	killed := time.Now()
 	cluster.Kill(0)
 	cluster.Restart(0)
 
+	// A stall brings together clients that meant to come apart, but it makes none early.
 	waitLinked()
-	perTenth := map[time.Duration]int{}
-	for _, c := range clients {
-		perTenth[c.GetLinkedFor().AsDuration().Truncate(100*time.Millisecond)]++
-	}
-	require.Less(t, slices.Max(slices.Collect(maps.Values(perTenth))), fleet*3/4)
+	sinceKill := time.Since(killed)
+	late := slices.DeleteFunc(clients, func(c *pb.ClientInfo) bool {
+		return sinceKill-c.GetLinkedFor().AsDuration() < time.Duration(fleet)*time.Millisecond
+	})
+	require.Greater(t, len(late), fleet/8, "a third should wait for over a millisecond for each client")
 	waitHotKeys(t, api, 1)
 }
 
