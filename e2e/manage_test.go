@@ -69,8 +69,9 @@ func TestInvalidatingSaysWhatWasTakenLiterally(t *testing.T) {
 	invalidate := func(kind, target, outcome string) {
 		require.Eventually(t, func() bool {
 			return !slices.ContainsFunc(caches, func(cache *client.Cache[string]) bool {
+				hits := cache.Stats().Hits // a value is cached before the node knows of its holder
 				_, err := cache.Get(t.Context(), "product:7")
-				return err != nil || cache.Stats().Cached == 0
+				return err != nil || cache.Stats().Hits == hits
 			})
 		}, patience, 10*time.Millisecond)
 		eval[string](p, `document.querySelector("#invalidate select").value = %q`, kind)

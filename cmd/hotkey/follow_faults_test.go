@@ -64,6 +64,7 @@ func TestFollowLosesNothingWhenTheDatabaseRestarts(t *testing.T) {
 func TestFollowLosesNothingWhileTheClusterIsDown(t *testing.T) {
 	f := newFollowed(t, 3, true)
 	p := f.follow()
+	p.awaitQuiet() // a late sweep would take the old values out of Redis
 	f.sees("product:1", "teapot", "list:7:", "teapot,cup", "list:139:", "", "unmapped:1", "teapot")
 	for i := range 3 {
 		f.cluster.Kill(i)

@@ -136,6 +136,7 @@ func TestARareWriteCostsEachClientOneLoad(t *testing.T) {
 	for i := range readers {
 		r := c.addReader(i, client.CacheConfig[int64]{Load: load, Keep: []client.Keep{client.KeepHot, client.KeepAll}[i%2]})
 		await(t, "the key is filled", func(context.Context) bool { return r.Stats().Cached == 1 })
+		require.NoError(t, r.Flush(t.Context())) // by which its hold is granted
 		all = append(all, r)
 	}
 
