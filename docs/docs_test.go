@@ -82,17 +82,18 @@ func TestTheCommandsAndTheProgramWork(t *testing.T) {
 	}
 	readme := blocks(t, "../README.md", "sh")
 	require.Len(t, readme, 3)
-	proxy := readme[2]
+	proxy, watching := readme[1], readme[2]
 	demo, test, _ := strings.Cut(readme[0], "\n")
 	require.Equal(t, "make test\n", test, "the one command that is not run, since it runs this test")
 	nodes := regexp.MustCompile(`dev-\d +(\S+) +\S+ +(\S+)`).FindAllStringSubmatch(term.runUntil(t, demo, "Dashboard"), 3)
 	require.Len(t, nodes, 3)
 	term.ports = strings.NewReplacer("127.0.0.1:7401", nodes[0][1], "127.0.0.1:7402", nodes[1][1], "127.0.0.1:7403", nodes[2][1], "127.0.0.1:7601", nodes[0][2])
 	term.env = append(term.env, "HOTKEY_NODES="+nodes[0][1])
+	term.runUntil(t, "go install ./cmd/hotkey", "")
 
 	// What a command's output must match, by a word of the command.
-	expected := map[string]string{"members": "dev-3", "explain": "product:42", "ListHotKeys": "post:7", "Explain": `"hot": *true`, "ListEpisodes": "post:7", "Check": "SERVING"}
-	for command := range strings.Lines(strings.Join(append(readme[1:2], blocks(t, "api.md", "sh")...), "")) {
+	expected := map[string]string{"ListMembers": "dev-3", "explain": "product:42", "ListHotKeys": "post:7", "Explain": `"hot": *true`, "ListEpisodes": "post:7", "Check": "SERVING"}
+	for command := range strings.Lines(watching + strings.Join(blocks(t, "api.md", "sh"), "")) {
 		t.Run("command", func(t *testing.T) {
 			if program, _, _ := strings.Cut(command, " "); program == "grpcurl" || program == "curl" {
 				testtool.Find(t, program)
@@ -142,7 +143,7 @@ func runProxy(t *testing.T, term terminal, commands string) {
 
 func TestLinksLeadSomewhere(t *testing.T) {
 	pages, _ := filepath.Glob("*.md")
-	for _, page := range append(pages, "../README.md", "../CHANGELOG.md") {
+	for _, page := range append(pages, "../README.md", "../CHANGELOG.md", "../examples/shop/README.md") {
 		text, err := os.ReadFile(page)
 		require.NoError(t, err)
 		for _, link := range regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`).FindAllStringSubmatch(string(text), -1) {
