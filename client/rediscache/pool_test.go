@@ -4,9 +4,13 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"runtime"
+	"runtime/pprof"
+	"strings"
 	"sync"
 	"testing"
 	"time"
+	"weak"
 
 	"github.com/redis/go-redis/v9"
 	"github.com/stretchr/testify/assert"
@@ -123,4 +127,25 @@ func TestAGetTakesNoConnectionUnlessItsStateMatters(t *testing.T) {
 
 	require.NoError(t, rdb.Do(ctx, "SELECT", 0).Err())
 	require.Equal(t, redis.Nil, rdb.Get(ctx, key).Err())
+}
+
+func TestAShardThatHasLeftIsForgotten(t *testing.T) {
+	server := redistest.Start(t)
+	ring := redis.NewRing(&redis.RingOptions{})
+	defer ring.Close()
+	front := attach(t, connect(t), ring, products)
+	var shard weak.Pointer[redis.Client]
+	ring.OnNewNode(func(node *redis.Client) { shard = weak.Make(node) })
+	tracking := func() bool {
+		var stacks strings.Builder
+		require.NoError(t, pprof.Lookup("goroutine").WriteTo(&stacks, 1))
+		return strings.Contains(stacks.String(), "keepTracking")
+	}
+
+	ring.SetAddrs(map[string]string{"only": server.Addr()})
+	waitForHit(t, front, ring, "")
+	require.True(t, tracking())
+	ring.SetAddrs(nil)
+	eventually(t, "its goroutine has ended", func() bool { return !tracking() })
+	eventually(t, "it is collected", func() bool { runtime.GC(); return shard.Value() == nil })
 }

@@ -12,9 +12,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/redis/go-redis/v9"
 
@@ -62,7 +64,7 @@ type Front struct {
 	// counter is also the key in the context of a command that it has counted.
 	counter redis.Hook
 	closed  atomic.Bool
-	nodes   sync.Map // the *redis.Client values that have their hooks
+	nodes   sync.Map // weak pointers to the clients that have their hooks
 
 	cancel  context.CancelFunc
 	workers sync.WaitGroup
@@ -141,7 +143,9 @@ func (f *Front) attachUsed(ctx context.Context, node *redis.Client) {
 }
 
 func (f *Front) attach(node *redis.Client) {
-	if _, attached := f.nodes.LoadOrStore(node, true); !attached && !f.closed.Load() {
+	id := weak.Make(node) // so that a node which has left its cluster can be collected
+	if _, attached := f.nodes.LoadOrStore(id, true); !attached && !f.closed.Load() {
+		runtime.AddCleanup(node, f.nodes.Delete, any(id))
 		node.AddHook(newHook(f, node.Options()))
 	}
 }

@@ -62,13 +62,13 @@ type Front struct {
 	buffered atomic.Int64
 	sockets  socket.Group
 	lanes    atomic.Uint32
+	serial   atomic.Uint64 // of servers
 	// heardAt is when a client was last told of another's doing, by a message or by the end of a blocking
 	// command. It must not then read what was there before, so hits wait for a later ping.
 	heardAt atomic.Int64
 
 	mu      sync.Mutex
-	servers []*Server // replaced at each change
-	serial  int
+	servers []*Server // that are being tracked; replaced at each change
 	closed  bool
 }
 

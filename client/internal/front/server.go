@@ -21,6 +21,7 @@ type ServerConfig struct {
 	// Login, if set, lets Get answer for a pool of connections.
 	Login *Login
 	// OnDemand says to keep the tracking connection only while some client has one.
+	// In between the front forgets the server, so one that has gone needs no Close.
 	OnDemand bool
 	// Rewrite, if set, may replace whole frames that name servers: the replies to CLUSTER
 	// and SENTINEL, each with its command; and with a nil command every error,
@@ -33,15 +34,15 @@ type Server struct {
 	front    *Front
 	config   ServerConfig
 	id       string
-	stop     func()
 	shortcut *shortcut // nil without a Login
+	// stop ends keepTracking, and is nil unless that runs. The front's lock guards it.
+	stop func()
 
 	commands atomic.Pointer[commandTable]
 	// tracking is nil while nothing of this server may be cached.
 	tracking  atomic.Pointer[tracking]
 	untracked atomic.Bool
 	sessions  atomic.Int64
-	joined    chan struct{} // signals a new session
 	// settledAt is as in a session, for a pool whose caller cannot choose a connection.
 	settledAt atomic.Int64
 	// wanted says that a read has had use for the tracking connection since it last looked.
@@ -52,38 +53,60 @@ type Server struct {
 
 // Server adds a server. If the front caches anything, it keeps a tracking connection there until Close.
 func (f *Front) Server(config ServerConfig) *Server {
-	s := &Server{front: f, config: config, stop: func() {}, joined: make(chan struct{}, 1)}
+	s := &Server{front: f, config: config, id: strconv.FormatUint(f.serial.Add(1), 10)}
 	s.commands.Store(&builtIn)
 	s.usualDB.Store(new("0"))
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.serial++
-	s.id = strconv.Itoa(f.serial)
 	if config.Login != nil {
 		s.shortcut = newShortcut(s.id, *config.Login)
 	}
-	if f.closed || config.Sentinel || len(f.cache.config.Prefixes) == 0 {
-		return s
+	if !config.OnDemand {
+		s.untracked.Store(true)
+		s.startTracking()
+	}
+	return s
+}
+
+// startTracking runs keepTracking, unless that runs already or has nothing to do.
+func (s *Server) startTracking() {
+	f := s.front
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if s.stop != nil || f.closed || s.config.Sentinel || len(f.cache.config.Prefixes) == 0 {
+		return
 	}
 	f.servers = append(slices.Clone(f.servers), s)
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan struct{})
 	s.stop = func() { cancel(); <-stopped }
-	s.untracked.Store(!config.OnDemand)
 	go func() {
 		defer close(stopped)
+		defer cancel()
 		s.keepTracking(ctx)
 	}()
-	return s
+}
+
+// retire reports whether keepTracking is to end, and if so takes the server off the front's list.
+// A session that begins meanwhile is either seen here, or starts it again.
+func (s *Server) retire(ctx context.Context) bool {
+	f := s.front
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if ctx.Err() == nil && !s.unused() {
+		return false
+	}
+	f.servers, s.stop = slices.DeleteFunc(slices.Clone(f.servers), func(other *Server) bool { return other == s }), nil
+	s.untracked.Store(false)
+	return true
 }
 
 // Close ends the tracking connection. Clients' connections go on, and cache nothing.
 func (s *Server) Close() {
-	s.stop()
-	f := s.front
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.servers = slices.DeleteFunc(slices.Clone(f.servers), func(other *Server) bool { return other == s })
+	s.front.mu.Lock()
+	stop := s.stop
+	s.front.mu.Unlock()
+	if stop != nil {
+		stop()
+	}
 }
 
 // settled returns when all connections last learned of changes that Redis may not have announced yet.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/resp"
-	"github.com/hotkey/hotkey/internal/signal"
 )
 
 const (
@@ -94,8 +93,9 @@ func (s *Server) newSession(conn net.Conn, counts bool) *session {
 	session := &session{front: s.front, server: s, remote: remoteOf(conn), counts: counts && !s.config.Sentinel, state: newState}
 	session.rescope()
 	s.remote.Store(&session.remote)
-	s.sessions.Add(1)
-	signal.Send(s.joined)
+	if s.sessions.Add(1) == 1 && s.config.OnDemand {
+		s.startTracking()
+	}
 	return session
 }
 

@@ -13,7 +13,6 @@ import (
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/resp"
-	"github.com/hotkey/hotkey/internal/signal"
 )
 
 var errNeedless = errors.New("no client's connection leads to this address")
@@ -21,12 +20,7 @@ var errNeedless = errors.New("no client's connection leads to this address")
 func (s *Server) keepTracking(ctx context.Context) {
 	const shortest, longest = 50 * time.Millisecond, 2 * time.Second
 	pause, logged := shortest, ""
-	for {
-		for s.unused() {
-			if s.untracked.Store(false); !signal.Wait(ctx, s.joined) {
-				return
-			}
-		}
+	for !s.retire(ctx) {
 		err := s.track(ctx)
 		if s.publish(nil); !s.untracked.Swap(true) {
 			pause, logged = shortest, ""
@@ -35,9 +29,7 @@ func (s *Server) keepTracking(ctx context.Context) {
 			logged = cause
 			s.front.Logger.Warn("hotkey: a Redis server cannot tell of changes, so its reads are only counted", "server", s.config.Addr, "error", err)
 		}
-		if !clock.Sleep(ctx, clock.Between(pause/2, pause)) {
-			return
-		}
+		clock.Sleep(ctx, clock.Between(pause/2, pause))
 		pause = min(2*pause, longest)
 	}
 }
