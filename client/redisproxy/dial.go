@@ -1,6 +1,7 @@
 package redisproxy
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -8,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hotkey/hotkey/client/internal/socket"
 	"github.com/hotkey/hotkey/internal/resp"
 )
 
@@ -17,15 +19,23 @@ const redisTimeout = 3 * time.Second
 // dial opens a connection to a server, and sends nothing on it.
 func (c Config) dial(ctx context.Context, address string) (net.Conn, error) {
 	network, address := splitNetwork(address)
-	dialer := &net.Dialer{Timeout: redisTimeout}
-	if !c.hasRedisTLS() {
-		return dialer.DialContext(ctx, network, address)
+	ctx, cancel := context.WithTimeout(ctx, redisTimeout)
+	defer cancel()
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	if err != nil || !c.hasRedisTLS() {
+		return conn, err
 	}
 	config, err := c.redisTLS()
-	if err != nil {
-		return nil, err
+	if err == nil {
+		host, _, _ := net.SplitHostPort(address)
+		config.ServerName = cmp.Or(config.ServerName, host, address)
+		secure := tls.Client(socket.BeneathTLS(conn), config)
+		if err = secure.HandshakeContext(ctx); err == nil {
+			return secure, nil
+		}
 	}
-	return (&tls.Dialer{NetDialer: dialer, Config: config}).DialContext(ctx, network, address)
+	conn.Close()
+	return nil, err
 }
 
 // ask sends commands, and returns their replies. Nothing else may be in flight.

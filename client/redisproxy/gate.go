@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/hotkey/hotkey/client/internal/socket"
 	"github.com/hotkey/hotkey/internal/clock"
 )
 
@@ -120,7 +121,7 @@ func (g *gate) handshake(conn net.Conn, patience time.Duration) (net.Conn, error
 	}
 	ctx, cancel := context.WithTimeout(g.ctx, patience)
 	defer cancel()
-	secure := tls.Server(conn, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return g.config.listenTLS() }})
+	secure := tls.Server(socket.BeneathTLS(conn), &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return g.config.listenTLS() }})
 	return secure, secure.HandshakeContext(ctx)
 }
 

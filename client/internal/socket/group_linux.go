@@ -1,6 +1,7 @@
 package socket
 
 import (
+	"crypto/tls"
 	"net"
 	"runtime"
 	"sync"
@@ -20,6 +21,15 @@ type Group struct {
 func (g *Group) Open(lane int, conn net.Conn, receive Receiver) Socket {
 	if s := g.adopt(lane, conn, receive); s != nil {
 		return s
+	}
+	if conn, is := conn.(*tls.Conn); is {
+		if beneath, is := conn.NetConn().(*carrier); is {
+			s := &secure{conn: conn, carrier: beneath, receive: receive}
+			if plain := g.adopt(lane, beneath.Conn, Receiver{s.take, receive.Act}); plain != nil {
+				s.plain, beneath.taken = plain, true
+				return s
+			}
+		}
 	}
 	return openPortable(conn, receive)
 }

@@ -1,6 +1,6 @@
 // Package socket reads connections by calling back, and can write to them without waiting.
 //
-// On Linux a few goroutines serve all plain sockets by epoll. A goroutine for each
+// On Linux a few goroutines serve all sockets by epoll. A goroutine for each
 // would cost a short message a second read, a switch, and often the waking of a thread.
 package socket
 
@@ -13,13 +13,14 @@ import (
 type Socket interface {
 	// SetReading starts or stops the calls of the Receiver. One may already be on its way.
 	SetReading(on bool)
-	// TryWrite writes what it can at once, which may be nothing. An error shows in Write.
+	// TryWrite writes what it can at once, which may be nothing. The rest must be
+	// the next thing that is written. An error shows in Write.
 	TryWrite(data []byte) int
 	// Write waits until all is written. Only one may run at a time.
 	Write(data []byte) error
 	// CloseWrite tells the other side that nothing more comes, and reports whether it could.
 	CloseWrite() bool
-	// Close ends any Write. The Receiver may still get one call.
+	// Close ends any Write. The Receiver may still get what was being read.
 	Close()
 }
 
@@ -37,7 +38,7 @@ func (r Receiver) handle(data []byte, err error) {
 	r.Act()
 }
 
-// portable is a Socket with a goroutine of its own, for TLS and for other systems.
+// portable is a Socket with a goroutine of its own, for other systems, and for when files have run out.
 type portable struct {
 	conn net.Conn
 
