@@ -52,6 +52,7 @@ func detect(l *lines, options Options) (parser, error) {
 		text := trim(first.text)
 		h, noKeys := findHeader(text, options)
 		_, accessTime, _ := splitAccess(text)
+		monitorTime, _, _ := splitMonitor(text)
 		switch {
 		case strings.ContainsRune(text, 0):
 			return nil, first.fault(errNotText)
@@ -67,7 +68,7 @@ func detect(l *lines, options Options) (parser, error) {
 			return (&table{h, l, options, times{format: options.TimeFormat}}).parse, nil
 		case format == Auto && noKeys != nil:
 			refusal = cmp.Or(refusal, first.fault(noKeys))
-		case may(Monitor) && (monitorLine.MatchString(text) || text == "OK" && len(sample) == 1):
+		case may(Monitor) && (monitorTime != "" || text == "OK" && len(sample) == 1):
 			l.ahead = sample[i:] // a log begins with a banner, or in the middle of a line if cut by size
 			return (&logs{times: times{format: "s"}}).parseMonitor, nil
 		case may(Access) && refusal == nil && accessTime != "":

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"bufio"
+	"bytes"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -67,23 +68,39 @@ func (l *lines) next() (next line, ok bool) {
 		return next, true
 	}
 	for end := false; !ok && !end && l.err == nil; {
-		b, err := l.source.ReadByte()
-		switch {
-		case len(l.text) == maxLine:
-			l.err = fmt.Errorf("line %d: longer than the limit of %d MiB", l.ended+1, maxLine>>20)
-		case err == nil && b != '\n' && b != '\r':
-			l.text = append(l.text, b)
-		case err != nil && !errors.Is(err, io.EOF):
-			l.err = err
-		case b != '\n' || l.last != '\r':
+		if end = l.read(); l.err == nil {
+			l.ended++
 			// Files that were joined end to end have a byte-order mark at each seam.
-			next = line{strings.TrimPrefix(string(l.text), "\ufeff"), l.ended + 1}
-			l.text, l.ended = l.text[:0], l.ended+1
-			ok, end = trim(next.text) != "", err != nil
+			next = line{strings.TrimPrefix(string(l.text), "\ufeff"), l.ended}
+			ok = trim(next.text) != ""
 		}
-		l.last = b
 	}
 	return next, ok
+}
+
+// read takes one line into l.text, and reports whether it was the last.
+func (l *lines) read() (last bool) {
+	for l.text = l.text[:0]; ; {
+		if _, err := l.source.Peek(1); err != nil {
+			if !errors.Is(err, io.EOF) {
+				l.err = err
+			}
+			return true
+		}
+		ready, _ := l.source.Peek(l.source.Buffered())
+		part, _, _ := bytes.Cut(ready, []byte("\n"))
+		part, _, _ = bytes.Cut(part, []byte("\r"))
+		if l.text = append(l.text, part...); len(l.text) >= maxLine {
+			l.err = fmt.Errorf("line %d: longer than the limit of %d MiB", l.ended+1, maxLine>>20)
+			return true
+		}
+		taken := ready[:min(len(part)+1, len(ready))]
+		endsCRLF := l.last == '\r' && taken[0] == '\n'
+		l.last = taken[len(taken)-1]
+		if _, _ = l.source.Discard(len(taken)); len(taken) > len(part) && !endsCRLF {
+			return false
+		}
+	}
 }
 
 func trim(text string) string { return strings.Trim(text, " \t\u00a0") }

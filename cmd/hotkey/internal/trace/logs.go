@@ -15,8 +15,6 @@ var (
 	// A time, and anywhere later an HTTP request with its version.
 	timeAndRequest = regexp.MustCompile(`(\d\d/\w+/\d{4}[: ][^\],"]+(?:,[+-]\d{4})?|\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)?).*?[\s",;|]([A-Z]+ \S+ HTTP/)`)
 	address        = regexp.MustCompile(`\b(\d+(\.\d+){3}\b|[\da-f]{4}(:[\da-f]{0,4}\b|:){3,})`)
-	// time [database client] "command" "argument" ...
-	monitorLine = regexp.MustCompile(`^\+?(\d+\.\d+) \[\d+ ([^"]*)\] "`)
 )
 
 // splitAccess returns no time unless text is a line of an access log.
@@ -37,6 +35,23 @@ func splitAccess(text string) (client, at, request string) {
 		return address.FindString(head), parts[1], parts[2]
 	}
 	return "", "", ""
+}
+
+// splitMonitor returns no time unless text is a line of MONITOR.
+func splitMonitor(text string) (at, client, command string) {
+	// time [database client] "command" "argument" ...
+	head, _, quoted := strings.Cut(text, `"`)
+	inner, closed := strings.CutSuffix(strings.TrimPrefix(head, "+"), "] ")
+	at, inner, _ = strings.Cut(inner, " [")
+	seconds, fraction, _ := strings.Cut(at, ".")
+	if db, client, named := strings.Cut(inner, " "); quoted && closed && named && isDigits(seconds) && isDigits(fraction) && isDigits(db) {
+		return at, client, text[len(head):]
+	}
+	return "", "", ""
+}
+
+func isDigits(text string) bool {
+	return text != "" && !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
 }
 
 // logs parses the lines of a server's log.
@@ -75,23 +90,23 @@ func (l *logs) parseMonitor(row []Record, text string) ([]Record, error) {
 	if text = trim(text); text == "OK" || text == "+OK" {
 		return row, nil
 	}
-	parts := monitorLine.FindStringSubmatch(text)
-	if parts == nil {
+	stamp, client, rest := splitMonitor(text)
+	if stamp == "" {
 		return nil, errNotMonitor
 	}
-	var args []string
-	for rest := text[len(parts[0])-1:]; rest != ""; {
+	args := make([]string, 0, 4)
+	for rest != "" {
 		arg, err := strconv.QuotedPrefix(rest) // Redis's escapes are all Go's too
 		if err != nil {
 			return nil, fmt.Errorf("argument %d is cut short or badly quoted", len(args)+1)
 		}
 		args, rest = append(args, arg), strings.TrimLeft(rest[len(arg):], " ")
 	}
-	read, inScript := rediskeys.Read(args, unquote), parts[2] == "lua"
+	read, inScript := rediskeys.Read(args, unquote), client == "lua"
 	if !inScript {
-		l.client, l.read = parts[2], read
+		l.client, l.read = client, read
 	}
-	at, err := l.times.parse(parts[1])
+	at, err := l.times.parse(stamp)
 	for i, quoted := range slices.Concat(read, rediskeys.Written(args, unquote)) {
 		record := Record{Key: unquote(quoted), Count: 1, Write: i >= len(read), Time: at, Client: l.client}
 		counted := inScript && !record.Write && slices.Contains(l.read, quoted)

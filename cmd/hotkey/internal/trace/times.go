@@ -28,9 +28,15 @@ var (
 type times struct {
 	format       string
 	layout, zone string // of the last, as the next is mostly spelt alike
+	// The last that was read. A log with whole seconds repeats it.
+	text string
+	time time.Time
 }
 
 func (c *times) parse(text string) (time.Time, error) {
+	if text == c.text && text != "" {
+		return c.time, nil
+	}
 	t, zone, err := c.parseLocal(text)
 	hours, known := zones[zone]
 	switch {
@@ -42,7 +48,8 @@ func (c *times) parse(text string) (time.Time, error) {
 	case t.Year() < 1970 || t.Year() > 2200:
 		return t, fmt.Errorf("the time %.60q is not between 1970 and 2200; check --time-format, and that it has a year", text)
 	}
-	return t.Add(-time.Duration(hours) * time.Hour).UTC(), nil
+	c.text, c.time = text, t.Add(-time.Duration(hours)*time.Hour).UTC()
+	return c.time, nil
 }
 
 // parseLocal returns the name of the zone apart, as Go takes any name for UTC.

@@ -129,8 +129,9 @@ func (r *Reader) read(lines *lines, yield func(Record, error) bool) error {
 			continue
 		}
 		for _, record := range row {
-			// A key that is kept must not keep its whole line in memory.
-			record.Key, record.Line = strings.Clone(record.Key), line.number
+			if record.Line = line.number; record.Key != line.text {
+				record.Key = strings.Clone(record.Key) // a key that is kept must not keep its whole line in memory
+			}
 			if !record.Write {
 				r.reads.Add(int64(record.Count))
 			}
