@@ -11,22 +11,30 @@ import (
 )
 
 const (
-	// step stands for the interval of clients' reports: the reads of one step are
+	// stepLength stands for the interval of clients' reports: the reads of one step are
 	// counted together, and a key that they make hot is cached from the next.
-	step           = 10 * time.Millisecond
-	stepsPerSecond = int64(time.Second / step)
+	stepLength     = 10 * time.Millisecond
+	stepsPerSecond = int64(time.Second / stepLength)
 
 	sortBytes    = 256 << 20 // of rows held back to be put in order
 	orderedBytes = 4 << 20   // the same, for a trace that cannot be out of order
 	rowBytes     = 32        // what a row takes besides its key
+
+	batchUses = 16 << 10 // that are played at once
 )
+
+// step is what happened in one stepLength.
+type step struct {
+	at   time.Duration
+	uses []use
+}
 
 // timeline puts rows in order within a memory budget, and plays them step by
 // step. Within a step it orders by key, so the order of rows leaves no mark.
 type timeline struct {
 	maxBytes int
 	clients  uint64
-	play     func(now time.Duration, uses []use)
+	play     func([]step)
 	// wholeSeconds is true until a time with a fraction is added.
 	wholeSeconds bool
 
@@ -37,6 +45,9 @@ type timeline struct {
 	late      int64 // reads and writes that came after their step was played
 	firstLate int   // the line of the first
 	parts     [stepsPerSecond][]use
+	// batch is the steps that are about to be played, and uses is their memory.
+	batch []step
+	uses  []use
 }
 
 func (t *timeline) add(ctx context.Context, at time.Duration, record trace.Record) {
@@ -64,16 +75,30 @@ func (t *timeline) flush(ctx context.Context, rows int) {
 	done := 0
 	for done < rows && ctx.Err() == nil {
 		start := done
-		for t.played = t.waiting[start].at.Truncate(step); done < len(t.waiting) && t.waiting[done].at < t.played+step; done++ {
+		for t.played = t.waiting[start].at.Truncate(stepLength); done < len(t.waiting) && t.waiting[done].at < t.played+stepLength; done++ {
 			t.take(&t.waiting[done])
 		}
 		if uses = sum(uses[:0], t.waiting[start:done]); t.wholeSeconds {
 			t.playSecond(uses)
 		} else {
-			t.play(t.played, uses)
+			t.queue(uses)
 		}
 	}
+	t.playBatch() // now, as its uses point into the rows
 	t.waiting = slices.Delete(t.waiting, 0, done)
+}
+
+func (t *timeline) queue(uses []use) {
+	start := len(t.uses)
+	t.uses = append(t.uses, uses...)
+	if t.batch = append(t.batch, step{t.played, t.uses[start:]}); len(t.uses) >= batchUses {
+		t.playBatch()
+	}
+}
+
+func (t *timeline) playBatch() {
+	t.play(t.batch)
+	t.batch, t.uses = t.batch[:0], t.uses[:0]
 }
 
 // take deals a row that is about to be played, as a replay would.
@@ -98,7 +123,7 @@ func (t *timeline) playSecond(uses []use) {
 	}
 	for i, part := range t.parts {
 		if len(part) > 0 {
-			t.play(t.played, part)
+			t.queue(part)
 			t.parts[i] = part[:0]
 		}
 	}

@@ -21,12 +21,12 @@ const (
 // trial is a fleet of caches that follows one detector.
 type trial struct {
 	detector *detector.Detector
+	rule     detector.Rule
 	options  Options
-	cached   map[string]*value
 	cold     *coldCaches // nil unless every key is kept
 
 	local, loads int64
-	peak         int
+	cached, peak int // hot keys
 	history      map[string]*tally
 	historyBytes int
 }
@@ -42,7 +42,7 @@ type value struct {
 type tally struct{ reads, writes, loads int64 }
 
 func newTrial(d *detector.Detector, options Options) *trial {
-	t := &trial{detector: d, options: options, cached: map[string]*value{}, history: map[string]*tally{}}
+	t := &trial{detector: d, rule: d.Rules().List()[0], options: options, history: map[string]*tally{}}
 	if options.KeepAll {
 		t.cold, t.options.MaxKeys = newColdCaches(options), min(options.MaxKeys, options.MaxEntries)
 	}
@@ -50,24 +50,31 @@ func newTrial(d *detector.Detector, options Options) *trial {
 	return t
 }
 
-// apply has every client load the keys that turn hot, and give up those that cool.
-func (t *trial) apply(now time.Duration, changes []detector.Change) {
-	for _, change := range changes {
-		if !change.Hot {
-			if t.cold != nil {
-				t.cold.cool(ring.Hash(change.Key), t.cached[change.Key].expires)
-			}
-			delete(t.cached, change.Key)
-			continue
-		}
-		v := &value{expires: now + t.options.TTL, tally: t.tally(change.Key)}
-		t.loads += int64(t.options.Clients)
-		if t.cold != nil {
-			t.loads -= t.cold.heat(now, ring.Hash(change.Key))
-		}
-		v.tally.loads += int64(t.options.Clients)
-		t.cached[change.Key] = v
-		t.peak = max(t.peak, len(t.cached))
+// sweep is due once a second. The rates that a Sweep renews decide only who has a place
+// at the cap, and in a slow trace it costs more than all of the second's reads.
+func (t *trial) sweep(now time.Duration) []detector.Change {
+	if 2*t.peak < t.options.MaxKeys {
+		return t.detector.Cool(now)
+	}
+	return t.detector.Sweep(now)
+}
+
+// heat has every client load a key that has turned hot.
+func (t *trial) heat(now time.Duration, key string) *value {
+	v := &value{expires: now + t.options.TTL, tally: t.tally(key)}
+	t.loads += int64(t.options.Clients)
+	if t.cold != nil {
+		t.loads -= t.cold.heat(now, ring.Hash(key))
+	}
+	v.tally.loads += int64(t.options.Clients)
+	t.cached++
+	t.peak = max(t.peak, t.cached)
+	return v
+}
+
+func (t *trial) cool(key string, v *value) {
+	if t.cached--; t.cold != nil {
+		t.cold.cool(ring.Hash(key), v.expires)
 	}
 }
 
@@ -84,28 +91,19 @@ func (t *trial) tally(key string) *tally {
 
 // serve takes the dearest case for reloads: after each write and each TTL, every
 // read comes to a client that has yet to reload.
-func (t *trial) serve(now time.Duration, uses []use) {
+func (t *trial) serve(now time.Duration, u *use, v *value) {
 	clients := int64(t.options.Clients)
-	for _, u := range uses {
-		v := t.cached[u.key]
-		if v == nil {
-			if t.cold != nil {
-				t.cold.serve(now, u)
-			}
-			continue
-		}
-		if now >= v.expires {
-			v.expires, v.stale = now+t.options.TTL, clients
-		}
-		if u.writes > 0 {
-			v.expires = now + t.options.TTL
-		}
-		stale := v.stale + u.writes*clients
-		reloads := min(u.reads, stale)
-		v.stale = min(stale-reloads, clients)
-		t.local, t.loads = t.local+u.reads, t.loads+reloads
-		*v.tally = tally{v.tally.reads + u.reads, v.tally.writes + u.writes, v.tally.loads + reloads}
+	if now >= v.expires {
+		v.expires, v.stale = now+t.options.TTL, clients
 	}
+	if u.writes > 0 {
+		v.expires = now + t.options.TTL
+	}
+	stale := v.stale + u.writes*clients
+	reloads := min(u.reads, stale)
+	v.stale = min(stale-reloads, clients)
+	t.local, t.loads = t.local+u.reads, t.loads+reloads
+	*v.tally = tally{v.tally.reads + u.reads, v.tally.writes + u.writes, v.tally.loads + reloads}
 }
 
 // isWriteHeavy is true of a key that is written too often for a cache to save anything.
@@ -115,14 +113,13 @@ func (t *trial) isWriteHeavy(key string) bool {
 }
 
 func (t *trial) result(reads int64) Result {
-	rule := t.detector.Rules().List()[0]
 	local := t.local
 	if t.cold != nil {
 		local += t.cold.hits()
 	}
 	result := Result{
-		Threshold:   rule.Threshold,
-		Window:      Duration(rule.Window),
+		Threshold:   t.rule.Threshold,
+		Window:      Duration(t.rule.Window),
 		HotKeys:     len(t.history),
 		MoreHotKeys: t.historyBytes > historyBytes,
 		CacheSize:   t.peak,
