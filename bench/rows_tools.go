@@ -4,5 +4,9 @@ package main
 var toolRows = []row{
 	{"proxy", proxyRow},
 	{"proxy-wide", proxyWideRow},
+	{"proxy-tls", proxyTLSRow},
 	{"attach", attachRow},
+	{"api", apiRow},
+	{"history", historyRow},
+	{"traces", tracesRow},
 }

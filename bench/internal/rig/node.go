@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -28,8 +29,12 @@ type Node struct {
 }
 
 func (r *Rig) startNode(name string, flags []string) *Node {
+	data := r.TempDir()
+	if r.InitialData != "" {
+		require.NoError(r, os.CopyFS(data, os.DirFS(r.InitialData)))
+	}
 	args := append([]string{
-		"serve", "--name", name, "--data", r.TempDir(), "--log-format", "json",
+		"serve", "--name", name, "--data", data, "--log-format", "json",
 		"--listen", FreePort, "--gossip", FreePort, "--http", FreePort,
 	}, flags...)
 	if r.config.ProfileDir != "" {

@@ -5,7 +5,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 
@@ -65,8 +64,7 @@ func (r *Rig) Start(cmd *exec.Cmd, ready string) (process Process, line string) 
 	log, err := os.Create(filepath.Join(r.TempDir(), "log"))
 	require.NoError(r, err)
 	defer log.Close()
-	// The caller's own settings could join a node to a real cluster.
-	cmd.Env = slices.DeleteFunc(cmd.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "HOTKEY_") })
+	cmd.Env = withoutSettings(cmd)
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, endWithParent()
 	require.NoError(r, cmd.Start())
 	exited := make(chan struct{}, 1)

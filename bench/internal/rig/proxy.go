@@ -2,25 +2,34 @@ package rig
 
 import (
 	"bytes"
+	"crypto/tls"
 	"fmt"
 	"io"
 	"net"
 	"os/exec"
+	"path/filepath"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hotkey/hotkey/bench/internal/keys"
+	"github.com/hotkey/hotkey/internal/credentials/trial"
 	"github.com/hotkey/hotkey/internal/resp"
 	"github.com/hotkey/hotkey/internal/testkit/freeport"
 )
 
-// StartProxy starts `hotkey proxy`, which may cache the benchmarks' keys.
+// StartProxy starts `hotkey proxy`, which may cache the benchmarks' keys. If Redis has TLS, so have both its sides.
 func (c *Cluster) StartProxy(redis *Redis) (process Process, address string) {
 	address = freeport.Address(c.rig)
-	process, _ = c.rig.Start(exec.Command(c.rig.config.Binary, "proxy", "--app", App, "--nodes", c.Nodes[0].GRPC,
-		"--redis", "redis://"+redis.Addr, "--listen", address, "--cache", keys.Prefix), "proxy is listening")
+	args := []string{"proxy", "--app", App, "--nodes", c.Nodes[0].GRPC, "--listen", address, "--cache", keys.Prefix}
+	if redis.TLS == nil {
+		args = append(args, "--redis", "redis://"+redis.Addr)
+	} else {
+		file := func(name string) string { return filepath.Join(redis.certificates, name) }
+		args = append(args, "--redis", "rediss://"+redis.Addr, "--redis-tls-ca", file(trial.CA), "--listen-tls-cert", file(trial.NodeCert), "--listen-tls-key", file(trial.NodeKey))
+	}
+	process, _ = c.rig.Start(exec.Command(c.rig.config.Binary, args...), "proxy is listening")
 	return process, address
 }
 
@@ -31,13 +40,16 @@ type Readers struct {
 	reply []byte
 }
 
-// DialReaders opens connections to a server or a proxy, at which all keys have one value.
-func (r *Rig) DialReaders(address string, count int, value string) *Readers {
+// DialReaders opens connections to a server or a proxy, at which all keys have one value. secure may be nil.
+func (r *Rig) DialReaders(address string, secure *tls.Config, count int, value string) *Readers {
 	readers := &Readers{rig: r, reply: resp.Value{Kind: resp.Bulk, Text: value}.Append(nil)}
 	for range count {
 		conn, err := net.Dial("tcp", address)
 		require.NoError(r, err)
 		r.Cleanup(func() { _ = conn.Close() })
+		if secure != nil {
+			conn = tls.Client(conn, secure)
+		}
 		readers.conns = append(readers.conns, conn)
 	}
 	return readers

@@ -2,7 +2,9 @@ package rig
 
 import (
 	"context"
+	"crypto/tls"
 	"iter"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -21,10 +23,21 @@ type Redis struct {
 	Process
 	Addr  string
 	Admin *redis.Client
+	// TLS is what a client needs at Addr, or nil.
+	TLS          *tls.Config
+	certificates string // the directory
 }
 
 // StartRedis starts a server, or skips the row if there is none to start.
 func (r *Rig) StartRedis() *Redis { return r.adopt(redistest.Start(r)) }
+
+// StartRedisTLS starts a server whose Addr speaks TLS.
+func (r *Rig) StartRedisTLS() *Redis {
+	server := redistest.StartTLS(r)
+	s := r.adopt(server.Server)
+	s.Addr, s.TLS, s.certificates = server.TLSAddr, &tls.Config{RootCAs: server.Roots, ServerName: "localhost"}, filepath.Dir(server.CAFile)
+	return s
+}
 
 // StartRedisCluster starts a Redis Cluster, and returns its three masters.
 func (r *Rig) StartRedisCluster() (masters []*Redis) {

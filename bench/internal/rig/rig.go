@@ -23,12 +23,15 @@ var ErrSkipped = errors.New("skipped")
 // redistest use, so that a row reads like a test. Use it from one goroutine.
 type Rig struct {
 	testing.TB // nil: the interface has a private method
-	config     Config
-	ctx        context.Context
-	cleanups   []func()
-	nodes      []*Node
-	profiles   int
-	failure    error
+	// InitialData, if set, is a directory whose files each new node starts with.
+	InitialData string
+
+	config   Config
+	ctx      context.Context
+	cleanups []func()
+	nodes    []*Node
+	profiles int
+	failure  error
 }
 
 // Config configures a Rig.
