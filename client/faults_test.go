@@ -247,16 +247,19 @@ func TestWatchCarriesTheModeAndItsChanges(t *testing.T) {
 	require.Equal(t, []client.Event{{Key: "key", Hot: true}, {Key: "key", Hot: true, Mode: client.ModeObserve}}, events)
 }
 
-func TestAFleetReturnsToARestartedNodeSpreadOut(t *testing.T) {
+// In one process the CPU decides when each returns, so package fleet tests their spread on a fake clock.
+func TestAFleetReturnsToARestartedNode(t *testing.T) {
 	fleet := 1000
 	if race.Enabled {
 		fleet = 250 // so many clients in one process overwhelm the race detector
 	}
 	cluster := nodetest.Start(t, 1, slowRule(1))
 	api := cluster.API(0)
-	linked := func() []*pb.ClientInfo {
-		list, _ := api.ListClients(t.Context(), &pb.ListClientsRequest{App: app}, grpc.WaitForReady(true))
-		return list.GetClients()
+	waitLinked := func() {
+		require.Eventually(t, func() bool {
+			list, _ := api.ListClients(t.Context(), &pb.ListClientsRequest{App: app}, grpc.WaitForReady(true))
+			return len(list.GetClients()) == fleet
+		}, patience, 100*time.Millisecond)
 	}
 	var all []*client.Client
 	for i := range fleet {
@@ -264,32 +267,19 @@ func TestAFleetReturnsToARestartedNodeSpreadOut(t *testing.T) {
 			require.NoError(t, all[i].WaitReady(t.Context()))
 		}
 	}
-	onAll := func(do func(*client.Client) error) {
-		var doing sync.WaitGroup
+	defer func() {
+		var closing sync.WaitGroup
 		for _, c := range all {
-			doing.Go(func() { _ = do(c) })
+			closing.Go(func() { _ = c.Close() })
 		}
-		doing.Wait()
-	}
-	defer onAll((*client.Client).Close)
-	var clients []*pb.ClientInfo
-	waitLinked := func() {
-		require.Eventually(t, func() bool { clients = linked(); return len(clients) == fleet }, patience, 100*time.Millisecond)
-	}
+		closing.Wait()
+	}()
 	waitLinked()
 	eventually(t, "a key turns hot", func() bool { return all[0].Observe("key") })
-	onAll(func(c *client.Client) error { return c.Flush(t.Context()) }) // by which each has heard of the fleet's size
-	killed := time.Now()
 	cluster.Kill(0)
 	cluster.Restart(0)
 
-	// A stall brings together clients that meant to come apart, but it makes none early.
 	waitLinked()
-	sinceKill := time.Since(killed)
-	late := slices.DeleteFunc(clients, func(c *pb.ClientInfo) bool {
-		return sinceKill-c.GetLinkedFor().AsDuration() < time.Duration(fleet)*time.Millisecond
-	})
-	require.Greater(t, len(late), fleet/8, "a third should wait for over a millisecond for each client")
 	waitHotKeys(t, api, 1)
 }
 
