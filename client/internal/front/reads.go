@@ -186,8 +186,9 @@ func (s *session) find(key *readKey) *reply {
 }
 
 func (s *session) await(done <-chan struct{}, sent time.Duration) {
-	if s.pauses < maxPauses && s.lookUp.now < sent+patience {
-		s.pause = pause{awaitingRedis, done, sent + patience}
+	until := sent + patience + time.Duration(s.server.sessions.Load())*patiencePerSession
+	if s.pauses < maxPauses && s.lookUp.now < until {
+		s.pause = pause{awaitingRedis, done, until}
 	}
 }
 

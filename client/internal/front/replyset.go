@@ -16,8 +16,10 @@ import (
 const (
 	// About what a set, and each reply, takes besides its text.
 	setBytes, replyBytes = 1000, 400
-	// patience is how long after it was sent others wait for a read or for an arming.
-	patience = 100 * time.Millisecond
+	// patience is how long after it was sent others wait for a read or for an arming. Its reply can queue
+	// behind a command of every connection, here and in Redis, so each adds to that. If they gave
+	// up sooner, all would go to Redis just when it is busiest.
+	patience, patiencePerSession = 100 * time.Millisecond, 200 * time.Microsecond
 	// tryAgainAfter follows a refusal to arm a key, or a reply that could not be kept.
 	tryAgainAfter = time.Second
 )
