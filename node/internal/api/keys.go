@@ -53,10 +53,16 @@ func (p *Public) ListHotKeys(ctx context.Context, request *pb.ListHotKeysRequest
 		all.WarmKeys = append(all.WarmKeys, answer.Response.GetWarmKeys()...)
 		all.HeavyCount += answer.Response.GetHeavyCount()
 	}
-	// The copies stand in for silent owners, and for keys that are changing hands.
-	copies, hot := app.Copies()
-	all.Keys, all.WarmKeys = ranked(append(all.Keys, copies...), request), ranked(all.WarmKeys, request)
-	all.HotCount = uint32(hot)
+	all.Keys, all.WarmKeys = ranked(all.Keys, request), ranked(all.WarmKeys, request)
+	listed, full := make(map[string]bool, len(all.GetKeys())), isFull(all.GetKeys(), request)
+	for _, k := range all.GetKeys() {
+		listed[wire.Key(k)] = true
+	}
+	// The copies stand in for silent owners, and for keys that are changing hands. With no counts, they come last.
+	copies, hot := app.Copies(func(key string) bool { return !full && !listed[key] })
+	if all.HotCount = uint32(hot); len(copies) > 0 {
+		all.Keys = ranked(append(all.Keys, copies...), request)
+	}
 	slices.Sort(all.Unreachable)
 	return all, nil
 }

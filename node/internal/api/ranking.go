@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
@@ -33,23 +34,30 @@ func rankOf(k *pb.KeyCount, by pb.Measure) (r rank) {
 	return r
 }
 
-func (r rank) compare(to rank) int {
+func (r *rank) compare(to *rank) int {
 	return cmp.Or(cmp.Compare(r.heavy, to.heavy), cmp.Compare(r.present, to.present), cmp.Compare(r.mean, to.mean), cmp.Compare(r.peak, to.peak))
 }
 
 // ranked sorts keys, the highest rank first. It keeps the first mention of each, up to the request's limit.
 func ranked(keys []*pb.KeyCount, request *pb.ListHotKeysRequest) []*pb.KeyCount {
-	seen := make(map[string]bool, len(keys))
-	keys = slices.DeleteFunc(keys, func(k *pb.KeyCount) bool {
-		repeated := seen[wire.Key(k)]
-		seen[wire.Key(k)] = true
-		return repeated
-	})
-	slices.SortFunc(keys, func(a, b *pb.KeyCount) int {
-		return cmp.Or(rankOf(b, request.GetBy()).compare(rankOf(a, request.GetBy())), cmp.Compare(wire.Key(a), wire.Key(b)))
-	})
-	if limit := request.GetLimit(); limit > 0 && uint64(len(keys)) > uint64(limit) {
-		return keys[:limit]
+	type entry struct {
+		rank
+		key   string
+		count *pb.KeyCount
+	}
+	entries, seen := make([]entry, 0, len(keys)), make(map[string]bool, len(keys))
+	for _, k := range keys {
+		if key := wire.Key(k); !seen[key] {
+			entries, seen[key] = append(entries, entry{rankOf(k, request.GetBy()), key, k}), true
+		}
+	}
+	slices.SortFunc(entries, func(a, b entry) int { return cmp.Or(b.compare(&a.rank), strings.Compare(a.key, b.key)) })
+	for keys = keys[:0]; len(keys) < len(entries) && !isFull(keys, request); {
+		keys = append(keys, entries[len(keys)].count)
 	}
 	return keys
+}
+
+func isFull(keys []*pb.KeyCount, request *pb.ListHotKeysRequest) bool {
+	return request.GetLimit() > 0 && uint64(len(keys)) >= uint64(request.GetLimit())
 }

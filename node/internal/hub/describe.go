@@ -31,13 +31,15 @@ func (a *App) Own() (hot, heavy, warm []*pb.KeyCount) {
 	return hot, heavy, warm
 }
 
-// Copies lists the hot keys of the other nodes, whose counts this node does not know.
+// Copies lists the wanted hot keys of the other nodes, whose counts this node does not know.
 // It also returns how many keys are hot in the whole cluster.
-func (a *App) Copies() (copies []*pb.KeyCount, hot int) {
+func (a *App) Copies(wanted func(key string) bool) (copies []*pb.KeyCount, hot int) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for key := range a.copies {
-		copies = append(copies, a.outline(key))
+		if wanted(key) {
+			copies = append(copies, a.outline(key))
+		}
 	}
 	return copies, len(a.watchers.hot)
 }
