@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -29,6 +30,29 @@ func (c console) print(asJSON bool, result fmt.Stringer) error {
 }
 
 func (c console) note(format string, args ...any) { fmt.Fprintf(c.err, format+"\n", args...) }
+
+// jsonArray prints one line of JSON, an element at a time.
+type jsonArray struct {
+	out    *bufio.Writer // whose first error comes back from each later call
+	length int
+}
+
+func newJSONArray(out io.Writer) *jsonArray { return &jsonArray{out: bufio.NewWriterSize(out, 64<<10)} }
+
+func (a *jsonArray) add(element any) error {
+	encoded, err := json.Marshal(element)
+	if err == nil {
+		_, _ = a.out.WriteString(ifElse(a.length == 0, "[", ","))
+		_, err = a.out.Write(encoded)
+		a.length++
+	}
+	return err
+}
+
+func (a *jsonArray) close() error {
+	_, _ = a.out.WriteString(ifElse(a.length == 0, "[]\n", "]\n"))
+	return a.out.Flush()
+}
 
 // terminalSize returns zeros unless w is a terminal that can be redrawn.
 func terminalSize(w io.Writer) (width, height int) {

@@ -41,7 +41,16 @@ func (c *historyCmd) Run(ctx context.Context, con console) error {
 	}
 	defer api.Close()
 	request.App = app
-	found, gaps, err := listEpisodes(ctx, api, request, c.limit())
+	// JSON has no limit by default, and a whole history would not fit in memory.
+	var list episodeTable
+	array := newJSONArray(con.out)
+	gaps, err := listEpisodes(ctx, api, request, c.limit(), func(e *pb.Episode) error {
+		if c.JSON {
+			return array.add(newEpisode(e))
+		}
+		list = append(list, newEpisode(e))
+		return nil
+	})
 	if err != nil {
 		return err
 	}
@@ -50,19 +59,17 @@ func (c *historyCmd) Run(ctx context.Context, con console) error {
 	for _, missing := range members.GetMissing() {
 		gaps.unreachable = union(gaps.unreachable, missing.GetName())
 	}
-	list := make(episodeTable, len(found))
-	for i, e := range found {
-		list[i] = newEpisode(e)
-	}
 	switch {
-	case len(list) == 0 && !c.JSON:
+	case c.JSON:
+		err = array.close()
+	case len(list) == 0:
 		con.note("App %s has no such episode since %s.", app, time.Time(c.Since).Local().Format(dateAndTime+" MST"))
 	case c.Key != nil:
-		err = con.print(c.JSON, episodeDetails(list))
+		err = con.print(false, episodeDetails(list))
 	default:
-		err = con.print(c.JSON, list)
+		err = con.print(false, list)
 	}
-	if len(list) == 0 {
+	if len(list)+array.length == 0 {
 		noteUnknownApp(ctx, con, api, app)
 	}
 	gaps.note(con) // last, where a long table does not scroll it away
@@ -117,25 +124,30 @@ func (g historyGaps) note(con console) {
 	}
 }
 
-// listEpisodes reads pages until it has limit episodes, or all for 0.
-func listEpisodes(ctx context.Context, api pb.HotKeyServiceClient, query *pb.ListEpisodesRequest, limit uint32) (found []*pb.Episode, gaps historyGaps, err error) {
+// listEpisodes reads pages until take has had limit episodes, or all for 0.
+func listEpisodes(ctx context.Context, api pb.HotKeyServiceClient, query *pb.ListEpisodesRequest, limit uint32, take func(*pb.Episode) error) (gaps historyGaps, err error) {
 	request := proto.CloneOf(query)
 	request.PageSize = maxEpisodesInPage
 	if limit > 0 && limit < maxEpisodesInPage {
 		request.PageSize = limit + 1 // the extra one shows that there are more
 	}
-	for {
+	for taken := uint32(0); ; {
 		page, err := api.ListEpisodes(ctx, request)
 		if err != nil {
-			return nil, gaps, err
+			return gaps, err
 		}
-		found = append(found, page.GetEpisodes()...)
 		gaps.unreachable, gaps.notStoring = union(gaps.unreachable, page.GetUnreachable()...), union(gaps.notStoring, page.GetNotStoring()...)
-		if gaps.cut = limit > 0 && uint64(len(found)) > uint64(limit); gaps.cut {
-			return found[:limit], gaps, nil
+		for _, e := range page.GetEpisodes() {
+			if gaps.cut = limit > 0 && taken == limit; gaps.cut {
+				return gaps, nil
+			}
+			if err := take(e); err != nil {
+				return gaps, err
+			}
+			taken++
 		}
 		if request.PageToken = page.GetNextPageToken(); request.PageToken == "" {
-			return found, gaps, nil
+			return gaps, nil
 		}
 	}
 }

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -27,6 +29,7 @@ var errSilent = errors.New("the node has gone silent")
 type watchCmd struct {
 	clusterFlags
 	Changes bool   `help:"Show only keys that turn hot or cool from now on."`
+	Heavy   bool   `help:"Also show keys that turn heavy by writes or bytes without being hot, and that ease again."`
 	Webhook string `placeholder:"URL" help:"Also post the keys that turn hot or cool to this URL, as JSON that a chat can show. Use the variable if the URL is a secret."`
 }
 
@@ -47,12 +50,27 @@ func (c *watchCmd) Run(ctx context.Context, con console) (err error) {
 		sender = webhook.Start(receiver, app, con.note)
 		defer func() { err = errors.Join(err, sender.Close()) }()
 	}
-	w := newWatcher(c.Changes, c.Changes || sender != nil, func(e event) error {
+	var telling sync.Mutex
+	tell := func(e event) error {
+		telling.Lock()
+		defer telling.Unlock()
 		if sender != nil && e.turned {
 			sender.Add(e.change())
 		}
 		return con.print(c.JSON, e)
+	}
+	watching, ctx := errgroup.WithContext(ctx)
+	watching.Go(func() error {
+		return c.watchHot(ctx, con, api, app, newWatcher(c.Changes, c.Changes || sender != nil, tell))
 	})
+	if c.Heavy {
+		watching.Go(func() error { return c.watchHeavy(ctx, con, app, tell) })
+	}
+	return watching.Wait()
+}
+
+// watchHot follows one node after another, beginning with api's, until ctx ends.
+func (c *watchCmd) watchHot(ctx context.Context, con console, api *connection, app string, w *watcher) error {
 	for {
 		synced, err := c.follow(ctx, con, api, app, w)
 		api.Close()
@@ -84,7 +102,13 @@ func (c *watchCmd) follow(ctx context.Context, con console, api *connection, app
 	var missed []*pb.Episode
 	var historyErr error // no reason to stop watching
 	if w.started {
-		missed, _, historyErr = listEpisodes(ctx, api, &pb.ListEpisodesRequest{App: app, Since: timestamppb.New(w.heard)}, 0)
+		_, historyErr = listEpisodes(ctx, api, &pb.ListEpisodesRequest{App: app, Since: timestamppb.New(w.heard)}, 0, func(e *pb.Episode) error {
+			missed = append(missed, e)
+			return nil
+		})
+	}
+	if historyErr != nil {
+		missed = nil // a part would tell of ends without their starts
 	}
 	if status.Code(historyErr) == codes.Unavailable {
 		return false, historyErr // a node that is starting may serve by the next call, and the gap would be passed over

@@ -22,7 +22,8 @@ type event struct {
 	Threshold uint32    `json:"threshold,omitempty"`
 	Window    duration  `json:"window,omitempty"`
 	*heat
-	// turned says that the key turned hot or cooled, and did not just change its mode.
+	*weight
+	// turned says that the key turned hot or heavy or stopped being so, and did not just change its mode.
 	turned bool
 }
 
@@ -57,6 +58,8 @@ func (e event) String() string {
 	line := fmt.Sprintf("%s%-11s  %s", start, strings.ToUpper(e.Type), show.Key(e.raw()))
 	if e.heat != nil {
 		line += fmt.Sprintf("  %s  (%s)", e.cause(show.Key), e.Mode)
+	} else if e.weight != nil {
+		line += "  " + e.rates()
 	}
 	return line + "\n"
 }
@@ -80,11 +83,16 @@ func (e event) cause(quote func(string) string) string {
 func (e event) change() webhook.Change {
 	change := webhook.Change{Line: show.Chat(e.raw())}
 	change.JSON, _ = json.Marshal(e) // only a rate that is no number could fail
-	if e.heat != nil {
-		change.Hot, change.Rate = true, e.Rate
-		change.Line += " is hot: " + e.cause(show.Chat)
-	} else {
-		change.Line += " cooled after " + roundedDuration(e.Time.Sub(e.Since)).String()
+	lasted := roundedDuration(e.Time.Sub(e.Since)).String()
+	switch {
+	case e.heat != nil:
+		change.Kind, change.Rate, change.Line = webhook.Hot, e.Rate, change.Line+" is hot: "+e.cause(show.Chat)
+	case e.weight != nil:
+		change.Kind, change.Line = webhook.Heavy, change.Line+" is heavy: "+e.rates()
+	case e.Type == "eased":
+		change.Kind, change.Line = webhook.Eased, change.Line+" eased after "+lasted
+	default:
+		change.Kind, change.Line = webhook.Cooled, change.Line+" cooled after "+lasted
 	}
 	return change
 }

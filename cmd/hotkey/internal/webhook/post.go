@@ -16,10 +16,23 @@ import (
 // The text lists this much at most, which leaves it under the 2,000 characters of the strictest chat.
 const maxLines, maxLineBytes = 10, 1700
 
-// Change is one key's turning hot or cooling.
+// Kind is what has become of a key.
+type Kind int
+
+// The kinds, in the order in which a text lists them.
+const (
+	Hot Kind = iota
+	Heavy
+	Cooled
+	Eased
+)
+
+var verbs = [...]string{Hot: "turned hot", Heavy: "turned heavy", Cooled: "cooled", Eased: "eased"}
+
+// Change is what has become of one key.
 type Change struct {
-	Hot  bool
-	Rate float64
+	Kind Kind
+	Rate float64 // the highest of a kind are listed first
 	// Line says it to people. Whatever users wrote in it must have been through show.Chat.
 	Line string
 	// JSON says it to programs.
@@ -51,29 +64,24 @@ func newPost(app string, changes []Change, dropped int) *post {
 
 // text is a headline, and a line for each of the busiest keys.
 func text(app string, changes []Change, dropped int) string {
-	var hot, cooled []Change
+	var counts [len(verbs)]int
 	for _, change := range changes {
-		if change.Hot {
-			hot = append(hot, change)
-		} else {
-			cooled = append(cooled, change)
-		}
+		counts[change.Kind]++
 	}
 	var news []string
-	if len(hot) > 0 {
-		news = append(news, english.Plural(len(hot), "key", "")+" turned hot")
-	}
-	if len(cooled) > 0 {
-		news = append(news, english.Plural(len(cooled), "key", "")+" cooled")
+	for kind, count := range counts {
+		if count > 0 {
+			news = append(news, english.Plural(count, "key", "")+" "+verbs[kind])
+		}
 	}
 	if dropped > 0 {
 		news = append(news, english.Plural(dropped, "earlier change", "")+" could not be posted")
 	}
 	lines := []string{fmt.Sprintf("App %s: %s.", show.Chat(app), english.OxfordWordSeries(news, "and"))}
 
-	slices.SortStableFunc(hot, func(a, b Change) int { return cmp.Compare(b.Rate, a.Rate) })
+	order := func(a, b Change) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(b.Rate, a.Rate)) }
 	bytes := 0
-	for i, change := range slices.Concat(hot, cooled) {
+	for i, change := range slices.SortedStableFunc(slices.Values(changes), order) {
 		if bytes += len(change.Line); i == maxLines || bytes > maxLineBytes {
 			lines = append(lines, fmt.Sprintf("… and %d more.", len(changes)-i))
 			break

@@ -92,7 +92,7 @@ func failing(codes ...int) func(int, http.ResponseWriter, *http.Request) {
 }
 
 func hot(n int) Change {
-	return Change{Hot: true, Rate: float64(n), Line: "key " + strconv.Itoa(n), JSON: fmt.Appendf(nil, `{"n":%d}`, n)}
+	return Change{Kind: Hot, Rate: float64(n), Line: "key " + strconv.Itoa(n), JSON: fmt.Appendf(nil, `{"n":%d}`, n)}
 }
 
 func requireAllInOrder(t *testing.T, posts []received, count int) {
@@ -109,7 +109,7 @@ func requireAllInOrder(t *testing.T, posts []received, count int) {
 
 func TestChangesThatComeTogetherShareAPost(t *testing.T) {
 	inRoom(t, accept, func(t *testing.T, r *room) {
-		r.Add(Change{Line: "key 0 cooled", JSON: []byte(`{"n":0}`)})
+		r.Add(Change{Kind: Cooled, Line: "key 0 cooled", JSON: []byte(`{"n":0}`)})
 		r.Add(hot(1))
 		r.after(gatherFor / 2)
 		r.Add(hot(2))
