@@ -30,21 +30,23 @@ type Nodes interface {
 	Send(ctx context.Context, id string, request *pb.Invalidation, reply Reply)
 }
 
-// Run tries other nodes until all keys and prefixes are confirmed, too few nodes
-// are left, or ctx ends.
-func Run(ctx context.Context, nodes Nodes, keys, prefixes []string) error {
+// Run tries other nodes until all keys and prefixes are confirmed, too few nodes are left, ctx
+// ends, or the deadline passes. That is no part of ctx because a context for each write is dear.
+func Run(ctx context.Context, deadline time.Time, nodes Nodes, keys, prefixes []string) error {
 	r := run{nodes: nodes, clock: clock.New(), keys: keys, prefixes: prefixes}
+	r.deadline = r.clock.At(deadline)
 	for len(r.keys)+len(r.prefixes) > 0 {
 		view, reach, hopeful := nodes.Reach()
 		reach = slices.DeleteFunc(reach, func(id string) bool { return slices.Contains(r.failed, id) })
 		switch spare := len(reach) - Needed(view); {
 		case spare >= 0:
-			if r.round(ctx, view, reach, spare > 0); r.err != nil && ctx.Err() != nil {
+			if r.round(ctx, view, reach, spare > 0); r.err != nil && r.ended(ctx) != nil {
 				return r.err
 			}
 		case hopeful:
-			if r.failed = nil; !clock.Sleep(ctx, pause) {
-				return fmt.Errorf("%w: %w", cmp.Or(r.err, errNoLink), context.Cause(ctx))
+			r.failed = nil
+			if clock.Sleep(ctx, pause); r.ended(ctx) != nil {
+				return fmt.Errorf("%w: %w", cmp.Or(r.err, errNoLink), r.ended(ctx))
 			}
 		default:
 			if len(reach) > 0 { // one node confirms nothing, but it can still tell its clients
@@ -62,10 +64,19 @@ func Run(ctx context.Context, nodes Nodes, keys, prefixes []string) error {
 type run struct {
 	nodes          Nodes
 	clock          clock.Clock
+	deadline       time.Duration
 	keys, prefixes []string // still to confirm
 	failed         []string // nodes not to ask again
 	sent           bool     // so a node may have counted the keys as writes
 	err, tierErr   error
+}
+
+// ended returns why no time is left, or nil.
+func (r *run) ended(ctx context.Context) error {
+	if ctx.Err() == nil && r.clock.Now() >= r.deadline {
+		return ErrTooSlow
+	}
+	return context.Cause(ctx)
 }
 
 func (r *run) round(ctx context.Context, view *lease.View, reach []string, spare bool) {
@@ -73,7 +84,8 @@ func (r *run) round(ctx context.Context, view *lease.View, reach []string, spare
 	if spare {
 		timeout = nodeTimeout
 	}
-	attempts, requests := Plan(r.clock.Now(), view, reach, r.keys, r.prefixes), 0
+	now := r.clock.Now()
+	attempts, requests := Plan(now, view, reach, r.keys, r.prefixes), 0
 	for _, attempt := range attempts {
 		requests += len(attempt.Nodes)
 	}
@@ -87,7 +99,7 @@ func (r *run) round(ctx context.Context, view *lease.View, reach []string, spare
 		}
 	}
 	r.keys, r.prefixes, r.err, r.sent = nil, nil, nil, true
-	rest := next.to.wait(ctx, timeout)
+	rest := next.to.wait(ctx, min(timeout, r.deadline-now))
 	for _, attempt := range attempts {
 		answers := rest[:len(attempt.Nodes)]
 		rest = rest[len(answers):]

@@ -3,7 +3,6 @@ package confirm_test
 import (
 	"context"
 	"errors"
-	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -47,16 +46,16 @@ func TestRunNeedsTheAnswersOfTwoNodesInOneRound(t *testing.T) {
 		"a tier fails":  {threeNodes{answers: map[string]error{"b": tierFailure}}, []string{"a", "b"}, tierFailure},
 		"one is silent": {threeNodes{delays: map[string]time.Duration{"a": time.Minute}}, []string{"a", "b", "b", "c"}, nil},
 		"a late answer does not count for the next round": {
-			threeNodes{delays: map[string]time.Duration{"a": lease.AckTimeout + time.Second, "c": time.Minute}, answers: map[string]error{}},
+			threeNodes{delays: map[string]time.Duration{"a": lease.AckTimeout + time.Second, "c": time.Minute}},
 			[]string{"a", "b", "b", "c"}, confirm.ErrTooSlow,
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				ctx, cancel := context.WithTimeoutCause(t.Context(), lease.AckTimeout+2*time.Second, confirm.ErrTooSlow)
-				defer cancel()
-				require.ErrorIs(t, confirm.Run(ctx, &c.nodes, []string{"key"}, nil), c.want)
-				require.True(t, slices.Equal(c.asked, c.nodes.asked), "asked %v", c.nodes.asked)
+				deadline := time.Now().Add(lease.AckTimeout + 2*time.Second)
+				require.ErrorIs(t, confirm.Run(t.Context(), deadline, &c.nodes, []string{"key"}, nil), c.want)
+				require.Equal(t, c.asked, c.nodes.asked)
+				require.False(t, time.Now().After(deadline))
 			})
 		})
 	}

@@ -28,6 +28,7 @@ type Attempt struct {
 	Nodes          []string
 	Keys, Prefixes []string
 	sent           time.Duration
+	rawKeys        [][]byte // which both requests share
 }
 
 // Plan divides an invalidation among the nodes in reach, which come best first
@@ -47,7 +48,7 @@ func Plan(now time.Duration, view *lease.View, reach, keys, prefixes []string) (
 	}
 	for first, keys := range byFirst {
 		for page := range wire.Pages(keys) {
-			attempts = append(attempts, Attempt{Nodes: pair(reach[first]), Keys: page, sent: now})
+			attempts = append(attempts, Attempt{Nodes: pair(reach[first]), Keys: page, rawKeys: wire.Bytes(page), sent: now})
 		}
 	}
 	for page := range slices.Chunk(prefixes, wire.MaxPrefixes) {
@@ -58,7 +59,7 @@ func Plan(now time.Duration, view *lease.View, reach, keys, prefixes []string) (
 
 // Request returns the message for the nth of the nodes.
 func (a Attempt) Request(nth int) *pb.Invalidation {
-	request := &pb.Invalidation{Keys: wire.Bytes(a.Keys), Prefixes: wire.Bytes(a.Prefixes), First: nth == 0}
+	request := &pb.Invalidation{Keys: a.rawKeys, Prefixes: wire.Bytes(a.Prefixes), First: nth == 0}
 	if len(a.Nodes) == 2 {
 		request.Partner = a.Nodes[1-nth]
 	}

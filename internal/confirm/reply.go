@@ -44,23 +44,26 @@ func expect(n int) *replies {
 
 // wait returns an answer for each request. For one that has not come, it is why the wait ended.
 func (r *replies) wait(ctx context.Context, timeout time.Duration) []error {
-	timer := time.NewTimer(timeout)
-	defer timer.Stop()
-	cause := ErrTooSlow
+	defer time.AfterFunc(timeout, func() { r.end(ErrTooSlow) }).Stop()
 	select {
 	case <-r.complete:
-		return r.answers
-	case <-timer.C:
 	case <-ctx.Done():
-		cause = context.Cause(ctx)
+		r.end(context.Cause(ctx))
 	}
+	return r.answers
+}
+
+func (r *replies) end(cause error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.missing = 0
+	if r.missing == 0 {
+		return
+	}
 	for i, answer := range r.answers {
 		if errors.Is(answer, errUnanswered) {
 			r.answers[i] = cause
 		}
 	}
-	return r.answers
+	r.missing = 0
+	close(r.complete)
 }

@@ -21,8 +21,10 @@ var errTooFewLinks = errors.New("too few nodes are linked")
 // Scan has one node see to it that the shared stores which a client lacks are
 // cleared of some prefixes. That can take far longer than two nodes may take to
 // confirm, so it is a step of its own before Run, which leaves those stores alone.
-func Scan(ctx context.Context, nodes Nodes, prefixes []string) error {
-	ctx, cancel := ScanContext(ctx)
+func Scan(ctx context.Context, deadline time.Time, nodes Nodes, prefixes []string) error {
+	ctx, cancel := context.WithDeadlineCause(ctx, deadline, ErrTooSlow)
+	defer cancel()
+	ctx, cancel = ScanContext(ctx)
 	defer cancel()
 	for page := range slices.Chunk(prefixes, wire.MaxPrefixes) {
 		if err := scanPage(ctx, nodes, page); err != nil {

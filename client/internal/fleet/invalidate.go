@@ -28,7 +28,7 @@ func (f *Fleet) Reachable() bool {
 }
 
 // Invalidate is the writes.Cluster method.
-func (f *Fleet) Invalidate(ctx context.Context, batch writes.Batch, droppedBefore bool) (dropped bool, err error) {
+func (f *Fleet) Invalidate(ctx context.Context, deadline time.Time, batch writes.Batch, droppedBefore bool) (dropped bool, err error) {
 	if f.ctx.Err() != nil {
 		return false, context.Cause(f.ctx)
 	}
@@ -38,14 +38,14 @@ func (f *Fleet) Invalidate(ctx context.Context, batch writes.Batch, droppedBefor
 	nodes := confirmers{f, batch.AddsRows, droppedBefore, batch.Repeat}
 	var unscanned error
 	if len(prefixes) > 0 {
-		if err := confirm.Scan(ctx, nodes, prefixes); err != nil {
+		if err := confirm.Scan(ctx, deadline, nodes, prefixes); err != nil {
 			unscanned = confirm.TierError("clear other clients' tiers: " + err.Error())
 		}
 	}
 	if unscanned != nil && droppedBefore { // to drop them again would only keep clients from caching
 		prefixes = nil
 	}
-	err = cmp.Or(confirm.Run(ctx, nodes, keys, prefixes), unscanned)
+	err = cmp.Or(confirm.Run(ctx, deadline, nodes, keys, prefixes), unscanned)
 	_, dropped = errors.AsType[confirm.TierError](err)
 	return dropped, err
 }

@@ -48,15 +48,25 @@ func (o *outcomes) take(messages []*pb.Down) {
 	defer o.mu.Unlock()
 	before := len(o.replies)
 	for _, message := range messages {
-		if reply, awaited := o.replies[message.GetOutcome().GetId()]; awaited {
-			delete(o.replies, message.GetOutcome().GetId())
-			reply.Give(failure(message.GetOutcome()))
+		if outcome := message.GetOutcome(); outcome != nil {
+			answer := failure(outcome)
+			o.give(outcome.GetId(), answer)
+			for _, id := range outcome.GetAlso() {
+				o.give(id, answer)
+			}
 		}
 	}
 	if len(o.replies) == 0 {
 		o.awaitedSince.Store(0)
 	} else if len(o.replies) < before {
 		o.awaitedSince.Store(int64(o.clock.Now()))
+	}
+}
+
+func (o *outcomes) give(id uint64, answer error) {
+	if reply, awaited := o.replies[id]; awaited {
+		delete(o.replies, id)
+		reply.Give(answer)
 	}
 }
 

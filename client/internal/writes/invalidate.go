@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
+	"time"
 
 	"github.com/hotkey/hotkey/internal/confirm"
 )
@@ -38,7 +38,7 @@ func (w *Writer) InvalidatePrefixes(ctx context.Context, batch Batch, via *Ledge
 	shares := w.divide(batch, w.ledgersWith(via))
 	scanCtx, cancel := confirm.ScanContext(ctx)
 	defer cancel()
-	return errors.Join(w.carryOut(scanCtx, ctx, shares), w.repeat(ctx, shares))
+	return errors.Join(w.carryOut(scanCtx, ctx, never(), shares), w.repeat(ctx, shares))
 }
 
 func (w *Writer) ledgersWith(via *Ledger) []*Ledger {
@@ -60,12 +60,12 @@ func (w *Writer) repeat(ctx context.Context, shares []share) (err error) {
 
 // divide gives each cache its part. A prefix that reaches beyond a cache is also owed as a whole.
 func (w *Writer) divide(batch Batch, ledgers []*Ledger) (shares []share) {
-	rest := Batch{Keys: slices.Clone(batch.Keys), Prefixes: slices.Clone(batch.Prefixes), AddsRows: batch.AddsRows}
+	rest := batch
 	for _, ledger := range ledgers {
 		if own := batch.within(ledger.target.Prefix); !own.empty() {
 			shares = append(shares, wholeShare(ledger, own))
-			served := func(name string) bool { return strings.HasPrefix(name, ledger.target.Prefix) }
-			rest.Keys, rest.Prefixes = slices.DeleteFunc(rest.Keys, served), slices.DeleteFunc(rest.Prefixes, served)
+			_, rest.Keys = partition(rest.Keys, under(ledger.target.Prefix))
+			_, rest.Prefixes = partition(rest.Prefixes, under(ledger.target.Prefix))
 		}
 	}
 	if !rest.empty() {
@@ -79,17 +79,16 @@ func wholeShare(ledger *Ledger, batch Batch) share {
 }
 
 func (w *Writer) attempt(ctx context.Context, shares []share) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, attemptTimeout, confirm.ErrTooSlow)
-	defer cancel()
-	tierCtx := ctx
+	tierCtx, deadline := ctx, time.Now().Add(attemptTimeout)
 	if slices.ContainsFunc(shares, func(s share) bool { return len(s.ledger.target.Tiers) > 0 }) {
+		var cancel context.CancelFunc
 		tierCtx, cancel = context.WithTimeoutCause(ctx, tierTimeout, confirm.ErrTooSlow)
 		defer cancel()
 	}
-	return w.carryOut(tierCtx, ctx, shares)
+	return w.carryOut(tierCtx, ctx, deadline, shares)
 }
 
-func (w *Writer) carryOut(tierCtx, ctx context.Context, shares []share) (err error) {
+func (w *Writer) carryOut(tierCtx, ctx context.Context, deadline time.Time, shares []share) (err error) {
 	var items []*item
 	for _, s := range shares {
 		err = errors.Join(err, s.ledger.target.deleteFromTiers(tierCtx, s.items))
@@ -98,7 +97,7 @@ func (w *Writer) carryOut(tierCtx, ctx context.Context, shares []share) (err err
 	// Reads must distrust a tier that failed before they miss in memory.
 	w.record(tiersOnly(shares))
 	w.discardItems(items)
-	if clusterErr := w.tellCluster(ctx, items); clusterErr != nil {
+	if clusterErr := w.tellCluster(ctx, deadline, items); clusterErr != nil {
 		w.record(shares)
 		return errors.Join(err, clusterErr)
 	}

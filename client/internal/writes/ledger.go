@@ -40,6 +40,10 @@ const (
 
 func (t remainder) done() bool { return t.tiers == 0 && t.cluster == nothing }
 
+func (t remainder) asksOfCluster() remainder {
+	return remainder{cluster: t.cluster, repeat: t.repeat, addsRows: t.addsRows}
+}
+
 func (t remainder) merge(other remainder) remainder {
 	return remainder{
 		tiers: t.tiers | other.tiers, cluster: max(t.cluster, other.cluster), addsRows: t.addsRows || other.addsRows,

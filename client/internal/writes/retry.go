@@ -112,9 +112,7 @@ func (r *retrier) retryKeys(ctx context.Context) (more bool) {
 		r.keysAtOnce = min(maxBatch, 2*r.keysAtOnce)
 	}
 	if reachable {
-		ctx, cancel := context.WithTimeoutCause(ctx, attemptTimeout, confirm.ErrTooSlow)
-		defer cancel()
-		more = r.tellCluster(ctx, items) == nil && more
+		more = r.tellCluster(ctx, time.Now().Add(attemptTimeout), items) == nil && more
 	}
 	return more && ok
 }
@@ -123,7 +121,7 @@ func (r *retrier) retryPrefixes(ctx context.Context) {
 	items, reachable := r.due(true)
 	defer r.ledger.update(items)
 	if r.deleteAgain(ctx, items, confirm.ScanWithin); reachable {
-		_ = r.tellCluster(ctx, items) // the items say what is left
+		_ = r.tellCluster(ctx, never(), items) // the items say what is left
 	}
 }
 

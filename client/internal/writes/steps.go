@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 )
 
 type firstAttempt struct{}
@@ -62,18 +63,16 @@ func (t Target) deleteFromTiers(ctx context.Context, items []*item) (err error) 
 
 // tellCluster does the cluster's step for the items that have it left. Only those
 // that ask the same of it share a batch: a prefix that adds no rows must drop no filter.
-func (w *Writer) tellCluster(ctx context.Context, items []*item) (err error) {
-	byKind := map[remainder][]*item{}
-	for _, it := range items {
-		if it.cluster != nothing {
-			kind := remainder{cluster: it.cluster, repeat: it.repeat, addsRows: it.addsRows}
-			byKind[kind] = append(byKind[kind], it)
+func (w *Writer) tellCluster(ctx context.Context, deadline time.Time, items []*item) (err error) {
+	for len(items) > 0 {
+		kind := items[0].asksOfCluster()
+		var due []*item
+		if due, items = partition(items, func(it *item) bool { return it.asksOfCluster() == kind }); kind.cluster == nothing {
+			continue
 		}
-	}
-	for kind, due := range byKind {
 		batch := batchOf(due)
 		batch.Prefixes, batch.Repeat = outermost(batch.Prefixes), kind.repeat
-		dropped, stepErr := w.cluster.Invalidate(ctx, batch, kind.cluster == theirTiers)
+		dropped, stepErr := w.cluster.Invalidate(ctx, deadline, batch, kind.cluster == theirTiers)
 		for _, it := range due {
 			if stepErr == nil {
 				it.cluster = nothing

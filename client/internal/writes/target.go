@@ -23,10 +23,8 @@ func (b Batch) empty() bool { return len(b.Keys)+len(b.Prefixes) == 0 }
 
 // within returns the part of a batch that lies under a prefix.
 func (b Batch) within(prefix string) Batch {
-	part := Batch{Keys: b.Keys, AddsRows: b.AddsRows}
-	if outside := func(key string) bool { return !strings.HasPrefix(key, prefix) }; slices.ContainsFunc(b.Keys, outside) {
-		part.Keys = slices.DeleteFunc(slices.Clone(b.Keys), outside)
-	}
+	part := Batch{AddsRows: b.AddsRows}
+	part.Keys, _ = partition(b.Keys, under(prefix))
 	for _, p := range b.Prefixes {
 		if strings.HasPrefix(p, prefix) {
 			part.Prefixes = append(part.Prefixes, p)
@@ -37,9 +35,27 @@ func (b Batch) within(prefix string) Batch {
 	return part
 }
 
+func under(prefix string) func(string) bool {
+	return func(name string) bool { return strings.HasPrefix(name, prefix) }
+}
+
+// partition divides a list in two, and leaves it as it is. Usually all match or none, which takes no copy.
+func partition[T any](list []T, match func(T) bool) (matching, rest []T) {
+	differs := func(element T) bool { return !match(element) }
+	switch {
+	case !slices.ContainsFunc(list, differs):
+		return list, nil
+	case !slices.ContainsFunc(list, match):
+		return nil, list
+	}
+	return slices.DeleteFunc(slices.Clone(list), differs), slices.DeleteFunc(slices.Clone(list), match)
+}
+
 // outermost returns the prefixes that no other covers, since each may cost a scan.
 func outermost(prefixes []string) (outer []string) {
-	for _, prefix := range slices.Sorted(slices.Values(prefixes)) {
+	prefixes = slices.Clone(prefixes)
+	slices.Sort(prefixes)
+	for _, prefix := range prefixes {
 		if len(outer) == 0 || !strings.HasPrefix(prefix, outer[len(outer)-1]) {
 			outer = append(outer, prefix)
 		}

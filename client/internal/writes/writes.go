@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/confirm"
 )
 
@@ -22,14 +23,17 @@ const (
 	tierTimeout = attemptTimeout / 2
 )
 
+// never is the deadline of an attempt with prefixes, whose scan has a limit of its own.
+func never() time.Time { return time.Now().Add(clock.Forever) }
+
 // Cluster is the way to the other clients.
 type Cluster interface {
 	// Reachable reports whether Invalidate could succeed now.
 	Reachable() bool
-	// Invalidate returns nil once it is confirmed. Beside an error, dropped says
-	// that clients have dropped their copies, and only a tier of theirs failed.
+	// Invalidate returns nil once it is confirmed, by the deadline. Beside an error,
+	// dropped says that clients have dropped their copies, and only a tier of theirs failed.
 	// A caller that has heard that before passes it back as droppedBefore.
-	Invalidate(ctx context.Context, batch Batch, droppedBefore bool) (dropped bool, err error)
+	Invalidate(ctx context.Context, deadline time.Time, batch Batch, droppedBefore bool) (dropped bool, err error)
 }
 
 // NoCluster is the Cluster of a standalone client, which has nobody to tell.
@@ -37,7 +41,7 @@ type NoCluster struct{}
 
 func (NoCluster) Reachable() bool { return true }
 
-func (NoCluster) Invalidate(context.Context, Batch, bool) (bool, error) { return false, nil }
+func (NoCluster) Invalidate(context.Context, time.Time, Batch, bool) (bool, error) { return false, nil }
 
 // Writer makes one client's invalidations. It is safe for concurrent use.
 type Writer struct {

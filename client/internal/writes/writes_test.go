@@ -46,7 +46,7 @@ type counting struct {
 	told int
 }
 
-func (c *counting) Invalidate(context.Context, Batch, bool) (bool, error) {
+func (c *counting) Invalidate(context.Context, time.Time, Batch, bool) (bool, error) {
 	c.told++
 	return false, nil
 }
@@ -75,7 +75,7 @@ type outage struct {
 	told []Batch
 }
 
-func (o *outage) Invalidate(_ context.Context, batch Batch, _ bool) (bool, error) {
+func (o *outage) Invalidate(_ context.Context, _ time.Time, batch Batch, _ bool) (bool, error) {
 	if !o.over {
 		return false, errors.New("no node is linked")
 	}

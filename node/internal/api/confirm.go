@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -22,10 +23,11 @@ import (
 // confirm has local copies dropped, with this node acting as the writer.
 // It returns how many clients had any.
 func (p *Public) confirm(ctx context.Context, app string, keys, prefixes []string) (holders uint32, err error) {
-	ctx, cancel := context.WithTimeout(ctx, lease.ConfirmWithin)
+	deadline := time.Now().Add(lease.ConfirmWithin)
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 	c := &confirmers{Public: p, app: app, holders: map[uint64]bool{}}
-	if err := confirm.Run(ctx, c, keys, prefixes); err != nil {
+	if err := confirm.Run(ctx, deadline, c, keys, prefixes); err != nil {
 		return 0, status.Error(codes.Unavailable, "not confirmed: "+status.Convert(err).Message())
 	}
 	c.mu.Lock()

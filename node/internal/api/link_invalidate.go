@@ -6,9 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
-
 	"github.com/hotkey/hotkey/internal/confirm"
 	"github.com/hotkey/hotkey/node/internal/apps"
 	"github.com/hotkey/hotkey/node/internal/hub"
@@ -28,43 +25,70 @@ var errTooManyDeleting = errors.New("too many of this client's invalidations are
 // invalidate does this node's part of a client's invalidation. Any node that tells
 // clients sees to the tiers first, or they would copy the old value back.
 func (c *conversation) invalidate(request *pb.Invalidation) error {
-	invalidation, app := hub.ReadInvalidation(request), c.link.App()
-	invalidation.Writer = c.link.Client()
+	invalidation, app := c.read(request), c.link.App()
 	if err := checkTargets(invalidation.Keys, invalidation.Prefixes); err != nil {
 		return err
 	}
-	if proto.Size(request) > maxInvalidationBytes {
+	if size(invalidation) > maxInvalidationBytes {
 		return fmt.Errorf("an invalidation is larger than %d bytes", maxInvalidationBytes)
 	}
-	answer := func(tierErr, err error) { c.answer(request, tierErr, err) }
+	id := request.GetId()
 	if request.GetScan() {
-		if !c.deleting.TryGo(func() error { answer(c.scan(request)); return nil }) {
-			answer(nil, errTooManyDeleting)
-		}
+		c.inBackground(id, func() {
+			tierErr, err := c.scan(request)
+			c.answers.give(id, tierErr, err)
+		})
 		return nil
 	}
-	afterScan := func() apps.Plan { return c.plan(request, invalidation).AfterScan() }
 	switch informed, needed := c.public.Apps.informed(), c.plan(request, invalidation); {
 	// A tier inside a client has no lease to bound it, so both nodes see to those.
 	case !needed.HasPrivate() && app.LeavesToPartner(invalidation):
-		answer(nil, nil)
+		c.answers.give(id, nil, nil)
 	case informed && needed.Empty():
-		app.Invalidate(invalidation, c.link, func(err error) { answer(nil, err) })
-	case !c.deleting.TryGo(func() error {
-		ctx, cancel := context.WithTimeout(c.queue.Context(), answerWithin)
-		defer cancel()
-		if err := c.public.Apps.awaitPeers(ctx); err != nil {
-			answer(nil, err)
-		} else if tierErr := deleteFromTiers(ctx, afterScan(), request.GetDropped()); tierErr != nil && request.GetDropped() {
-			answer(tierErr, nil)
-		} else { // the sender too may have copied from those tiers meanwhile, or during the scan
-			app.Invalidate(invalidation, nil, func(err error) { answer(tierErr, err) })
-		}
-		return nil
-	}):
-		answer(nil, errTooManyDeleting)
+		app.Invalidate(invalidation, c.link, func(err error) { c.answers.give(id, nil, err) })
+	default:
+		c.inBackground(id, func() { c.invalidateTiersFirst(request, invalidation) })
 	}
 	return nil
+}
+
+func (c *conversation) read(request *pb.Invalidation) hub.Invalidation {
+	invalidation := hub.ReadInvalidation(request)
+	invalidation.Writer = c.link.Client()
+	return invalidation
+}
+
+func size(invalidation hub.Invalidation) (bytes int) {
+	for _, list := range [][]string{invalidation.Keys, invalidation.Prefixes} {
+		for _, name := range list {
+			bytes += len(name) + 2 // with its tag and length
+		}
+	}
+	return bytes
+}
+
+// inBackground runs the work of an invalidation that waits for other clients' tiers, or refuses it.
+func (c *conversation) inBackground(id uint64, work func()) {
+	if !c.deleting.TryGo(func() error { work(); return nil }) {
+		c.answers.give(id, nil, errTooManyDeleting)
+	}
+}
+
+func (c *conversation) invalidateTiersFirst(request *pb.Invalidation, invalidation hub.Invalidation) {
+	ctx, cancel := context.WithTimeout(c.queue.Context(), answerWithin)
+	defer cancel()
+	id := request.GetId()
+	if err := c.public.Apps.awaitPeers(ctx); err != nil {
+		c.answers.give(id, nil, err)
+		return
+	}
+	tierErr := deleteFromTiers(ctx, c.plan(request, invalidation).AfterScan(), request.GetDropped())
+	if tierErr != nil && request.GetDropped() {
+		c.answers.give(id, tierErr, nil)
+		return
+	}
+	// The sender too may have copied from those tiers meanwhile, or during the scan.
+	c.link.App().Invalidate(invalidation, nil, func(err error) { c.answers.give(id, tierErr, err) })
 }
 
 // scan has other clients clear their shared stores of some prefixes, and tells nobody else.
@@ -85,14 +109,4 @@ func (c *conversation) plan(request *pb.Invalidation, invalidation hub.Invalidat
 		return plan.ForRepeat()
 	}
 	return plan
-}
-
-func (c *conversation) answer(request *pb.Invalidation, tierErr, err error) {
-	outcome := &pb.Outcome{Id: request.GetId()}
-	if err != nil {
-		outcome.Error = status.Convert(err).Message()
-	} else if tierErr != nil {
-		outcome.Error, outcome.Dropped = status.Convert(tierErr).Message(), true
-	}
-	c.queue.Send(&pb.Down{Body: &pb.Down_Outcome{Outcome: outcome}})
 }

@@ -56,6 +56,7 @@ func (p *Public) expects(protocol uint32, cluster, id string) error {
 
 func (s *links) Link(stream pb.LinkService_LinkServer) error {
 	c := &conversation{public: s.public, queue: outbox.New[*pb.Down](stream.Context())}
+	c.answers.queue = c.queue
 	c.deleting.SetLimit(maxDeleting)
 	c.helloTimer = time.AfterFunc(helloTimeout, func() { c.queue.Close(errNoHello) })
 	defer c.helloTimer.Stop()
@@ -83,6 +84,7 @@ type conversation struct {
 	link       *hub.Link
 	tiers      *apps.Link
 	deleting   errgroup.Group
+	answers    answers
 }
 
 func (c *conversation) listen(stream pb.LinkService_LinkServer) error {
@@ -113,17 +115,17 @@ func (c *conversation) connect(stream pb.LinkService_LinkServer) {
 	})
 }
 
-func (c *conversation) takeIn(messages []*pb.Up) error {
+func (c *conversation) takeIn(messages []*pb.Up) (err error) {
 	// Counts may overtake the frame's other messages: none of those must see less.
 	if err := c.count(messages); err != nil {
 		return err
 	}
-	for _, message := range messages {
-		if err := c.handle(message); err != nil {
-			return err
+	c.answers.gather(func() {
+		for i := 0; i < len(messages) && err == nil; i++ {
+			err = c.handle(messages[i])
 		}
-	}
-	return nil
+	})
+	return err
 }
 
 func (c *conversation) greet(hello *pb.Hello) (err error) {

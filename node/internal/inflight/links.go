@@ -51,7 +51,7 @@ func (l *link) RecvMsg(into any) error {
 	if err := l.ServerStream.RecvMsg(raw); err != nil {
 		return err
 	}
-	request := weighProto(raw.ReadOnlyData(), frame.ProtoReflect().Descriptor())
+	request := weighFrame(raw.ReadOnlyData())
 	if request.weight > maxFrameWeight {
 		return tooHeavy(request, maxFrameWeight)
 	}

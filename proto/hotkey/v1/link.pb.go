@@ -1581,7 +1581,9 @@ type Outcome struct {
 	// Empty if it is confirmed.
 	Error string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
 	// Beside an error: clients have dropped their copies, and only a tier failed.
-	Dropped       bool `protobuf:"varint,3,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	Dropped bool `protobuf:"varint,3,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	// From a node: the ids of further invalidations with the same outcome.
+	Also          []uint64 `protobuf:"varint,4,rep,packed,name=also,proto3" json:"also,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1635,6 +1637,13 @@ func (x *Outcome) GetDropped() bool {
 		return x.Dropped
 	}
 	return false
+}
+
+func (x *Outcome) GetAlso() []uint64 {
+	if x != nil {
+		return x.Also
+	}
+	return nil
 }
 
 type Tiers struct {
@@ -2096,11 +2105,12 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\acounted\x18\t \x01(\bR\acounted\x12\x19\n" +
 	"\bask_held\x18\n" +
 	" \x01(\bR\aaskHeld\x12\x12\n" +
-	"\x04scan\x18\v \x01(\bR\x04scan\"I\n" +
+	"\x04scan\x18\v \x01(\bR\x04scan\"]\n" +
 	"\aOutcome\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05error\x18\x02 \x01(\tR\x05error\x12\x18\n" +
-	"\adropped\x18\x03 \x01(\bR\adropped\".\n" +
+	"\adropped\x18\x03 \x01(\bR\adropped\x12\x12\n" +
+	"\x04also\x18\x04 \x03(\x04R\x04also\".\n" +
 	"\x05Tiers\x12%\n" +
 	"\x05tiers\x18\x01 \x03(\v2\x0f.hotkey.v1.TierR\x05tiers\"y\n" +
 	"\x04Tier\x12\x16\n" +
