@@ -27,10 +27,7 @@ const (
 func getRow(b *bench) {
 	distinct := size(b, 1000, 50)
 	sequence, passes := keys.Zipf(distinct, size(b, 1<<16, 1<<12)), size(b, 64, 1)
-	var names []string
-	for id := range distinct {
-		names = append(names, keys.Name(id))
-	}
+	names := keyNames(distinct)
 	peers := []*reader{otterReader(names), ristrettoReader(b, names), rueidisReader(b, names), floorReader(names)}
 	hot := startHotCache(b, names...)
 	ours := &reader{read: hot.read}
@@ -44,11 +41,19 @@ func getRow(b *bench) {
 	for _, r := range append(peers, ours) {
 		require.Zero(b, r.failures, "reads of %q that missed", r.name)
 	}
-	b.Compare(ours.against(peers[0], fmt.Sprintf("`Cache.Get` of a hot key, Zipf over %s keys", report.Count(distinct)), report.AtMostTimes(1)))
+	b.Compare(ours.against(peers[0], fmt.Sprintf("`Cache.Get` of a hot key, Zipf over %s keys", report.Count(distinct)), report.AtMostTimes(0.9)))
 	for _, peer := range peers[1:] {
 		b.Compare(ours.against(peer, "the same", report.Target{}))
 	}
 	b.Compare(report.Line{Work: "the same, allocations in the whole process for each read", Ours: ours.allocations.Median(), Target: report.AtMost(noAllocations)})
+}
+
+// keyNames returns the first n keys.
+func keyNames(n int) (names []string) {
+	for id := range n {
+		names = append(names, keys.Name(id))
+	}
+	return names
 }
 
 // hotCache is a cache, linked to a cluster, that holds all the keys which are read.

@@ -61,7 +61,7 @@ func latencyRow(b *bench) {
 	b.Compare(
 		report.Line{
 			Work: fmt.Sprintf("From the read that crosses the threshold to hot on all %d clients, %s reads a second, p99 of %d keys", fleetSize, report.Count(fleetReadRate), len(ours.all)),
-			Unit: "ms", Ours: ours.all.P99(), Peer: baseline, Theirs: theirs.all.P99(), Target: report.AtMostTimes(1.0 / 25),
+			Unit: "ms", Ours: ours.all.P99(), Peer: baseline, Theirs: theirs.all.P99(), Target: report.AtMostTimes(1.0 / 100),
 		},
 		report.Line{Work: "the same, median", Unit: "ms", Ours: ours.all.Median(), Peer: baseline, Theirs: theirs.all.Median()},
 		report.Line{

@@ -11,6 +11,7 @@ import (
 	"github.com/hotkey/hotkey/bench/internal/keys"
 	"github.com/hotkey/hotkey/bench/internal/peer"
 	"github.com/hotkey/hotkey/bench/internal/report"
+	"github.com/hotkey/hotkey/bench/internal/rig"
 	"github.com/hotkey/hotkey/internal/clock"
 )
 
@@ -44,13 +45,7 @@ func observeRow(b *bench) {
 		func(int) { keeper.turn(b, sequence, 1) },
 	)
 
-	exact := make([]int, distinct)
-	for i := range sequence.Len() {
-		exact[keys.ID(sequence.At(i))] += 1 + b.rounds
-	}
-	for id := 0; id < distinct; id += 1 + id/8 { // from the hottest key far into the tail
-		require.Equal(b, exact[id], cluster.Count(keys.Name(id)), "the count of %s", keys.Name(id))
-	}
+	requireCounted(b, cluster, sequence, distinct, 1+b.rounds)
 
 	work := fmt.Sprintf("`Observe`, Zipf over %s keys, flushing included", report.Count(distinct))
 	b.Compare(
@@ -66,6 +61,17 @@ func observeRow(b *bench) {
 		})
 	}
 	b.Compare(report.Line{Work: "the same, allocations in the whole process for each read", Ours: ours.allocations.Median(), Target: report.AtMost(noAllocations)})
+}
+
+// requireCounted fails unless the nodes have counted a sequence exactly so many times over.
+func requireCounted(b *bench, cluster *rig.Cluster, sequence keys.Sequence, distinct, passes int) {
+	exact := make([]int, distinct)
+	for i := range sequence.Len() {
+		exact[keys.ID(sequence.At(i))] += passes
+	}
+	for id := 0; id < distinct; id += 1 + id/8 { // from the hottest key far into the tail
+		require.Equal(b, exact[id], cluster.Count(keys.Name(id)), "the count of %s", keys.Name(id))
+	}
 }
 
 func stripedReader(use string, striped *peer.StripedMap) *reader {
