@@ -2,9 +2,10 @@ package tally
 
 import (
 	"math/bits"
+	"math/rand/v2"
 	"runtime"
+	"sync"
 	"sync/atomic"
-	_ "unsafe" // for go:linkname
 )
 
 // Counter counts the reads of one hot key. It is a single word until two cores
@@ -23,20 +24,31 @@ type line struct {
 // maxLines bounds the memory of a key on a machine with many cores.
 const maxLines = 32
 
+// places has the line that each processor last counted on, as a pool keeps an item
+// for each. A uint8 goes into an interface without an allocation.
+var places = sync.Pool{New: func() any { return uint8(rand.Uint32()) }}
+
 // Inc counts one read.
 func (c *Counter) Inc() { c.Add(1) }
 
 // Add counts any amount.
 func (c *Counter) Add(amount uint64) {
 	if spread := c.spread.Load(); spread != nil {
-		processor := procPin()
-		procUnpin()
-		(*spread)[processor&(len(*spread)-1)].count.Add(amount)
-	} else if n := c.alone.Load(); !c.alone.CompareAndSwap(n, n+amount) {
-		lines := make([]line, min(maxLines, 1<<bits.Len(uint(runtime.GOMAXPROCS(0)-1))))
+		place := places.Get().(uint8)
+		if met(&(*spread)[int(place)&(len(*spread)-1)].count, amount) {
+			place = uint8(rand.Uint32())
+		}
+		places.Put(place)
+	} else if met(&c.alone, amount) {
+		lines := make([]line, min(maxLines, 2<<bits.Len(uint(runtime.GOMAXPROCS(0)-1))))
 		c.spread.CompareAndSwap(nil, &lines)
-		c.alone.Add(amount)
 	}
+}
+
+// met adds to a count, and reports whether another core did so at the same moment.
+func met(count *atomic.Uint64, amount uint64) bool {
+	before := count.Load()
+	return count.Add(amount) != before+amount
 }
 
 // Total returns all reads so far.
@@ -57,12 +69,3 @@ func (c *Counter) Take() uint64 {
 	c.taken = total
 	return reads
 }
-
-// The runtime keeps these two for outside use (go.dev/issue/67401). The portable
-// way to tell processors apart, a sync.Pool, would add a quarter to a cache hit.
-
-//go:linkname procPin runtime.procPin
-func procPin() int
-
-//go:linkname procUnpin runtime.procUnpin
-func procUnpin()
