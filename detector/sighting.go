@@ -7,10 +7,14 @@ import (
 
 // Sighting is a key that Count found at half its threshold or more, or that is followed.
 type Sighting struct {
-	Key    string
-	Count  uint32 // what the report added
-	window window
+	Key       string
+	Count     uint32 // what the report added
+	threshold uint32
+	window    window
 }
+
+// Lacks returns by how many reads the window is short of its threshold.
+func (s *Sighting) Lacks() uint64 { return uint64(s.threshold) - min(uint64(s.threshold), s.Sum()) }
 
 // Sum returns the reads in the window.
 func (s *Sighting) Sum() uint64 { return s.window.sum() }
@@ -28,7 +32,7 @@ func (d *Detector) Sight(now time.Duration, key string) Sighting {
 	if w.sum() == 0 {
 		w.tick = tickAt(now, w.width())
 	}
-	return Sighting{Key: key, window: w}
+	return Sighting{Key: key, threshold: rule.Threshold, window: w}
 }
 
 // Follow has Count sight a key however low its count is, or ends that.

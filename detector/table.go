@@ -196,7 +196,7 @@ func (s *shard) add(now time.Duration, o owner, all []pending, report []Access, 
 			}
 			w.add(p.tick, p.width, p.count)
 			if 2*w.sum() >= uint64(p.threshold) || s.followed.has(p.fingerprint) {
-				sightings = append(sightings, Sighting{Key: report[p.access].Key, Count: p.count, window: *w})
+				sightings = append(sightings, Sighting{Key: report[p.access].Key, Count: p.count, threshold: p.threshold, window: *w})
 			}
 		}
 	}

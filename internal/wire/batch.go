@@ -5,11 +5,15 @@ package wire
 import (
 	"fmt"
 	"strings"
+	"time"
 	"unsafe"
 
 	"github.com/hotkey/hotkey/detector"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
+
+// MinReportGap is the least time between two reports of a client, unless its tally is crowded.
+const MinReportGap = 2500 * time.Microsecond
 
 // Append packs one more access into a batch.
 func Append(batch *pb.Batch, key string, count uint32) {

@@ -169,7 +169,7 @@ func (r *Router) chooseView(next *Routes) {
 
 // chooseRulesAndPace takes the newest rules, and the pace of the node with the
 // most clients: one that has just started, or that few can reach, knows only a
-// part of the fleet.
+// part of the fleet. Of equals it takes the quickest, which has a key about to turn hot.
 func (r *Router) chooseRulesAndPace(next *Routes, links []*Link) {
 	var newest, fullest said
 	for _, link := range links {
@@ -177,7 +177,7 @@ func (r *Router) chooseRulesAndPace(next *Routes, links []*Link) {
 		if s.rules != nil && s.rulesVersion >= newest.rulesVersion {
 			newest = *s
 		}
-		if cmp.Or(cmp.Compare(s.pace.Clients, fullest.pace.Clients), cmp.Compare(s.pace.Interval, fullest.pace.Interval)) > 0 {
+		if cmp.Or(cmp.Compare(s.pace.Clients, fullest.pace.Clients), cmp.Compare(fullest.pace.Interval, s.pace.Interval)) > 0 {
 			fullest = *s
 		}
 	}

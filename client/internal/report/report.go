@@ -13,6 +13,7 @@ import (
 	"github.com/hotkey/hotkey/client/internal/tally"
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/signal"
+	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/ring"
 )
 
@@ -108,7 +109,7 @@ func (r *Reporter) Run(ctx context.Context) {
 		if !signal.Wait(ctx, r.pending) { // an idle client runs no timer
 			return
 		}
-		if interval := r.router.Routes().Pace.Interval; pause(interval/earlyFactor-time.Since(sent), nil) {
+		if interval := r.router.Routes().Pace.Interval; pause(max(interval/earlyFactor, wire.MinReportGap)-time.Since(sent), nil) {
 			pause(interval-time.Since(sent), r.early)
 		}
 	}

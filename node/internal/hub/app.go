@@ -55,6 +55,7 @@ type App struct {
 	shortLinks    map[*Link]struct{} // that have a short lease
 	directory     *directory.Directory[*Link]
 	demand        map[string]*demand
+	pacing        pacing
 
 	watchers watchers
 }

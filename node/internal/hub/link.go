@@ -37,7 +37,6 @@ type Link struct {
 	identity      uint64 // the same on every node
 	since, heard  time.Duration
 	ping          *pb.Ping
-	pace          *pb.Pace // as the client was last told
 	term          term
 	unapplied     []*push // oldest first
 	demands       map[string]float64
@@ -64,7 +63,7 @@ func (h *Hub) Attach(hello *pb.Hello, address string, queue *outbox.Queue[*pb.Do
 	a.downlinks.Add(queue)
 	queue.Push(a.message)
 	queue.Push(&pb.Down{Body: &pb.Down_Rules{Rules: a.rules}})
-	l.setPace(a.idealPace())
+	queue.Push(a.firstPace())
 	queue.Stream(a.hotSet())
 	return l, nil
 }
