@@ -16,7 +16,7 @@ const (
 // safeguards are the rules that freshness rests on. One with a script is beyond the reach of chance.
 var safeguards = []struct{ name, file, code, without, script string }{
 	{name: "a hold is refused after an invalidation", file: server + "directory/directory.go",
-		code: "max(d.bucket(s).invalidated, d.before) > since", without: "false"},
+		code: "max(d.bucket(s).invalidated, d.before) > since[i]", without: "false"},
 	{name: "the count is from before the load", file: sdk + "hold/link.go",
 		code: "= h.hash, h.since", without: "= h.hash, l.heard.Load()"},
 	{name: "a value waits for its hold", file: sdk + "store/evict.go",
@@ -24,9 +24,9 @@ var safeguards = []struct{ name, file, code, without, script string }{
 	{name: "a reader joins no load before its hold", file: sdk + "store/read.go",
 		code: "load.Kept && load.hold.Granted() &&", without: "load.Kept &&"},
 	{name: "a holder outlasts a push", file: server + "directory/directory.go",
-		code: "if h.holds[s] > 0 {\n\t\t\ttell(link)", without: "if h.holds[s] > 0 {\n\t\t\ttell(link); d.Release(link, hash)"},
-	{name: "keys in one slot are held apart", file: server + "directory/directory.go",
-		code: "if h.holds[s]--; h.holds[s] > 0 {", without: "if false {"},
+		code: "if h.holds.has(s) {\n\t\t\ttell(link)", without: "if h.holds.has(s) {\n\t\t\ttell(link); d.Release(link, hash)"},
+	{name: "keys in one slot are held apart", file: server + "directory/slots.go",
+		code: "if c.holds--; c.holds > 0 {", without: "if c.holds = 0; false {"},
 	{name: "a node waits for its holders", file: server + "hub/invalidate.go",
 		code: "\tp.waiting++\n\tl.unapplied = append(l.unapplied, p)\n"},
 	{name: "one node confirms nothing", file: server + "hub/invalidate.go",

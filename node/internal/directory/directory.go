@@ -4,11 +4,7 @@
 // The package is passive. The caller serialises all calls for one Directory.
 package directory
 
-import (
-	"maps"
-
-	"github.com/hotkey/hotkey/node/internal/fair"
-)
+import "github.com/hotkey/hotkey/node/internal/fair"
 
 const (
 	// MaxHolds is the size of the pool that all apps on a node share.
@@ -18,11 +14,6 @@ const (
 	// buckets is how finely a directory remembers invalidations.
 	buckets = 1 << 13
 )
-
-// slot stands for a key. Keys that share one are told of each other's invalidations.
-type slot uint32
-
-func slotOf(hash uint64) slot { return slot(hash >> 32) }
 
 type bucket struct {
 	invalidated uint64 // the count at the last invalidation of any of its slots
@@ -43,8 +34,8 @@ type Directory[L comparable] struct {
 }
 
 type holder struct {
-	holds map[slot]uint32 // how many in each
-	room  int             // taken from the pool; a map keeps the memory of its largest size
+	holds slots
+	room  int // taken from the pool; a table keeps the memory of its largest size
 }
 
 // New returns an empty directory.
@@ -54,54 +45,61 @@ func New[L comparable](app string, pool *fair.Pool) *Directory[L] {
 
 func (d *Directory[L]) bucket(s slot) *bucket { return &d.buckets[s%buckets] }
 
-// Grant records a hold, unless the key may have been invalidated since the count
-// of invalidations stood at since.
-func (d *Directory[L]) Grant(link L, hash, since uint64) bool {
+// Grant records a hold on each hash, and returns the indexes of those that it refuses:
+// the keys that are not owned, and those that may have been invalidated since the
+// count of invalidations stood at their since.
+func (d *Directory[L]) Grant(link L, hashes, since []uint64, owned func(hash uint64) bool) (refused []uint32) {
 	if d.buckets == nil {
 		d.buckets = new([buckets]bucket)
 	}
-	s := slotOf(hash)
-	if max(d.bucket(s).invalidated, d.before) > since {
-		return false
-	}
-	if d.Wide(link) {
-		return true
-	}
 	h := d.holders[link]
-	if h == nil {
-		h = &holder{holds: map[slot]uint32{}}
+	if h == nil && !d.Wide(link) {
+		h = &holder{holds: newSlots()}
 		d.holders[link] = h
 	}
-	if len(h.holds) == h.room {
-		if !d.pool.Take(d.app, step) {
-			d.Forget(link)
-			d.wide[link] = struct{}{}
-			return true
+	for i, hash := range hashes {
+		s := slotOf(hash)
+		if !owned(hash) || max(d.bucket(s).invalidated, d.before) > since[i] {
+			refused = append(refused, uint32(i))
+			continue
 		}
-		h.room += step
+		if h != nil && !d.makeRoom(h) {
+			d.Forget(link)
+			h, d.wide[link] = nil, struct{}{}
+		}
+		if h == nil {
+			continue
+		}
+		if h.holds.prefetch(hashes, i); h.holds.add(s) {
+			d.bucket(s).holds++
+		}
 	}
-	if h.holds[s]++; h.holds[s] == 1 {
-		d.bucket(s).holds++
-	}
-	return true
+	return refused
 }
 
-// Release undoes one Grant.
-func (d *Directory[L]) Release(link L, hash uint64) {
-	h, s := d.holders[link], slotOf(hash)
-	if h == nil || h.holds[s] == 0 {
+// makeRoom reports whether a holder may have one more slot.
+func (d *Directory[L]) makeRoom(h *holder) bool {
+	if h.holds.len == h.room && d.pool.Take(d.app, step) {
+		h.room += step
+	}
+	return h.holds.len < h.room
+}
+
+// Release undoes one grant of each hash.
+func (d *Directory[L]) Release(link L, hashes ...uint64) {
+	h := d.holders[link]
+	if h == nil {
 		return
 	}
-	if h.holds[s]--; h.holds[s] > 0 {
-		return
+	for i, hash := range hashes {
+		if h.holds.prefetch(hashes, i); h.holds.remove(slotOf(hash)) {
+			d.bucket(slotOf(hash)).holds--
+		}
 	}
-	delete(h.holds, s)
-	d.bucket(s).holds--
-	if room := 2*len(h.holds)/step*step + step; room < h.room/2 {
-		smaller := make(map[slot]uint32, len(h.holds))
-		maps.Copy(smaller, h.holds)
+	if room := 2*h.holds.len/step*step + step; room < h.room/2 {
+		h.holds.resize()
 		d.pool.Return(d.app, h.room-room)
-		h.holds, h.room = smaller, room
+		h.room = room
 	}
 }
 
@@ -112,7 +110,7 @@ func (d *Directory[L]) Forget(link L) {
 	if h == nil {
 		return
 	}
-	for s := range h.holds {
+	for s := range h.holds.all {
 		d.bucket(s).holds--
 	}
 	if delete(d.holders, link); h.room > 0 {
@@ -142,7 +140,7 @@ func (d *Directory[L]) Invalidate(hash, count uint64, tell func(L)) {
 		return
 	}
 	for link, h := range d.holders {
-		if h.holds[s] > 0 {
+		if h.holds.has(s) {
 			tell(link)
 		}
 	}
@@ -151,7 +149,7 @@ func (d *Directory[L]) Invalidate(hash, count uint64, tell func(L)) {
 // Holds returns how many keys a link holds, or 0 if it is wide.
 func (d *Directory[L]) Holds(link L) int {
 	if h := d.holders[link]; h != nil {
-		return len(h.holds)
+		return h.holds.len
 	}
 	return 0
 }

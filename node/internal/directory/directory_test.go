@@ -11,6 +11,10 @@ import (
 	"github.com/hotkey/hotkey/node/internal/fair"
 )
 
+func grant(d *Directory[int], link int, hash, since uint64) bool {
+	return len(d.Grant(link, []uint64{hash}, []uint64{since}, func(uint64) bool { return true })) == 0
+}
+
 func told(d *Directory[int], hash, count uint64) (links []int) {
 	d.Invalidate(hash, count, func(link int) { links = append(links, link) })
 	return links
@@ -20,19 +24,19 @@ func TestAHoldIsRefusedIfItsKeyWasInvalidatedSince(t *testing.T) {
 	d := New[int]("shop", fair.NewPool(MaxHolds))
 	const key, other = 1 << 32, 2 << 32
 	require.Empty(t, told(d, key, 1))
-	require.False(t, d.Grant(1, key, 0))
-	require.True(t, d.Grant(1, key, 1))
+	require.False(t, grant(d, 1, key, 0))
+	require.True(t, grant(d, 1, key, 1))
 	require.Equal(t, []int{1}, told(d, key, 2))
-	require.False(t, d.Grant(2, key, 1))
-	require.True(t, d.Grant(2, other, 1))
+	require.False(t, grant(d, 2, key, 1))
+	require.True(t, grant(d, 2, other, 1))
 	require.Equal(t, []int{1}, told(d, key, 3), "a push does not end a hold")
 }
 
 func TestKeysThatShareASlotAreReleasedOneByOne(t *testing.T) {
 	d := New[int]("shop", fair.NewPool(MaxHolds))
 	const key, twin = 7<<32 | 1, 7<<32 | 2
-	require.True(t, d.Grant(1, key, 0))
-	require.True(t, d.Grant(1, twin, 0))
+	require.True(t, grant(d, 1, key, 0))
+	require.True(t, grant(d, 1, twin, 0))
 	d.Release(1, twin)
 	require.Equal(t, []int{1}, told(d, key, 1))
 	d.Release(1, key)
@@ -44,10 +48,10 @@ func TestALinkThatDoesNotFitIsToldOfEveryKeyAndLeavesRoomForOtherApps(t *testing
 	pool := fair.NewPool(100 * step)
 	greedy, modest := New[int]("greedy", pool), New[int]("modest", pool)
 	for key := range uint64(50 * step) {
-		require.True(t, greedy.Grant(1, key<<32, 0))
+		require.True(t, grant(greedy, 1, key<<32, 0))
 	}
-	require.True(t, greedy.Grant(2, 0, 0))
-	require.True(t, modest.Grant(1, 0, 0))
+	require.True(t, grant(greedy, 2, 0, 0))
+	require.True(t, grant(modest, 1, 0, 0))
 	require.Equal(t, []bool{false, true, false}, []bool{greedy.Wide(1), greedy.Wide(2), modest.Wide(1)})
 	require.Equal(t, []int{2}, told(greedy, 1<<60, 1))
 
@@ -81,11 +85,11 @@ func TestAThousandClientsOfTenThousandKeysFitTheStatedSize(t *testing.T) {
 	for link := range clients {
 		newest, oldest := rand.NewPCG(uint64(link), 0), rand.NewPCG(uint64(link), 0)
 		for range keys {
-			d.Grant(link, newest.Uint64(), 0)
+			grant(d, link, newest.Uint64(), 0)
 		}
 		for i := 0; link < turnedOver && i < 10*keys; i++ {
 			d.Release(link, oldest.Uint64())
-			d.Grant(link, newest.Uint64(), 0)
+			grant(d, link, newest.Uint64(), 0)
 		}
 	}
 	bytes := heap() - before

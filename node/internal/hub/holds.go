@@ -15,18 +15,12 @@ func (l *Link) hold(request *pb.Holds) error {
 	if len(request.GetAsked()) != len(request.GetSince()) {
 		return errors.New("each hold needs a count of invalidations")
 	}
-	for _, hash := range request.GetReleased() {
-		a.directory.Release(l, hash)
-	}
+	a.directory.Release(l, request.GetReleased()...)
 	if len(request.GetAsked()) == 0 {
 		return nil
 	}
-	answer, wasWide := &pb.HoldsAnswer{}, a.directory.Wide(l)
-	for i, hash := range request.GetAsked() {
-		if !a.ownsHash(hash) || !a.directory.Grant(l, hash, request.GetSince()[i]) {
-			answer.Refused = append(answer.Refused, uint32(i))
-		}
-	}
+	wasWide := a.directory.Wide(l)
+	answer := &pb.HoldsAnswer{Refused: a.directory.Grant(l, request.GetAsked(), request.GetSince(), a.ownsHash)}
 	l.queue.Push(&pb.Down{Body: &pb.Down_Holds{Holds: answer}})
 	if !wasWide && a.directory.Wide(l) {
 		a.hub.config.Log.Warn("the app holds too many keys for the directory, so this client is told of every invalidation",
