@@ -1,7 +1,9 @@
 package tally
 
 import (
+	"math/bits"
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"unsafe"
 )
@@ -21,13 +23,13 @@ type table[Sum any] struct {
 
 type shard[Sum any] struct {
 	mu sync.Mutex
+	// index is open-addressed, and at most a quarter full. A cell is an entry's place plus one.
+	index []uint16
 	buffer[Sum]
 	spare buffer[Sum] // Drain's alone
-	_     [40]byte
 }
 
 type buffer[Sum any] struct {
-	index   []uint16 // open-addressed; an entry's place plus one
 	entries []entry[Sum]
 	keys    []byte
 }
@@ -45,32 +47,31 @@ func (t *table[Sum]) shard(hash uint64) *shard[Sum] { return &t.shards[hash>>(64
 func home(scramble, hash uint64) int { return int(hash * scramble >> 48) }
 
 // find returns a key's sum, which it adds if there is room. Otherwise it returns nil.
-func (b *buffer[Sum]) find(scramble, hash uint64, key string) (*Sum, Load) {
-	if len(b.entries) == 0 {
-		clear(b.index) // here and not in Drain, which would pull it into another core's cache
+func (s *shard[Sum]) find(scramble, hash uint64, key string) (*Sum, Load) {
+	if len(s.entries) == 0 {
+		s.reindex(scramble, len(s.index)) // here and not in Drain, which would pull it into another core's cache
+	} else if 4*len(s.entries) >= len(s.index) && len(s.entries) < maxKeys {
+		s.reindex(scramble, 2*len(s.index))
 	}
-	if 4*len(b.entries) >= len(b.index) && len(b.entries) < maxKeys {
-		b.reindex(scramble, max(minIndex, 4*len(b.index)))
-	}
-	mask := len(b.index) - 1
+	mask := len(s.index) - 1
 	cell := home(scramble, hash) & mask
-	for ; b.index[cell] != 0; cell = (cell + 1) & mask {
-		place := int(b.index[cell]) - 1
-		if e := &b.entries[place]; e.hash == hash && b.key(place) == key {
+	for ; s.index[cell] != 0; cell = (cell + 1) & mask {
+		place := int(s.index[cell]) - 1
+		if e := &s.entries[place]; e.hash == hash && s.key(place) == key {
 			return &e.sum, Unchanged
 		}
 	}
-	if len(b.entries) == maxKeys || len(b.keys)+len(key) > maxBytes {
+	if len(s.entries) == maxKeys || len(s.keys)+len(key) > maxBytes {
 		return nil, Full
 	}
-	b.entries = append(b.entries, entry[Sum]{hash: hash, offset: uint32(len(b.keys))})
-	b.keys = append(b.keys, key...)
-	b.index[cell] = uint16(len(b.entries))
-	sum := &b.entries[len(b.entries)-1].sum
+	s.entries = append(s.entries, entry[Sum]{hash: hash, offset: uint32(len(s.keys))})
+	s.keys = append(s.keys, key...)
+	s.index[cell] = uint16(len(s.entries))
+	sum := &s.entries[len(s.entries)-1].sum
 	switch {
-	case len(b.entries) == 1:
+	case len(s.entries) == 1:
 		return sum, First
-	case len(b.entries) > maxKeys/4 || len(b.keys) > maxBytes/4:
+	case len(s.entries) > maxKeys/4 || len(s.keys) > maxBytes/4:
 		return sum, Crowded
 	}
 	return sum, Unchanged
@@ -85,14 +86,16 @@ func (b *buffer[Sum]) key(place int) string {
 	return unsafe.String(unsafe.SliceData(key), len(key))
 }
 
-func (b *buffer[Sum]) reindex(scramble uint64, size int) {
-	b.index = make([]uint16, size)
-	for place, e := range b.entries {
+func (s *shard[Sum]) reindex(scramble uint64, size int) {
+	size = max(size, minIndex)
+	s.index = slices.Grow(s.index[:0], size)[:size]
+	clear(s.index)
+	for place, e := range s.entries {
 		cell := home(scramble, e.hash) & (size - 1)
-		for b.index[cell] != 0 {
+		for s.index[cell] != 0 {
 			cell = (cell + 1) & (size - 1)
 		}
-		b.index[cell] = uint16(place + 1)
+		s.index[cell] = uint16(place + 1)
 	}
 }
 
@@ -104,6 +107,7 @@ func (t *table[Sum]) Drain(visit func(hash uint64, key string, sum Sum)) {
 		s.mu.Lock()
 		if len(s.entries) > 0 {
 			s.buffer, s.spare = s.spare, s.buffer
+			s.fitIndex(len(s.spare.entries))
 		}
 		s.mu.Unlock()
 		for place, e := range s.spare.entries {
@@ -113,13 +117,23 @@ func (t *table[Sum]) Drain(visit func(hash uint64, key string, sum Sum)) {
 	}
 }
 
+// fitIndex sizes the index for as many keys again. One that a burst has left
+// large would miss the processor's cache on every read.
+func (s *shard[Sum]) fitIndex(keys int) {
+	if s.index = s.index[:min(len(s.index), 1<<bits.Len(uint(5*keys)))]; oversized(cap(s.index)/4, keys) {
+		s.index = nil
+	}
+}
+
 // reset keeps the memory, unless a burst has left far more than is in use.
 func (b *buffer[Sum]) reset() {
 	switch {
 	case len(b.entries) == 0:
-	case len(b.index) > 64*(len(b.entries)+minIndex):
+	case oversized(cap(b.entries), len(b.entries)):
 		*b = buffer[Sum]{}
 	default:
 		b.entries, b.keys = b.entries[:0], b.keys[:0]
 	}
 }
+
+func oversized(room, keys int) bool { return room > 16*(keys+minIndex) }
