@@ -11,7 +11,6 @@ import (
 	"net/http/pprof"
 	"os"
 	"regexp"
-	"runtime/debug"
 	"strings"
 	"time"
 
@@ -19,10 +18,6 @@ import (
 	"github.com/hotkey/hotkey/internal/rulesfile"
 	"github.com/hotkey/hotkey/node"
 )
-
-// gcPercent keeps the process near --memory. The window table is most of the
-// heap and has no pointers, so collecting often costs little.
-const gcPercent = 25
 
 type serveCmd struct {
 	Name    string `default:"${node_name}" placeholder:"NAME" help:"The node's name, unique in its cluster. Default: the host name."`
@@ -64,7 +59,9 @@ func (c *serveCmd) Run(ctx context.Context, con console) error {
 		return err
 	}
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		serving, stop := context.WithCancel(ctx)
+		defer stop()
+		go paceCollector(serving)
 	}
 	running, err := node.Start(node.Config{
 		Name: c.Name, Cluster: c.Cluster, DataDir: c.Data,
