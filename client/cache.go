@@ -121,9 +121,9 @@ func (c *Cache[V]) checkPrefix(keys ...string) error {
 // hit returns a key's result if it is in local memory, and then counts the read.
 func (c *Cache[V]) hit(key string) *store.Result[V] {
 	hash := ring.Hash(key)
-	result, counted := c.store.Hit(hash, key)
-	if result != nil && !counted {
-		if c.client.reads.Observe(hash, key); result.Large {
+	result, cold := c.store.Hit(hash, key)
+	if cold != nil {
+		if c.client.reads.ObserveKept(hash, key, cold); result.Large {
 			c.countBytes(key, result)
 		}
 	}

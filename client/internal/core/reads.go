@@ -10,6 +10,7 @@ import (
 	"github.com/hotkey/hotkey/client/internal/hotset"
 	"github.com/hotkey/hotkey/client/internal/limit"
 	"github.com/hotkey/hotkey/client/internal/report"
+	"github.com/hotkey/hotkey/client/internal/tally"
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/signal"
@@ -47,6 +48,15 @@ func (r *Reads) Observe(hash uint64, key string) *hotset.Key {
 		r.Count(hash, key)
 	}
 	return nil
+}
+
+// ObserveKept counts a hit of a cold key, in the place that its cache has for that.
+func (r *Reads) ObserveKept(hash uint64, key string, unsent *tally.Unsent) {
+	if r.core.config.Standalone {
+		r.Observe(hash, key)
+	} else {
+		r.CountKept(hash, key, unsent)
+	}
 }
 
 // Invalid returns how many reads were of keys that cannot be counted.

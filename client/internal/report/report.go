@@ -30,6 +30,7 @@ type Reporter struct {
 	router *fleet.Router
 	unsent func([]detector.Access)
 	tally  *tally.Tally
+	kept   *tally.Kept
 	uses   *tally.Uses
 	// Reasons to report, from the least pressing to the most.
 	pending, early, crowded chan struct{}
@@ -42,7 +43,7 @@ type Reporter struct {
 // New returns a reporter that passes to unsent the counts which have no link to take.
 func New(router *fleet.Router, unsent func([]detector.Access)) *Reporter {
 	return &Reporter{
-		router: router, unsent: unsent, tally: tally.New(), uses: tally.NewUses(),
+		router: router, unsent: unsent, tally: tally.New(), kept: tally.NewKept(), uses: tally.NewUses(),
 		pending: make(chan struct{}, 1), early: make(chan struct{}, 1), crowded: make(chan struct{}, 1),
 	}
 }
@@ -56,11 +57,31 @@ func (r *Reporter) Count(hash uint64, key string) {
 	if load != tally.Unchanged {
 		r.heed(load, 1)
 	}
-	// Only at powers of two, so that few reads pay for matching a rule.
-	if count >= 4 && count&(count-1) == 0 {
-		if routes := r.router.Routes(); 2*float64(count) > routes.Pace.EarlyShare*float64(routes.Rules.Match(key).Threshold) {
-			signal.Send(r.early)
+	if worthWeighing(count) {
+		r.weigh(key, count)
+	}
+}
+
+// CountKept is Count for a key whose cache has a place for its reads.
+func (r *Reporter) CountKept(hash uint64, key string, unsent *tally.Unsent) {
+	if count := unsent.Inc(); worthWeighing(count) {
+		r.weigh(key, count)
+	} else if count == 1 {
+		load, lost := r.kept.Enlist(hash, key, unsent), uint32(0)
+		if load == tally.Full {
+			lost = unsent.Take()
 		}
+		r.heed(load, lost)
+	}
+}
+
+// worthWeighing holds only at powers of two, so that few reads pay for matching a rule.
+func worthWeighing(count uint32) bool { return count&(count-1) == 0 && count >= 4 }
+
+// weigh asks for an early report if a key's unsent count is a large part of its threshold.
+func (r *Reporter) weigh(key string, count uint32) {
+	if routes := r.router.Routes(); 2*float64(count) > routes.Pace.EarlyShare*float64(routes.Rules.Match(key).Threshold) {
+		signal.Send(r.early)
 	}
 }
 
@@ -121,8 +142,8 @@ func (r *Reporter) Send() {
 	defer r.sending.Unlock()
 	routes := r.router.Routes()
 	batches := r.batchesFor(routes)
-	var kept []detector.Access
-	r.tally.Drain(func(hash uint64, key string, count uint32) {
+	var unsent []detector.Access
+	route := func(hash uint64, key string, count uint32) {
 		if routes.Rules.Match(key).Mode == detector.ModeIgnore {
 			return
 		}
@@ -133,13 +154,15 @@ func (r *Reporter) Send() {
 			}
 		}
 		r.dropped.Add(uint64(count))
-		kept = append(kept, detector.Access{Key: strings.Clone(key), Count: count})
-	})
+		unsent = append(unsent, detector.Access{Key: strings.Clone(key), Count: count})
+	}
+	r.tally.Drain(func(hash uint64, key string, count *uint32) { route(hash, key, *count) })
+	r.kept.Drain(route)
 	for i := range batches {
 		batches[i].send()
 	}
 	r.sendUsage(routes, batches)
-	if len(kept) > 0 {
-		r.unsent(kept)
+	if len(unsent) > 0 {
+		r.unsent(unsent)
 	}
 }

@@ -14,13 +14,14 @@ func (r *Reporter) Use(hash uint64, use detector.Usage) { r.heed(r.uses.Add(hash
 
 // sendUsage drops what has no link to take: the client's own detector has no use for it.
 func (r *Reporter) sendUsage(routes *fleet.Routes, batches []batch) {
-	r.uses.Drain(func(hash uint64, key string, use detector.Usage) {
+	r.uses.Drain(func(hash uint64, key string, use *detector.Usage) {
 		if len(batches) == 0 || routes.Rules.Match(key).Mode == detector.ModeIgnore {
 			return
 		}
 		if b := &batches[routes.View.Table.Owner(hash)]; b.to != nil {
-			use.Key = strings.Clone(key)
-			b.uses.add(b.to, use)
+			named := *use
+			named.Key = strings.Clone(key)
+			b.uses.add(b.to, named)
 		}
 	})
 	for i := range batches {

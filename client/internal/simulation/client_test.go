@@ -114,8 +114,10 @@ func (c *client) flush() {
 // get is Cache.Get.
 func (c *client) get(key string) {
 	hash, ledger := ring.Hash(key), c.w.ledger
-	result, counted := c.store.Hit(hash, key)
-	if !counted {
+	result, cold := c.store.Hit(hash, key)
+	if cold != nil {
+		c.reads.ObserveKept(hash, key, cold)
+	} else if result == nil {
 		c.reads.Observe(hash, key)
 	}
 	if result != nil {

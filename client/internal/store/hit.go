@@ -1,18 +1,22 @@
 package store
 
-import "time"
+import (
+	"time"
+
+	"github.com/hotkey/hotkey/client/internal/tally"
+)
 
 // Hit returns the result of the key with that ring.Hash, if there is one to serve.
-// It counts the read of a hot key; that of a cold one is left to the caller.
-func (s *Store[V]) Hit(hash uint64, key string) (result *Result[V], counted bool) {
+// It counts the read of a hot key. That of a cold one is left to the caller, with the place for it.
+func (s *Store[V]) Hit(hash uint64, key string) (result *Result[V], cold *tally.Unsent) {
 	e := s.entries.Find(hash, key)
 	if e == nil {
-		return nil, false
+		return nil, nil
 	}
 	for v := e.served.Load(); v != nil; v = e.served.Load() {
 		if now, until := s.config.Clock.Now(), v.stamp.Until(); now >= v.refreshAt || now >= until-v.margin {
 			if now >= min(until, v.expires) {
-				return nil, false
+				return nil, nil
 			}
 			s.considerRefresh(e, v, now)
 		}
@@ -22,13 +26,13 @@ func (s *Store[V]) Hit(hash uint64, key string) (result *Result[V], counted bool
 		}
 		if meter := e.meter.Load(); meter != nil {
 			meter.Hit(v.Size)
-			return &v.Result, true
+			return &v.Result, nil
 		}
 		s.figures.coldHits.Inc()
 		e.place.Touch()
-		return &v.Result, false
+		return &v.Result, &e.unsent
 	}
-	return nil, false
+	return nil, nil
 }
 
 // considerRefresh renews a value whose lease is running out, and a hot one before

@@ -61,6 +61,7 @@ type entry[V any] struct {
 	// served is value once its hold has been granted. Reads take no lock for it.
 	served atomic.Pointer[value[V]]
 	meter  atomic.Pointer[tally.Meter] // nil unless the key is hot
+	unsent tally.Unsent                // while it is cold
 	place  s3fifo.Item[*entry[V]]      // among the cold keys
 
 	store *Store[V]

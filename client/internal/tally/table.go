@@ -101,7 +101,7 @@ func (s *shard[Sum]) reindex(scramble uint64, size int) {
 
 // Drain empties the tally into visit, with each key's ring.Hash.
 // A key's memory is reused once visit returns.
-func (t *table[Sum]) Drain(visit func(hash uint64, key string, sum Sum)) {
+func (t *table[Sum]) Drain(visit func(hash uint64, key string, sum *Sum)) {
 	for i := range t.shards {
 		s := &t.shards[i]
 		s.mu.Lock()
@@ -110,8 +110,9 @@ func (t *table[Sum]) Drain(visit func(hash uint64, key string, sum Sum)) {
 			s.fitIndex(len(s.spare.entries))
 		}
 		s.mu.Unlock()
-		for place, e := range s.spare.entries {
-			visit(e.hash, s.spare.key(place), e.sum)
+		for place := range s.spare.entries {
+			e := &s.spare.entries[place]
+			visit(e.hash, s.spare.key(place), &e.sum)
 		}
 		s.spare.reset()
 	}

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -16,11 +17,11 @@ import (
 
 func drain(t *testing.T, from *tally.Tally) map[string]uint32 {
 	counts := map[string]uint32{}
-	from.Drain(func(hash uint64, key string, count uint32) {
+	from.Drain(func(hash uint64, key string, count *uint32) {
 		if _, twice := counts[key]; twice || hash != ring.Hash(key) {
 			t.Errorf("%q came twice, or with a wrong hash", key)
 		}
-		counts[strings.Clone(key)] = count
+		counts[strings.Clone(key)] = *count
 	})
 	return counts
 }
@@ -69,4 +70,26 @@ func TestACounterLosesNothingAsItSpreads(t *testing.T) {
 	taken := counter.Take()
 	readers.Wait()
 	require.EqualValues(t, 400_000, taken+counter.Take())
+}
+
+func TestKeptLosesNoReadWhileItIsDrainedAndEntriesAreReplaced(t *testing.T) {
+	kept, total := tally.NewKept(), 0
+	drain := func() { kept.Drain(func(_ uint64, _ string, count uint32) { total += int(count) }) }
+	var entries [3]tally.Unsent // all of one key
+	var done atomic.Int32
+	for range 4 {
+		go func() {
+			defer done.Add(1)
+			for i := range 30_000 {
+				if unsent := &entries[i/100%len(entries)]; unsent.Inc() == 1 {
+					kept.Enlist(ring.Hash("key"), "key", unsent)
+				}
+			}
+		}()
+	}
+	for done.Load() < 4 {
+		drain()
+	}
+	drain()
+	require.Equal(t, 120_000, total)
 }
