@@ -16,7 +16,7 @@ const (
 // safeguards are the rules that freshness rests on. One with a script is beyond the reach of chance.
 var safeguards = []struct{ name, file, code, without, script string }{
 	{name: "a hold is refused after an invalidation", file: server + "directory/directory.go",
-		code: "max(d.bucket(s).invalidated, d.before) > since[i]", without: "false"},
+		code: "since[i] < max(d.buckets.invalidated[s%buckets], d.before)", without: "false"},
 	{name: "the count is from before the load", file: sdk + "hold/link.go",
 		code: "= h.hash, h.since", without: "= h.hash, l.heard.Load()"},
 	{name: "a value waits for its hold", file: sdk + "store/evict.go",

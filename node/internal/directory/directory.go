@@ -15,18 +15,19 @@ const (
 	buckets = 1 << 13
 )
 
-type bucket struct {
-	invalidated uint64 // the count at the last invalidation of any of its slots
-	holds       uint32
+// byBucket has two arrays, since most holds need only the smaller.
+type byBucket struct {
+	invalidated [buckets]uint64 // the count at the last invalidation of any of its slots
+	holds       [buckets]uint32
 }
 
 // Directory is one app's part. L is a client's link.
 type Directory[L comparable] struct {
 	app     string
 	pool    *fair.Pool
-	buckets *[buckets]bucket // made for the first hold
-	// before is the count at the last invalidation before that.
-	before uint64
+	buckets *byBucket // made for the first hold
+	// The count at the last invalidation before that, and at the last of all.
+	before, latest uint64
 
 	holders map[L]*holder
 	// wide are the links whose holds did not fit. They count as holding every key.
@@ -43,14 +44,12 @@ func New[L comparable](app string, pool *fair.Pool) *Directory[L] {
 	return &Directory[L]{app: app, pool: pool, holders: map[L]*holder{}, wide: map[L]struct{}{}}
 }
 
-func (d *Directory[L]) bucket(s slot) *bucket { return &d.buckets[s%buckets] }
-
 // Grant records a hold on each hash, and returns the indexes of those that it refuses:
 // the keys that are not owned, and those that may have been invalidated since the
 // count of invalidations stood at their since.
 func (d *Directory[L]) Grant(link L, hashes, since []uint64, owned func(hash uint64) bool) (refused []uint32) {
 	if d.buckets == nil {
-		d.buckets = new([buckets]bucket)
+		d.buckets = &byBucket{}
 	}
 	h := d.holders[link]
 	if h == nil && !d.Wide(link) {
@@ -59,11 +58,11 @@ func (d *Directory[L]) Grant(link L, hashes, since []uint64, owned func(hash uin
 	}
 	for i, hash := range hashes {
 		s := slotOf(hash)
-		if !owned(hash) || max(d.bucket(s).invalidated, d.before) > since[i] {
+		if !owned(hash) || since[i] < d.latest && since[i] < max(d.buckets.invalidated[s%buckets], d.before) {
 			refused = append(refused, uint32(i))
 			continue
 		}
-		if h != nil && !d.makeRoom(h) {
+		if h != nil && h.holds.len == h.room && !d.enlarge(h) {
 			d.Forget(link)
 			h, d.wide[link] = nil, struct{}{}
 		}
@@ -71,18 +70,19 @@ func (d *Directory[L]) Grant(link L, hashes, since []uint64, owned func(hash uin
 			continue
 		}
 		if h.holds.prefetch(hashes, i); h.holds.add(s) {
-			d.bucket(s).holds++
+			d.buckets.holds[s%buckets]++
 		}
 	}
 	return refused
 }
 
-// makeRoom reports whether a holder may have one more slot.
-func (d *Directory[L]) makeRoom(h *holder) bool {
-	if h.holds.len == h.room && d.pool.Take(d.app, step) {
+// enlarge takes more room for a holder from the pool, if it may.
+func (d *Directory[L]) enlarge(h *holder) bool {
+	taken := d.pool.Take(d.app, step)
+	if taken {
 		h.room += step
 	}
-	return h.holds.len < h.room
+	return taken
 }
 
 // Release undoes one grant of each hash.
@@ -93,7 +93,7 @@ func (d *Directory[L]) Release(link L, hashes ...uint64) {
 	}
 	for i, hash := range hashes {
 		if h.holds.prefetch(hashes, i); h.holds.remove(slotOf(hash)) {
-			d.bucket(slotOf(hash)).holds--
+			d.buckets.holds[slotOf(hash)%buckets]--
 		}
 	}
 	if room := 2*h.holds.len/step*step + step; room < h.room/2 {
@@ -111,7 +111,7 @@ func (d *Directory[L]) Forget(link L) {
 		return
 	}
 	for s := range h.holds.all {
-		d.bucket(s).holds--
+		d.buckets.holds[s%buckets]--
 	}
 	if delete(d.holders, link); h.room > 0 {
 		d.pool.Return(d.app, h.room)
@@ -127,7 +127,7 @@ func (d *Directory[L]) Wide(link L) bool {
 // Invalidate records that a key was invalidated at that count, and calls tell
 // with each link that may hold it. The holds stay until their links release them.
 func (d *Directory[L]) Invalidate(hash, count uint64, tell func(L)) {
-	if d.buckets == nil {
+	if d.latest = count; d.buckets == nil {
 		d.before = count
 		return
 	}
@@ -135,8 +135,7 @@ func (d *Directory[L]) Invalidate(hash, count uint64, tell func(L)) {
 		tell(link)
 	}
 	s := slotOf(hash)
-	b := d.bucket(s)
-	if b.invalidated = count; b.holds == 0 {
+	if d.buckets.invalidated[s%buckets] = count; d.buckets.holds[s%buckets] == 0 {
 		return
 	}
 	for link, h := range d.holders {

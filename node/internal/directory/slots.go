@@ -12,7 +12,7 @@ type slot uint32
 
 func slotOf(hash uint64) slot { return slot(hash >> 32) }
 
-// slots counts one link's holds in each slot. It is open-addressed and at most two thirds
+// slots counts one link's holds in each slot. It is open-addressed and at most half
 // full. With a Go map, a hold and its release took twice as long as counting the read.
 type slots struct {
 	cells    []cell
@@ -29,8 +29,7 @@ type cell struct {
 func newSlots() slots { return slots{cells: make([]cell, minCells), scramble: rand.Uint64() | 1} }
 
 func (t *slots) home(s slot) int {
-	mixed := uint64(s) * t.scramble
-	return int((mixed ^ mixed>>32) * t.scramble >> 32 * uint64(len(t.cells)) >> 32)
+	return int(uint64(s) * t.scramble >> 32 * uint64(len(t.cells)) >> 32)
 }
 
 func (t *slots) next(i int) int {
@@ -53,9 +52,11 @@ func (t *slots) locate(s slot) int {
 // that their cache misses overlap.
 func (t *slots) prefetch(hashes []uint64, i int) {
 	if i%prefetchGroup == 0 {
+		var sink uint32
 		for _, hash := range hashes[i:min(i+prefetchGroup, len(hashes))] {
-			t.sink += t.cells[t.home(slotOf(hash))].holds
+			sink += t.cells[t.home(slotOf(hash))].holds
 		}
+		t.sink = sink
 	}
 }
 
@@ -69,7 +70,7 @@ func (t *slots) add(s slot) bool {
 		return false
 	}
 	*c = cell{s, 1}
-	if t.len++; 3*t.len > 2*len(t.cells) {
+	if t.len++; 2*t.len > len(t.cells) {
 		t.resize()
 	}
 	return true
@@ -96,10 +97,10 @@ func (t *slots) remove(s slot) bool {
 	return true
 }
 
-// resize leaves the table a third full.
+// resize leaves the table a little over a quarter full, which is 30 bytes for a slot.
 func (t *slots) resize() {
 	old := t.cells
-	t.cells = make([]cell, max(minCells, 3*t.len))
+	t.cells = make([]cell, max(minCells, 15*t.len/4))
 	for _, c := range old {
 		if c.holds > 0 {
 			t.cells[t.locate(c.slot)] = c
