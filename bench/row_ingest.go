@@ -43,7 +43,7 @@ func ingestRow(b *bench) {
 	}
 	b.interleave(
 		holdingSide(size(b, cacheEntries, 2000), &holding),
-		holdingSide(size(b, 100*cacheEntries, 4000), &holdingAll),
+		holdingSide(entries/4, &holdingAll),
 		func(round int) {
 			b.Profile(func() { ofHotKeys.Add(perCPUSecond(entries/4, hot.feed(keys.Uniform(round, hotKeys, entries/4)))) })
 		},
@@ -69,8 +69,8 @@ func ingestRow(b *bench) {
 	b.Compare(
 		beside(fmt.Sprintf("Node ingest over gRPC, %s live keys, %s entries a report", report.Count(live), report.Count(rig.BatchSize)), ours, report.AtLeastTimes(15)),
 		report.Line{Work: "the same", Unit: unit, Ours: ours.Median(), Peer: "ceiling: a bare gRPC stream into a flat table", Theirs: ceiling.Median()},
-		beside("the same, when each entry also asks for a hold and releases one, from a cache of the default size", holding, report.AtLeastTimes(10)),
-		beside("the same, from a cache 100 times as large", holdingAll, report.AtLeastTimes(10)),
+		beside("the same, when each entry also asks for a hold", holdingAll, report.AtLeastTimes(10)),
+		beside("the same, when each also releases one, as from a full cache of the default size", holding, report.AtLeastTimes(10)),
 		beside(fmt.Sprintf("Node ingest of %s hot keys, which their episodes follow", report.Count(hotKeys)), ofHotKeys, report.Target{}),
 	)
 	b.modelInput("Node CPU for one entry of a large report", 1e3/ours.Median(), "ns")

@@ -34,15 +34,20 @@ func (c *Counter) Inc() { c.Add(1) }
 // Add counts any amount.
 func (c *Counter) Add(amount uint64) {
 	if spread := c.spread.Load(); spread != nil {
-		place := places.Get().(uint8)
-		if met(&(*spread)[int(place)&(len(*spread)-1)].count, amount) {
-			place = uint8(rand.Uint32())
-		}
-		places.Put(place)
+		addToOwn(*spread, amount)
 	} else if met(&c.alone, amount) {
 		lines := make([]line, min(maxLines, 2<<bits.Len(uint(runtime.GOMAXPROCS(0)-1))))
 		c.spread.CompareAndSwap(nil, &lines)
 	}
+}
+
+// addToOwn adds to this processor's line, and moves to another if it proves to be shared.
+func addToOwn(lines []line, amount uint64) {
+	place := places.Get().(uint8)
+	if met(&lines[int(place)&(len(lines)-1)].count, amount) {
+		place = uint8(rand.Uint32())
+	}
+	places.Put(place)
 }
 
 // met adds to a count, and reports whether another core did so at the same moment.
