@@ -24,6 +24,7 @@ type replay struct {
 	*bench
 	workload
 	masters []*rig.Redis
+	flatOut bool
 }
 
 // outcome is what one side cost.
@@ -36,7 +37,12 @@ type outcome struct {
 }
 
 // rate returns the requests a second.
-func (r replay) rate() float64 { return min(float64(len(r.reads))/r.replay.Seconds(), maxRate) }
+func (r replay) rate() float64 {
+	if r.flatOut {
+		return 1e9
+	}
+	return min(float64(len(r.reads))/r.replay.Seconds(), maxRate)
+}
 
 // play replays the workload on a new fleet, with some part of its reads turned into writes.
 func (r replay) play(s side, clients int, writes float64) (o outcome) {

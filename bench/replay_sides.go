@@ -44,6 +44,14 @@ func alike(name string, start func() service) side {
 	}}
 }
 
+func (r replay) noCache() side {
+	return alike("no cache", func() service {
+		s := service{redis: r.masters[0].Rueidis(0), invalidate: func(context.Context, string) error { return nil }}
+		s.get = s.load
+		return s
+	})
+}
+
 func (r replay) otter(ttl time.Duration) side {
 	return alike(fmt.Sprintf("otter, TTL %v", ttl), func() service {
 		s, cache := service{redis: r.masters[0].Rueidis(0)}, newOtter[string](cacheEntries, ttl)

@@ -33,7 +33,7 @@ type workload struct {
 func over(load func(*bench) workload, compare func(replay)) func(*bench) {
 	return func(b *bench) {
 		w := load(b)
-		compare(replay{b, w, b.StartRedisCluster()})
+		compare(replay{bench: b, workload: w, masters: b.StartRedisCluster()})
 	}
 }
 

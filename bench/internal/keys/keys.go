@@ -77,6 +77,24 @@ func Zipf(distinct, n int) Sequence {
 	return Sequence(packed)
 }
 
+// InOrder returns the n keys with numbers from first on.
+func InOrder(first, n int) Sequence {
+	packed := make([]byte, 0, n*Len)
+	for id := range Range(first, first+n) {
+		packed = Append(packed, id)
+	}
+	return Sequence(packed)
+}
+
+// All returns the keys.
+func (s Sequence) All() []string {
+	all := make([]string, s.Len())
+	for i := range all {
+		all[i] = s.At(i)
+	}
+	return all
+}
+
 // Len returns the number of keys.
 func (s Sequence) Len() int { return len(s) / Len }
 
