@@ -78,13 +78,20 @@ func (c *Cache[V]) GetMany(ctx context.Context, keys []string) (map[string]V, er
 		}
 	}
 	var missed []string
-	for _, key := range distinct(keys) {
-		if result := c.hit(key); result != nil {
-			keep(key, result)
-		} else {
-			c.miss(key)
-			missed = append(missed, key)
+	absent := map[string]bool{}
+	for _, key := range keys {
+		if _, repeated := values[key]; repeated || absent[key] {
+			continue
 		}
+		if result := c.hit(key); result == nil {
+			missed = append(missed, key)
+		} else if keep(key, result); result.NotFound {
+			absent[key] = true
+		}
+	}
+	missed = distinct(missed)
+	for _, key := range missed {
+		c.miss(key)
 	}
 	c.loadAll(ctx, missed, func(key string, result *store.Result[V]) {
 		c.countBytes(key, result)
@@ -100,7 +107,7 @@ func (c *Cache[V]) Warm(ctx context.Context, keys []string) (err error) {
 	if err := c.checkPrefix(keys...); err != nil {
 		return err
 	}
-	c.loadAll(ctx, distinct(keys), func(_ string, result *store.Result[V]) {
+	c.loadAll(ctx, distinct(slices.Clone(keys)), func(_ string, result *store.Result[V]) {
 		if err == nil && !errors.Is(result.Err, ErrNotFound) {
 			err = result.Err
 		}
@@ -159,9 +166,10 @@ func (c *Cache[V]) copyOf(result *store.Result[V]) (V, error) {
 	return result.Value, result.Err
 }
 
+// distinct removes repeated keys, in place.
 func distinct(keys []string) []string {
 	seen := make(map[string]bool, len(keys))
-	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool {
+	return slices.DeleteFunc(keys, func(key string) bool {
 		repeated := seen[key]
 		seen[key] = true
 		return repeated

@@ -97,7 +97,7 @@ type CacheConfig[V any] struct {
 }
 
 func (c CacheConfig[V]) withDefaults() CacheConfig[V] {
-	c.LoadTimeout = cmp.Or(c.LoadTimeout, 10*time.Second)
+	c.LoadTimeout = min(cmp.Or(c.LoadTimeout, 10*time.Second), clock.Forever)
 	c.TTL = cmp.Or(c.TTL, 30*time.Second)
 	c.NotFoundTTL = cmp.Or(c.NotFoundTTL, min(2*time.Second, c.TTL))
 	c.MaxEntries = cmp.Or(c.MaxEntries, 10_000)

@@ -36,7 +36,7 @@ func NewCache[V any](client *Client, config CacheConfig[V]) (*Cache[V], error) {
 }
 
 func newCache[V any](client *Client, config CacheConfig[V]) *Cache[V] {
-	c := &Cache[V]{client: client, config: config, scale: newScale(config.Weigh), origin: &origin[V]{load: config.Load, loadMany: config.LoadMany}}
+	c := &Cache[V]{client: client, config: config, scale: newScale(config.Weigh), origin: &origin[V]{clock: client.clock, load: config.Load, loadMany: config.LoadMany}}
 	owed := client.writer.NewLedger(config.target())
 	owed.Unheard = func() bool { return c.closed.Load() || client.core.Holds.Starting(client.clock.Now()) }
 	c.tiers = newChain(config, owed, c.origin.fetch)
@@ -92,6 +92,7 @@ func (c *Cache[V]) empty() {
 	c.closed.Store(true)
 	c.store.Close()
 	c.background.Close()
+	c.runner.Close()
 }
 
 func (c *Cache[V]) announceTiers() {
@@ -101,7 +102,7 @@ func (c *Cache[V]) announceTiers() {
 }
 
 // fetch runs a batch of loads through the tiers and the loader.
-func (c *Cache[V]) fetch(ctx, caller context.Context, batch []*store.Load[V]) []store.Result[V] {
+func (c *Cache[V]) fetch(ctx, caller context.Context, batch []*store.Load[V], results []store.Result[V]) {
 	requests, nested := make([]Request, len(batch)), loads.NestingOf(ctx) != nil
 	for i, load := range batch {
 		requests[i] = Request{Key: load.Key, Hot: load.Hot, Refresh: load.Refresh, Nested: nested}
@@ -109,21 +110,19 @@ func (c *Cache[V]) fetch(ctx, caller context.Context, batch []*store.Load[V]) []
 	if c.config.LoadContext != nil {
 		ctx = c.config.LoadContext(ctx, caller)
 	}
-	results, began := make([]store.Result[V], len(batch)), c.client.clock.Now()
 	for i, result := range c.tiers.fetch(ctx, requests) {
 		results[i] = store.Result[V]{
 			Value: result.Value, Err: result.Err, NotFound: errors.Is(result.Err, ErrNotFound),
 			Expires: c.onClock(result.Expires), Refresh: c.onClock(result.Refresh),
 		}
 		if !result.ends.IsZero() {
-			results[i].Life = &store.Life{Began: began, Ends: c.onClock(result.ends)}
+			results[i].Life = &store.Life{Began: batch[i].Started, Ends: c.onClock(result.ends)}
 		}
 		if result.Err == nil {
 			results[i].Weight, results[i].Size = c.scale(batch[i].Key, result.Value, batch[i].Kept)
 			results[i].Large = c.client.reads.Large(batch[i].Key, results[i].Size)
 		}
 	}
-	return results
 }
 
 func (c *Cache[V]) onClock(t time.Time) time.Duration {

@@ -9,11 +9,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/hotkey/hotkey/client/internal/loads"
+	"github.com/hotkey/hotkey/internal/clock"
 )
 
 // origin calls a cache's Load and LoadMany.
 type origin[V any] struct {
 	id       loads.Identity
+	clock    clock.Clock
 	load     func(ctx context.Context, key string) (V, error)
 	loadMany func(ctx context.Context, keys []string) (map[string]V, error)
 
@@ -23,16 +25,16 @@ type origin[V any] struct {
 
 func (o *origin[V]) fetch(ctx context.Context, requests []Request) []Result[V] {
 	results := make([]Result[V], len(requests))
+	if len(requests) == 1 {
+		o.one(ctx, requests[0].Key, &results[0])
+		return results
+	}
 	places := make([]int, len(requests))
 	for i := range requests {
 		places[i] = i
 	}
 	if len(requests) > 1 && o.loadMany != nil {
 		places = o.many(ctx, requests, results)
-	}
-	if len(places) == 1 {
-		o.one(ctx, requests[places[0]].Key, &results[places[0]])
-		return results
 	}
 	var calls errgroup.Group
 	calls.SetLimit(MaxParallelLoads)
@@ -49,15 +51,16 @@ func (o *origin[V]) fetch(ctx context.Context, requests []Request) []Result[V] {
 }
 
 func (o *origin[V]) one(ctx context.Context, key string, result *Result[V]) {
-	defer o.measure(1)()
+	defer o.measure(o.begin(1))
 	loads.Guard(func(err error) { result.Err = err }, func() {
 		ctx := loads.Enter(ctx, &o.id, key)
 		if o.load == nil {
 			values, err := o.loadMany(ctx, []string{key})
 			result.take(values, key, cutShort(ctx, err))
-		} else if value, err := o.load(ctx, key); cutShort(ctx, err) != nil {
-			result.Err = cutShort(ctx, err)
-		} else {
+			return
+		}
+		value, err := o.load(ctx, key)
+		if result.Err = cutShort(ctx, err); result.Err == nil {
 			result.Value = value
 		}
 	})
@@ -66,7 +69,7 @@ func (o *origin[V]) one(ctx context.Context, key string, result *Result[V]) {
 // many returns the places of the keys that must be asked for singly: for a whole
 // batch, ErrNotFound does not say which row is missing.
 func (o *origin[V]) many(ctx context.Context, requests []Request, results []Result[V]) (unsure []int) {
-	defer o.measure(len(requests))()
+	defer o.measure(o.begin(len(requests)))
 	keys := make([]string, len(requests))
 	for i, request := range requests {
 		keys[i] = request.Key
@@ -111,8 +114,9 @@ func (r *Result[V]) take(values map[string]V, key string, err error) {
 	}
 }
 
-func (o *origin[V]) measure(keys int) (stop func()) {
+func (o *origin[V]) begin(keys int) (start time.Duration) {
 	o.loads.Add(uint64(keys))
-	start := time.Now()
-	return func() { o.loadTime.Add(int64(time.Since(start))) }
+	return o.clock.Now()
 }
+
+func (o *origin[V]) measure(start time.Duration) { o.loadTime.Add(int64(o.clock.Now() - start)) }

@@ -23,21 +23,23 @@ func traced[V any](runner *loads.Runner[V], tracer Tracer, config CacheConfig[V]
 	sources = append(sources, SourceOrigin)
 	fetch, callers := runner.Fetch, loads.NewCallers[V]()
 	runner.Callers = callers
-	runner.Fetch = func(ctx, caller context.Context, batch []*store.Load[V]) (results []store.Result[V]) {
+	runner.Fetch = func(ctx, caller context.Context, batch []*store.Load[V], results []store.Result[V]) {
 		info := describeLoad(caller, config.Prefix, batch)
 		ctx, trace := tracer.StartLoad(ctx, caller, info)
 		stopJoining, reached := callers.Follow(batch, trace.Join), &depths{byKey: map[string]int{}}
+		returned := false
 		defer func() {
 			stopJoining()
 			answers := make([]Answer, len(batch))
 			for i, key := range info.Keys {
-				if answers[i] = (Answer{sources[reached.of(key)], errLoadPanicked}); results != nil {
+				if answers[i] = (Answer{sources[reached.of(key)], errLoadPanicked}); returned {
 					answers[i].Err = results[i].Err
 				}
 			}
 			trace.End(answers)
 		}()
-		return fetch(context.WithValue(ctx, depthsKey{}, reached), caller, batch)
+		fetch(context.WithValue(ctx, depthsKey{}, reached), caller, batch, results)
+		returned = true
 	}
 }
 

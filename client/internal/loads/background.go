@@ -43,7 +43,7 @@ type Background[V any] struct {
 	runner *Runner[V]
 	config BackgroundConfig
 	ctx    context.Context
-	cancel context.CancelCauseFunc
+	cancel context.CancelFunc
 
 	mu        sync.Mutex
 	refreshes []store.Job[V]
@@ -56,7 +56,7 @@ type Background[V any] struct {
 // NewBackground returns a pool that has no goroutine while it has no work.
 func NewBackground[V any](runner *Runner[V], config BackgroundConfig) *Background[V] {
 	b := &Background[V]{runner: runner, config: config}
-	b.ctx, b.cancel = context.WithCancelCause(context.Background())
+	b.ctx, b.cancel = context.WithCancel(context.Background())
 	return b
 }
 
@@ -64,7 +64,7 @@ func NewBackground[V any](runner *Runner[V], config BackgroundConfig) *Backgroun
 func (b *Background[V]) Close() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.cancel(errStopped)
+	b.cancel()
 	if b.refreshes, b.fills = nil, nil; b.fillsDue != nil {
 		b.fillsDue.Stop()
 	}
@@ -135,11 +135,10 @@ func (b *Background[V]) work() {
 		case <-time.After(lease.Term - b.runner.Clock.Now()):
 		}
 	}
-	for batch := b.next(); len(batch) > 0; batch = b.next() {
-		ctx, cancel := context.WithTimeout(b.ctx, b.runner.Timeout)
-		go b.runner.run(ctx, NoCaller, batch) // a loader that never returns must not cost a worker
-		<-batch[0].Done
-		cancel()
+	for loads := b.next(); len(loads) > 0; loads = b.next() {
+		if batch := b.runner.start(NoCaller, nil, loads); !signal.Wait(b.ctx, loads[0].Done) {
+			_ = batch.ctx.end(errStopped)
+		}
 	}
 }
 

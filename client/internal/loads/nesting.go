@@ -45,14 +45,6 @@ func (n *Nesting) Depth() int {
 	return n.depth
 }
 
-// Carry puts the chain into the context of a load that it has asked for.
-func (n *Nesting) Carry(ctx context.Context) context.Context {
-	if n == nil {
-		return ctx
-	}
-	return context.WithValue(ctx, nestingKey{}, n)
-}
-
 // Check refuses a read that would never end.
 func (n *Nesting) Check(cache *Identity, key string) error {
 	if n.Depth() >= maxDepth {
@@ -71,27 +63,43 @@ func (n *Nesting) Loads(key string) bool {
 	return n != nil && (n.batch == nil && n.key == key || n.batch != nil && n.batch()[key])
 }
 
+// entered is the context of one call of a loader.
+type entered struct {
+	context.Context
+	nesting Nesting
+}
+
 // Enter returns the context for a call of a cache's loader.
 func Enter(ctx context.Context, cache *Identity, key string) context.Context {
-	return (&Nesting{cache: cache, key: key}).enter(ctx)
+	return enter(ctx, Nesting{cache: cache, key: key})
 }
 
 // EnterBatch is Enter for a loader of many keys.
 func EnterBatch(ctx context.Context, cache *Identity, keys []string) context.Context {
-	return (&Nesting{cache: cache, batch: sync.OnceValue(func() map[string]bool {
+	return enter(ctx, Nesting{cache: cache, batch: sync.OnceValue(func() map[string]bool {
 		set := make(map[string]bool, len(keys))
 		for _, key := range keys {
 			set[key] = true
 		}
 		return set
-	})}).enter(ctx)
+	})})
 }
 
-func (n *Nesting) enter(ctx context.Context) context.Context {
+func enter(ctx context.Context, n Nesting) context.Context {
 	n.outer = NestingOf(ctx)
 	n.depth = n.outer.Depth() + 1
-	return n.Carry(ctx)
+	return &entered{ctx, n}
 }
+
+func (e *entered) Value(key any) any {
+	if key == (nestingKey{}) {
+		return &e.nesting
+	}
+	return e.Context.Value(key)
+}
+
+// AfterFunc passes on that of a loadContext.
+func (e *entered) AfterFunc(run func()) (stop func() bool) { return context.AfterFunc(e.Context, run) }
 
 // Guard runs a user's code, and passes a panic or a runtime.Goexit in it to fail.
 // Loads have goroutines of their own, where a panic would end the process.

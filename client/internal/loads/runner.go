@@ -5,22 +5,13 @@ package loads
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/hotkey/hotkey/client/internal/store"
+	"github.com/hotkey/hotkey/client/internal/workers"
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/signal"
 )
-
-// timeoutGrace lets a batch that has run out of time hand in the keys that it did load.
-const timeoutGrace = 20 * time.Millisecond
-
-// errStopped ends a fill or a refresh when its cache closes. Its readers load for themselves.
-var errStopped = errors.New("hotkey: the cache was closed")
 
 // Runner runs one cache's loads.
 type Runner[V any] struct {
@@ -28,20 +19,22 @@ type Runner[V any] struct {
 	Store    *store.Store[V]
 	Clock    clock.Clock
 	Timeout  time.Duration
-	// Fetch returns a result for each load. caller is that of the reader that began them, or NoCaller.
-	Fetch func(ctx, caller context.Context, loads []*store.Load[V]) []store.Result[V]
+	// Fetch sets a result for each load. caller is that of the reader that began them, or NoCaller.
+	Fetch func(ctx, caller context.Context, loads []*store.Load[V], results []store.Result[V])
 	// Overloaded is the error of a read that too many loads are ahead of.
 	Overloaded error
 	// Callers, unless it is nil, hears which loads each reader waits for.
 	Callers *Callers[V]
+
+	workers  workers.Pool
+	timeouts timeouts[V]
 }
+
+// Close lets no goroutine outlast its load. Reads still work.
+func (r *Runner[V]) Close() { r.workers.Close() }
 
 // Read sets the Result of each of some reads, whose keys differ.
 func (r *Runner[V]) Read(ctx context.Context, reads []store.Read[V]) {
-	r.read(ctx, reads, r.Clock.Now())
-}
-
-func (r *Runner[V]) read(ctx context.Context, reads []store.Read[V], began time.Duration) {
 	nesting := NestingOf(ctx)
 	for i := range reads {
 		if err := nesting.Check(r.Identity, reads[i].Key); err != nil {
@@ -50,7 +43,7 @@ func (r *Runner[V]) read(ctx context.Context, reads []store.Read[V], began time.
 	}
 	var stops []func()
 	for ctx.Err() == nil {
-		begun := r.Store.Plan(reads, nesting.Depth())
+		begun := r.Store.Plan(reads, nesting.Depth(), make([]*store.Load[V], 0, 1))
 		if r.Callers != nil {
 			stops = append(stops, r.Callers.wait(ctx, reads))
 		}
@@ -62,9 +55,10 @@ func (r *Runner[V]) read(ctx context.Context, reads []store.Read[V], began time.
 		}
 	}
 	for i := range reads {
-		if r.await(ctx, &reads[i]); errors.Is(reads[i].Result.Err, errStopped) || reads[i].Result.EndedBefore(began) {
-			reads[i] = store.Read[V]{Key: reads[i].Key}
-			r.read(ctx, reads[i:i+1], began)
+		read := &reads[i]
+		if r.await(ctx, read); errors.Is(read.Result.Err, errStopped) || read.Result.EndedBefore(read.Planned) {
+			*read = store.Read[V]{Key: read.Key}
+			r.Read(ctx, reads[i:i+1])
 		}
 	}
 	for _, stop := range stops {
@@ -96,61 +90,19 @@ func (r *Runner[V]) await(ctx context.Context, read *store.Read[V]) {
 		read.Result = &store.Result[V]{Err: r.Overloaded}
 	case read.Load == nil:
 		read.Result = &store.Result[V]{Err: ctx.Err()}
+	case finishes(ctx, read.Load):
+		read.Result = read.Load.Result
 	default:
-		select {
-		case <-read.Load.Done:
-		case <-ctx.Done():
-		}
-		if signal.Closed(read.Load.Done) {
-			read.Result = &read.Load.Result
-		} else {
-			r.Store.Leave(read.Load)
-			read.Result = &store.Result[V]{Err: ctx.Err()}
-		}
+		r.Store.Leave(read.Load)
+		read.Result = &store.Result[V]{Err: ctx.Err()}
 	}
 }
 
-// start runs some loads as one batch, which is cancelled once all are abandoned.
-func (r *Runner[V]) start(caller context.Context, nesting *Nesting, batch []*store.Load[V]) {
-	ctx, cancel := context.WithTimeout(nesting.Carry(context.Background()), r.Timeout)
-	var left atomic.Int64
-	abandon := func() {
-		if left.Add(1) == int64(len(batch)) {
-			cancel()
-		}
+// finishes waits for a load, and reports false if ctx ends first.
+func finishes[V any](ctx context.Context, load *store.Load[V]) bool {
+	if ctx.Done() == nil {
+		<-load.Done
+		return true
 	}
-	for _, load := range batch {
-		load.OnAbandon = abandon
-	}
-	go func() {
-		defer cancel()
-		r.run(ctx, caller, batch)
-	}()
-}
-
-// run finishes a batch at the timeout at the latest, even if the loader ignores its context.
-func (r *Runner[V]) run(ctx, caller context.Context, batch []*store.Load[V]) {
-	var once sync.Once
-	fail := func(err error) {
-		once.Do(func() { r.Store.Finish(batch, slices.Repeat([]store.Result[V]{{Err: err}}, len(batch))) })
-	}
-	defer time.AfterFunc(r.Timeout+timeoutGrace, func() { fail(r.timedOut()) }).Stop()
-	Guard(fail, func() {
-		results := r.Fetch(ctx, caller, batch)
-		if cause := context.Cause(ctx); cause != nil {
-			if errors.Is(cause, context.DeadlineExceeded) {
-				cause = r.timedOut()
-			}
-			for i := range results {
-				if results[i].Err != nil && !results[i].NotFound {
-					results[i].Err = cause
-				}
-			}
-		}
-		once.Do(func() { r.Store.Finish(batch, results) })
-	})
-}
-
-func (r *Runner[V]) timedOut() error {
-	return fmt.Errorf("hotkey: the load took more than %v: %w", r.Timeout, context.DeadlineExceeded)
+	return signal.Wait(ctx, load.Done) || signal.Closed(load.Done)
 }

@@ -71,7 +71,7 @@ func (w *warming[V]) awaitOne(ctx context.Context) bool {
 	if !signal.Wait(ctx, load.Done) {
 		return false
 	}
-	if result := &load.Result; result.Err != nil && !result.NotFound {
+	if result := load.Result; result.Err != nil && !result.NotFound {
 		w.failed, w.failure = w.failed+1, cmp.Or(w.failure, result.Err)
 	}
 	for w.store.AwaitsHold(load.Key) && clock.Sleep(ctx, holdPoll) {

@@ -132,8 +132,8 @@ func (c *client) get(key string) {
 func (c *client) advance(r *reader) bool {
 	read := &r.reads[0]
 	if read.Waiting() && (read.Turn == nil || signal.Closed(read.Turn.Ready) || c.Now() >= read.Turn.Due) {
-		for _, load := range c.store.Plan(r.reads, 0) {
-			load.OnAbandon = func() {}
+		for _, load := range c.store.Plan(r.reads, 0, nil) {
+			load.Batch = unstoppable{}
 			c.load(load)
 		}
 		if read.Waiting() {
@@ -142,7 +142,7 @@ func (c *client) advance(r *reader) bool {
 	}
 	switch {
 	case read.Load != nil && signal.Closed(read.Load.Done):
-		read.Result = &read.Load.Result
+		read.Result = read.Load.Result
 	case read.Load != nil && c.w.chance(0.002):
 		c.store.Leave(read.Load)
 		return true
@@ -152,6 +152,11 @@ func (c *client) advance(r *reader) bool {
 	}
 	return read.Result != nil
 }
+
+// unstoppable goes on with a load that nobody wants.
+type unstoppable struct{}
+
+func (unstoppable) Abandon() {}
 
 // load reads the row at once, which leaves the most time for a write to overtake it.
 func (c *client) load(load *store.Load[int]) {

@@ -16,14 +16,15 @@ type Load[V any] struct {
 	Refresh bool
 	// Done is closed once Result is set.
 	Done   chan struct{}
-	Result Result[V]
-	// OnAbandon must be set by the reader that began the load, before it leaves.
-	// It is called once nobody wants the result.
-	OnAbandon func()
+	Result *Result[V]
+	// Started is when it began.
+	Started time.Duration
+	// Batch must be set by the reader that began the load, before it leaves.
+	Batch Batch
 
 	// The store's lock guards the rest.
 	state   loadState
-	started time.Duration
+	peers   *keyLoads[V] // valid until it is retired
 	depth   int
 	readers int
 	// doubted says that a reader has given up on it, so it may be stuck.
@@ -33,6 +34,9 @@ type Load[V any] struct {
 	entry   *entry[V] // nil unless it is kept
 	hold    *hold.Hold
 }
+
+// Batch runs a load, and hears once nobody wants the result.
+type Batch interface{ Abandon() }
 
 type loadState uint8
 
@@ -61,10 +65,14 @@ func (k *keyLoads[V]) latest() *Load[V] {
 }
 
 func (s *Store[V]) loadsOf(key string) *keyLoads[V] {
-	if s.loading[key] == nil {
-		s.loading[key] = &keyLoads[V]{}
+	loads := s.loading[key]
+	if loads == nil {
+		if loads, s.spare = s.spare, nil; loads == nil {
+			loads = &keyLoads[V]{}
+		}
+		s.loading[key] = loads
 	}
-	return s.loading[key]
+	return loads
 }
 
 // begin starts a load, under a hold if its result is to be kept. e may be nil.
@@ -72,7 +80,7 @@ func (s *Store[V]) begin(key string, e *entry[V], now time.Duration) *Load[V] {
 	if e == nil && s.keepsCold(key) {
 		e = s.newEntry(key)
 	}
-	load := &Load[V]{Key: key, Done: make(chan struct{}), started: now}
+	load := &Load[V]{Key: key, Done: make(chan struct{}), Started: now}
 	if e != nil {
 		if !e.hold.Current() {
 			s.abandonHold(e)
@@ -87,6 +95,7 @@ func (s *Store[V]) begin(key string, e *entry[V], now time.Duration) *Load[V] {
 	}
 	loads := s.loadsOf(key)
 	loads.running, loads.lastStart, loads.live = loads.running+1, now, append(loads.live, load)
+	load.peers = loads
 	s.inFlight++
 	if loads.turn != nil {
 		loads.turn.load = load
@@ -98,19 +107,18 @@ func (s *Store[V]) begin(key string, e *entry[V], now time.Duration) *Load[V] {
 	return load
 }
 
-// Finish records the results of some loads, and wakes their readers.
+// Finish records the results of some loads, and wakes their readers. Nobody may change the results afterwards.
 func (s *Store[V]) Finish(loads []*Load[V], results []Result[V]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now := s.config.Clock.Now()
 	for i, load := range loads {
-		if load.Result = results[i]; load.state != abandoned {
+		if load.Result = &results[i]; load.state != abandoned {
 			answered := load.Result.Err == nil || load.Result.NotFound
 			if !answered {
 				s.figures.loadErrors.Add(1)
-			} else if key := s.loading[load.Key]; load.Kept && s.keptLoad(load.entry) != nil && slices.Contains(key.live, load) {
+			} else if key := load.peers; load.Kept && s.keptLoad(load.entry) != nil && slices.Contains(key.live, load) {
 				key.live = key.live[slices.Index(key.live, load):]
-				s.keep(load.entry, s.newValue(load, now))
+				s.keep(load.entry, s.newValue(load, s.config.Clock.Now()))
 			}
 			s.retire(load, finished)
 		}
@@ -132,7 +140,7 @@ func (s *Store[V]) Leave(load *Load[V]) {
 		s.unattended++
 	default:
 		s.retire(load, abandoned)
-		load.OnAbandon()
+		load.Batch.Abandon()
 	}
 }
 
@@ -142,7 +150,7 @@ func (s *Store[V]) retire(load *Load[V], state loadState) {
 		s.unattended--
 	}
 	load.state = state
-	loads, e := s.loading[load.Key], s.entries.Get(load.Key)
+	loads, e := load.peers, s.entries.Get(load.Key)
 	loads.running, loads.live = loads.running-1, slices.DeleteFunc(loads.live, func(other *Load[V]) bool { return other == load })
 	if e != nil {
 		s.tidy(e)
@@ -176,7 +184,7 @@ func (s *Store[V]) Begin(j Job[V]) *Load[V] {
 	if s.Lapsed(j) || e.value != j.old || j.old == nil && !s.hasRoomFor(e) {
 		return nil
 	}
-	if running := s.keptLoad(e); running != nil && now < running.hold.Stamp(running.started).Until() {
+	if running := s.keptLoad(e); running != nil && now < running.hold.Stamp(running.Started).Until() {
 		return nil
 	}
 	load := s.begin(e.key, e, now)

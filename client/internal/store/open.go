@@ -38,7 +38,7 @@ func (s *Store[V]) Open(key string, empty V, weight int64) *Result[V] {
 		s.setValue(e, nil)
 	}
 	load := s.begin(key, e, now)
-	load.Result = Result[V]{Value: empty, Expires: clock.Forever, Refresh: clock.Forever, Weight: weight}
+	load.Result = &Result[V]{Value: empty, Expires: clock.Forever, Refresh: clock.Forever, Weight: weight}
 	if load.Kept {
 		s.keep(load.entry, s.newValue(load, now))
 	}

@@ -20,6 +20,8 @@ type Read[V any] struct {
 	Load       *Load[V]
 	Overloaded bool
 	Turn       *Turn[V]
+	// Planned is when Plan last took it further.
+	Planned time.Duration
 }
 
 // Waiting reports whether the reader must wait for its turn.
@@ -35,10 +37,10 @@ type Turn[V any] struct {
 	load  *Load[V] // one that began after all these readers came
 }
 
-// Plan takes each waiting read a step further, and returns the loads to run.
+// Plan takes each waiting read a step further, and appends the loads to run to an empty list.
 // depth is the number of loaders that the reads come through. A reader must
 // Leave a load that it does not wait out.
-func (s *Store[V]) Plan(reads []Read[V], depth int) (begun []*Load[V]) {
+func (s *Store[V]) Plan(reads []Read[V], depth int, begun []*Load[V]) []*Load[V] {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := s.config.Clock.Now()
@@ -47,6 +49,7 @@ func (s *Store[V]) Plan(reads []Read[V], depth int) (begun []*Load[V]) {
 		if !r.Waiting() {
 			continue
 		}
+		r.Planned = now
 		e := s.entries.Get(r.Key)
 		if e != nil {
 			if v := e.servable(now); v != nil {
@@ -109,7 +112,7 @@ func (s *Store[V]) joinable(r *Read[V], now time.Duration) *Load[V] {
 	if load == nil || load.doubted || s.closed {
 		return nil
 	}
-	if s.config.Holds.IsAlone() || load.Kept && load.hold.Granted() && now < load.hold.Stamp(load.started).Until() {
+	if s.config.Holds.IsAlone() || load.Kept && load.hold.Granted() && now < load.hold.Stamp(load.Started).Until() {
 		return load
 	}
 	return nil
@@ -159,5 +162,6 @@ func (s *Store[V]) callTurn(key string) {
 	}
 	if loads.running == 0 {
 		delete(s.loading, key)
+		s.spare = loads
 	}
 }

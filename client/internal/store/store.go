@@ -50,6 +50,7 @@ type Store[V any] struct {
 	mu                   sync.Mutex
 	closed               bool
 	loading              map[string]*keyLoads[V]
+	spare                *keyLoads[V] // one that has emptied, for the next key
 	inFlight, unattended int
 	cold                 s3fifo.Policy[*entry[V]] // the cold entries that have a value
 	hot                  map[*entry[V]]struct{}   // and the hot ones

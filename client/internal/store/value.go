@@ -59,22 +59,22 @@ func (e *entry[V]) servable(now time.Duration) *value[V] {
 
 // newValue times a load's result. Its age counts from the start of the load.
 func (s *Store[V]) newValue(load *Load[V], now time.Duration) *value[V] {
-	v := &value[V]{Result: load.Result, stamp: load.hold.Stamp(load.started)}
+	v := &value[V]{Result: *load.Result, stamp: load.hold.Stamp(load.Started)}
 	ttl, stale, between := s.config.TTL, s.config.ServeStale, s.config.Clock.Between
 	if v.NotFound {
 		ttl, stale = s.config.NotFoundTTL, 0
 	}
 	// A refresh starts early enough for a load as slow as this one.
 	lead := func(life, low, high time.Duration) time.Duration {
-		return min(life/2, max(between(low, high), 2*(now-load.started)))
+		return min(life/2, max(between(low, high), 2*(now-load.Started)))
 	}
 	life := between(ttl/10*9, ttl)
-	v.staleAt = min(load.started+life, v.Expires)
+	v.staleAt = min(load.Started+life, v.Expires)
 	v.expires = min(v.staleAt+stale, clock.Forever)
 	if v.Life != nil {
 		v.expires = min(v.expires, v.Life.Ends)
 	}
-	v.refreshAt = min(load.started+life-lead(life, life/10, life/5), v.Refresh, v.staleAt)
+	v.refreshAt = min(load.Started+life-lead(life, life/10, life/5), v.Refresh, v.staleAt)
 	if v.stamp.Renewable() {
 		// Late, since a lost node's heir is mostly known by then, and the new value gets a lease.
 		v.margin = lead(lease.Term, lease.Term/40, lease.Term/8)

@@ -17,7 +17,7 @@ func (s *Store[V]) Outcome(j Job[V]) *Load[V] {
 	if load := s.keptLoad(j.entry); load != nil || !s.awaitsHold(j.entry) {
 		return load
 	}
-	finished := &Load[V]{Key: j.entry.key, Done: make(chan struct{})}
+	finished := &Load[V]{Key: j.entry.key, Done: make(chan struct{}), Result: &Result[V]{}}
 	close(finished.Done)
 	return finished
 }
