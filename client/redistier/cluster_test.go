@@ -54,7 +54,7 @@ func TestASplitKeysReadsSpreadOverTheMasters(t *testing.T) {
 		}
 		var shares []float64
 		for _, master := range cluster.Masters {
-			stats := master.Client().InfoMap(ctx, "commandstats").Item("Commandstats", "cmdstat_get")
+			stats := master.Client().InfoMap(ctx, "commandstats").Item("Commandstats", "cmdstat_pttl")
 			calls, _, _ := strings.Cut(strings.TrimPrefix(stats, "calls="), ",")
 			count, err := strconv.Atoi(calls)
 			require.NoError(t, err)

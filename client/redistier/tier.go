@@ -33,6 +33,8 @@ type Tier[V any] struct {
 	counts   counts
 	// named says that a cache has asked for the store's name. See needsCopies.
 	named atomic.Bool
+	// scriptsOnly says that Redis is too old for a plainClaim.
+	scriptsOnly atomic.Bool
 }
 
 // New returns a tier that stores values as JSON. It refuses a type that JSON

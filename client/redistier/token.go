@@ -14,13 +14,6 @@ import (
 // slower of the two could put the token back after a delete had voided it.
 func newToken() string { return tokenMark + rand.Text() }
 
-// finding is what a claim found under one name.
-type finding struct {
-	stored string
-	ttl    time.Duration
-	err    error
-}
-
 // hold is a token that this process has in Redis, for the request at an index.
 type hold struct {
 	index       int
@@ -34,22 +27,6 @@ func swap(name, token, stored string, ttl time.Duration) redisconn.Call {
 
 func giveUp(token string) func(name string) redisconn.Call {
 	return func(name string) redisconn.Call { return swap(name, token, "", 0) }
-}
-
-func (t *Tier[V]) claim(ctx context.Context, lookups []lookup, token string) []finding {
-	calls := make([]redisconn.Call, len(lookups))
-	for i, look := range lookups {
-		calls[i] = claimScript.Call([]string{look.name}, token, t.config.TokenTTL.Milliseconds(), look.garbage)
-	}
-	findings := make([]finding, len(lookups))
-	for i, cmd := range t.redis.Read(ctx, giveUp(token), calls...) {
-		if reply, err := cmd.Slice(); err != nil {
-			findings[i].err = err
-		} else {
-			findings[i] = finding{stored: reply[0].(string), ttl: time.Duration(reply[1].(int64)) * time.Millisecond}
-		}
-	}
-	return findings
 }
 
 // dueWithin is the lead with some slack, since a client's clock says a little early that it has come.

@@ -9,8 +9,6 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	"github.com/sony/gobreaker/v2"
-
-	"github.com/hotkey/hotkey/internal/clock"
 )
 
 const (
@@ -25,6 +23,7 @@ type breaker struct {
 	*gobreaker.TwoStepCircuitBreaker[struct{}]
 	key       string // one that the master had, which tells when it has been replaced
 	successor successor
+	flights   flights
 	answers   atomic.Uint64
 }
 
@@ -53,25 +52,6 @@ func newBreaker(logger *slog.Logger, key string) *breaker {
 }
 
 func (b *breaker) closed() bool { return b.State() == gobreaker.StateClosed }
-
-// untilSilent returns a context that ends with ctx, or once the master has answered
-// nobody for a while. A call that is only queued behind a burst of others must not
-// be given up, or the origin would get the burst.
-func (b *breaker) untilSilent(ctx context.Context, silence time.Duration) context.Context {
-	const steps = 4 // a pause of this process uses up only one
-	ctx, cancel := context.WithCancelCause(ctx)
-	go func() {
-		defer cancel(errTimeout)
-		for silent, heard := 0, b.answers.Load(); silent < steps && clock.Sleep(ctx, silence/steps); {
-			if answers := b.answers.Load(); answers == heard {
-				silent++
-			} else {
-				silent, heard = 0, answers
-			}
-		}
-	}()
-	return ctx
-}
 
 // verdict is nil if a master is of some use. A full one still serves what it has.
 func verdict(replies []*redis.Cmd) (err error) {

@@ -13,6 +13,15 @@ type Call struct {
 	script  *Script
 	keys    []string
 	args    []any
+	// Shortcut, unless it is nil, is tried before the script.
+	Shortcut Shortcut
+}
+
+// Shortcut does a script's work in the usual case with plain commands, which cost Redis far less.
+type Shortcut interface {
+	Queue(ctx context.Context, pipe redis.Pipeliner)
+	// Reply returns what the script would have, or nil if that must run after all.
+	Reply() *redis.Cmd
 }
 
 // Command returns a call of a command that takes just a key.
@@ -49,6 +58,13 @@ type sentOnce struct{ *redis.Cmd }
 
 func (sentOnce) NoRetry() bool { return true }
 
+// QueueOnce queues a command that does not run twice.
+func QueueOnce(ctx context.Context, pipe redis.Pipeliner, args ...any) *redis.Cmd {
+	cmd := redis.NewCmd(ctx, args...)
+	_ = pipe.Process(ctx, sentOnce{cmd})
+	return cmd
+}
+
 func (c Call) queue(ctx context.Context, pipe redis.Pipeliner, withSource bool) *redis.Cmd {
 	if c.script == nil {
 		return pipe.Do(ctx, c.command, c.Key())
@@ -70,24 +86,43 @@ func (c Call) queue(ctx context.Context, pipe redis.Pipeliner, withSource bool) 
 	return cmd
 }
 
-// pipeline sends the calls. A server that does not know a script runs nothing, and
-// is then sent the source.
+// pipeline sends the calls: first their shortcuts, then the scripts that are still needed,
+// and last the source of any that the server did not know, and so has not run.
 func pipeline(ctx context.Context, rdb redis.UniversalClient, calls []Call) []*redis.Cmd {
 	replies := make([]*redis.Cmd, len(calls))
-	for _, withSource := range []bool{false, true} {
-		pipe := rdb.Pipeline()
+	for first := true; ; first = false {
+		var pipe redis.Pipeliner
 		for i, call := range calls {
-			if !withSource || redis.HasErrorPrefix(replies[i].Err(), "NOSCRIPT") {
-				replies[i] = call.queue(ctx, pipe, withSource)
+			unknown := replies[i] != nil && replies[i].Name() == "evalsha" && redis.HasErrorPrefix(replies[i].Err(), "NOSCRIPT")
+			if replies[i] != nil && !unknown {
+				continue
+			}
+			if pipe == nil {
+				pipe = rdb.Pipeline()
+			}
+			if first && call.Shortcut != nil {
+				call.Shortcut.Queue(ctx, pipe)
+			} else {
+				replies[i] = call.queue(ctx, pipe, unknown)
 			}
 		}
-		// Each reply has its own error, unless a hook kept the pipeline from being sent.
-		if _, err := pipe.Exec(ctx); err != nil && FirstError(replies) == nil {
+		if pipe == nil {
+			break
+		}
+		// Each command has its own error, unless a hook kept the pipeline from being sent.
+		if sent, err := pipe.Exec(ctx); err != nil && !slices.ContainsFunc(sent, func(cmd redis.Cmder) bool { return cmd.Err() != nil }) {
 			return failed(len(calls), err)
+		}
+		for i, call := range calls {
+			if replies[i] == nil {
+				replies[i] = call.Shortcut.Reply()
+			}
 		}
 	}
 	for _, reply := range replies {
-		reply.SetErr(withoutKeys(reply.Name(), reply.Err()))
+		if err := reply.Err(); err != nil {
+			reply.SetErr(withoutKeys(reply.Name(), err))
+		}
 	}
 	return replies
 }

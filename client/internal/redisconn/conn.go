@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/hotkey/hotkey/client/internal/workers"
 )
 
 // Config configures a Conn. Every field is required.
@@ -39,6 +41,7 @@ type Conn struct {
 	mu       sync.Mutex
 	breakers map[string]*breaker // by the master's address; "" for a single server, and for discovery
 
+	workers  workers.Pool
 	failures atomic.Uint64
 	refusals throttle
 }
@@ -95,6 +98,15 @@ func (c *Conn) send(ctx context.Context, calls []Call, undo func(string) Call, r
 	if err := c.discover(run); err != nil {
 		return failed(len(calls), err)
 	}
+	runAt := func(master string, calls []Call) []*redis.Cmd {
+		t := trip{master: master, calls: calls, undo: undo}
+		via := c.clientFor(ctx, t)
+		t.via, t.run = via, func(ctx context.Context) []*redis.Cmd { return pipeline(ctx, via, calls) }
+		return run(t)
+	}
+	if len(calls) == 1 || !c.Clustered() {
+		return runAt(c.masterOf(ctx, calls[0].Key()), calls)
+	}
 	byMaster := map[string][]int{}
 	for i, call := range calls {
 		master := c.masterOf(ctx, call.Key())
@@ -107,14 +119,8 @@ func (c *Conn) send(ctx context.Context, calls []Call, undo func(string) Call, r
 		for n, i := range indexes {
 			some[n] = calls[i]
 		}
-		t := trip{master: master, calls: some, undo: undo}
-		t.via = c.clientFor(ctx, t)
-		t.run = func(ctx context.Context) []*redis.Cmd { return pipeline(ctx, t.via, some) }
-		if len(byMaster) == 1 {
-			return run(t)
-		}
 		trips.Go(func() {
-			for n, reply := range run(t) {
+			for n, reply := range runAt(master, some) {
 				replies[indexes[n]] = reply
 			}
 		})
