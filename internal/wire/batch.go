@@ -4,7 +4,6 @@ package wire
 
 import (
 	"fmt"
-	"strings"
 	"time"
 	"unsafe"
 
@@ -44,28 +43,4 @@ func Unpack(batch *pb.Batch, report []detector.Access) ([]detector.Access, error
 		return nil, fmt.Errorf("malformed batch: %d bytes follow the last key", len(rest))
 	}
 	return report, nil
-}
-
-// PackKeys packs a list of keys or prefixes.
-func PackKeys(keys []string) *pb.Keys {
-	packed := &pb.Keys{Keys: []byte(strings.Join(keys, "")), Lengths: make([]uint32, len(keys))}
-	for i, key := range keys {
-		packed.Lengths[i] = uint32(len(key))
-	}
-	return packed
-}
-
-// UnpackKeys is the reverse of PackKeys. The keys share one string, so clone any that are kept.
-func UnpackKeys(packed *pb.Keys) ([]string, error) {
-	rest, keys := string(packed.GetKeys()), make([]string, len(packed.GetLengths()))
-	for i, length := range packed.GetLengths() {
-		if length > detector.MaxKeyLen || int(length) > len(rest) {
-			return nil, fmt.Errorf("malformed list: key %d has the length %d", i+1, length)
-		}
-		keys[i], rest = rest[:length], rest[length:]
-	}
-	if rest != "" {
-		return nil, fmt.Errorf("malformed list: %d bytes follow the last key", len(rest))
-	}
-	return keys, nil
 }

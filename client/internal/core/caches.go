@@ -126,6 +126,10 @@ func (f Figures) plus(g Figures) Figures {
 	}
 }
 
+func (c *Caches) Covers(key string) bool {
+	return slices.ContainsFunc(c.All(), func(cache *Cache) bool { return strings.HasPrefix(key, cache.Prefix) })
+}
+
 func (c *Caches) Admit(key string, meter *tally.Meter) {
 	for _, cache := range c.All() {
 		if strings.HasPrefix(key, cache.Prefix) {

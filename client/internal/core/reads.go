@@ -36,7 +36,7 @@ func NewReads(c *Core) *Reads {
 // Observe counts one read of the key with that ring.Hash, and returns the key if it is hot.
 func (r *Reads) Observe(hash uint64, key string) *hotset.Key {
 	if k := r.core.Hot.Find(hash, key); k != nil {
-		k.Others.Inc()
+		r.core.Hot.Meter(k).Others.Inc()
 		return k
 	}
 	switch {
@@ -92,7 +92,7 @@ func (r *Reads) Flush(ctx context.Context) (err error) {
 }
 
 // KeepTicking does the periodic work until ctx ends. That work grows with the
-// number of hot keys alone, and stops while there are none.
+// number of hot keys in use here, and stops while there are none.
 func (r *Reads) KeepTicking(ctx context.Context) {
 	const demandTicks, sweepTicks = int(wire.DemandInterval / tickEvery), int(time.Second / tickEvery)
 	c := r.core

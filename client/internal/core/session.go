@@ -63,11 +63,11 @@ func (s *session) apply(message *pb.Down) error {
 			Clients: max(1, body.Pace.GetClients()), Interval: body.Pace.GetInterval().AsDuration(), EarlyShare: body.Pace.GetEarlyShare(),
 		})
 	case *pb.Down_Hot:
-		keys, err := wire.UnpackKeys(body.Hot)
+		keys, err := wire.ListKeys(body.Hot)
 		c.Hot.Claim(s.link, keys, body.Hot.GetRates(), body.Hot.GetPinned())
 		return err
 	case *pb.Down_Cooled:
-		keys, err := wire.UnpackKeys(body.Cooled)
+		keys, err := wire.ListKeys(body.Cooled)
 		c.Hot.Unclaim(s.link, keys)
 		return err
 	case *pb.Down_Shares:

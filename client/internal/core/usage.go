@@ -15,7 +15,7 @@ func (r *Reads) ObserveSize(hash uint64, key string, size int) {
 	}
 	bytes := tally.Clamp(size)
 	if k := r.core.Hot.Find(hash, key); k != nil {
-		k.AddBytes(bytes)
+		r.core.Hot.Meter(k).AddBytes(bytes)
 	} else if r.reported(key) && r.Large(key, bytes) {
 		r.Use(hash, detector.Usage{Key: key, Bytes: uint64(bytes), Size: bytes})
 	}

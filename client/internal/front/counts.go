@@ -64,13 +64,13 @@ func (f *Front) countHit(key *readKey) {
 		key.hot = f.Core.Hot.Find(key.hash, key.name)
 	}
 	if key.hot != nil {
-		key.hot.Replayed.Inc()
+		f.Core.Hot.Meter(key.hot).Replayed.Inc()
 	}
 }
 
 func (f *Front) countSize(key *readKey, size int) {
 	if key.hot != nil && size > 0 {
-		key.hot.AddBytes(tally.Clamp(size))
+		f.Core.Hot.Meter(key.hot).AddBytes(tally.Clamp(size))
 	} else {
 		f.Reads.ObserveSize(key.hash, key.name, size)
 	}

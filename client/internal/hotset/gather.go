@@ -3,43 +3,85 @@ package hotset
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/hotkey/hotkey/client/internal/limit"
 	"github.com/hotkey/hotkey/client/internal/tally"
 	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/signal"
 )
+
+// use is what this client does with a hot key. A key has none until it is read,
+// cached or limited here, so that the others take little memory and no periodic work.
+type use struct {
+	tally.Meter
+	key      *Key
+	bucket   atomic.Pointer[limit.Bucket] // if its rule has a limit
+	lastRead atomic.Int64
+	// lingered says that the key had cooled by the last sweep. A read may have counted on it until then.
+	lingered bool
+}
 
 // gatherer collects the reads that hot keys count for themselves.
 type gatherer struct {
 	taking sync.Mutex
 	taken  time.Duration
 
-	mu sync.Mutex
-	// The keys that cooled since the last review, and the one before: a read may still be counting on them.
-	cooled [2][]*Key
+	mu   sync.Mutex
+	uses []*use // what is in it never changes, so it can be walked without the lock
 }
 
-func (g *gatherer) linger(k *Key) {
+// Meter returns what counts a key's reads.
+func (s *Set) Meter(k *Key) *tally.Meter { return &s.useOf(k).Meter }
+
+func (s *Set) useOf(k *Key) *use {
+	if u := k.use.Load(); u != nil {
+		return u
+	}
+	return s.beginUse(k)
+}
+
+func (s *Set) beginUse(k *Key) *use {
+	g := &s.reads
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.cooled[0] = append(g.cooled[0], k)
+	if k.use.Load() == nil {
+		u := &use{key: k}
+		u.lastRead.Store(int64(neverRead))
+		k.use.Store(u)
+		g.uses = append(g.uses, u)
+		signal.Send(s.Busy)
+	}
+	return k.use.Load()
 }
 
-// age forgets the keys that cooled two reviews ago, and returns how many are left.
-func (g *gatherer) age() int {
+func (g *gatherer) all() []*use {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.cooled = [2][]*Key{nil, g.cooled[0]}
-	return len(g.cooled[1])
+	return g.uses
 }
 
-func (g *gatherer) lingering() []*Key {
+// sweep forgets the keys that had cooled by the sweep before. It needs the set's lock.
+func (g *gatherer) sweep() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return slices.Concat(g.cooled[:]...)
+	g.uses = slices.DeleteFunc(append([]*use(nil), g.uses...), func(u *use) (gone bool) {
+		gone, u.lingered = u.lingered, u.key.state == cooled
+		return gone
+	})
 }
 
-// Gather returns the reads and the other use of hot keys since it was last called. It walks the set
+// Buckets yields the keys that have a limit.
+func (s *Set) Buckets(yield func(string, *limit.Bucket) bool) {
+	for _, u := range s.reads.all() {
+		if b := u.bucket.Load(); b != nil && s.Get(u.key.name) == u.key && !yield(u.key.name, b) {
+			return
+		}
+	}
+}
+
+// Gather returns the reads and the other use of hot keys since it was last called. It walks them
 // without the lock that the nodes' messages need.
 func (s *Set) Gather() (report []detector.Access, usage []detector.Usage) {
 	g := &s.reads
@@ -48,25 +90,19 @@ func (s *Set) Gather() (report []detector.Access, usage []detector.Usage) {
 	now := s.config.Clock.Now()
 	decay := tally.Decay(now - g.taken)
 	g.taken = now
-	take := func(k *Key) {
-		reads, use := k.Take(decay)
+	for _, u := range g.all() {
+		reads, other := u.Take(decay)
 		if reads > 0 {
-			k.lastRead.Store(int64(now))
-			report = append(report, detector.Access{Key: k.name, Count: tally.Clamp(reads)})
+			u.lastRead.Store(int64(now))
+			report = append(report, detector.Access{Key: u.key.name, Count: tally.Clamp(reads)})
 		}
-		if bucket := k.Bucket(); bucket != nil {
-			use.Admitted, use.Refused = bucket.Verdicts()
+		if bucket := u.bucket.Load(); bucket != nil {
+			other.Admitted, other.Refused = bucket.Verdicts()
 		}
-		if use != (detector.Usage{}) {
-			use.Key = k.name
-			usage = append(usage, use)
+		if other != (detector.Usage{}) {
+			other.Key = u.key.name
+			usage = append(usage, other)
 		}
-	}
-	for k := range s.keys.All() {
-		take(k)
-	}
-	for _, k := range g.lingering() {
-		take(k)
 	}
 	return report, usage
 }

@@ -12,16 +12,18 @@ import (
 	"sync"
 
 	"github.com/hotkey/hotkey/client/internal/fleet"
-	"github.com/hotkey/hotkey/client/internal/keymap"
 	"github.com/hotkey/hotkey/client/internal/limit"
 	"github.com/hotkey/hotkey/client/internal/tally"
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/signal"
+	"github.com/hotkey/hotkey/ring"
 )
 
 // Caches is where hot keys are kept.
 type Caches interface {
+	// Covers reports whether any cache may keep a key.
+	Covers(key string) bool
 	// Admit lets a key be kept, and Expel undoes that.
 	Admit(key string, meter *tally.Meter)
 	Expel(key string)
@@ -41,7 +43,7 @@ type Config struct {
 // Set is safe for concurrent use. Its lock comes before those of the caches.
 type Set struct {
 	config Config
-	keys   *keymap.Map[Key] // changes under mu
+	keys   index // changes under mu
 	reads  gatherer
 	// Busy signals that Review has work again.
 	Busy chan struct{}
@@ -57,70 +59,23 @@ type Set struct {
 // New returns an empty set.
 func New(config Config) *Set {
 	rules := config.Routes().Rules
-	return &Set{
-		config: config, keys: keymap.New[Key](), Busy: make(chan struct{}, 1),
-		rules: rules, orphans: map[*Key]*orphan{}, local: newLocal(config.App, rules),
-	}
+	s := &Set{config: config, Busy: make(chan struct{}, 1), rules: rules, orphans: map[*Key]*orphan{}, local: newLocal(config.App, rules)}
+	s.keys.resize(0)
+	return s
 }
 
 // Find returns the hot key with that ring.Hash, or nil. It takes no lock.
-func (s *Set) Find(hash uint64, key string) *Key { return s.keys.Find(hash, key) }
+func (s *Set) Find(hash uint64, key string) *Key { return s.keys.find(hash, key) }
 
 // Get is Find for a caller that has no hash.
-func (s *Set) Get(key string) *Key { return s.keys.Get(key) }
+func (s *Set) Get(key string) *Key { return s.Find(ring.Hash(key), key) }
 
 // All yields the hot keys. It takes no lock.
-func (s *Set) All() iter.Seq[*Key] { return s.keys.All() }
-
-// Buckets yields the keys that have a limit. It takes no lock.
-func (s *Set) Buckets(yield func(string, *limit.Bucket) bool) {
-	for k := range s.keys.All() {
-		if b := k.Bucket(); b != nil && !yield(k.name, b) {
-			return
-		}
-	}
-}
-
-// Claim takes a node's word that keys are hot. rates, unless empty, has the fleet's reads of each.
-func (s *Set) Claim(link *fleet.Link, keys []string, rates []float32, pinned bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for i, key := range keys {
-		k := s.keys.Get(key)
-		if k == nil {
-			k = s.newKey(strings.Clone(key), announced)
-			rate := k.thresholdRate()
-			if len(rates) == len(keys) {
-				rate = float64(rates[i])
-			} else if pinned {
-				rate = 0
-			}
-			s.heat(k, rate)
-		}
-		if !slices.Contains(k.claims, link) {
-			k.claims = append(k.claims, link)
-		}
-		k.state, k.pinned = announced, pinned
-		delete(s.orphans, k)
-	}
-}
-
-// Unclaim takes a node's word that keys have cooled.
-func (s *Set) Unclaim(link *fleet.Link, keys []string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, key := range keys {
-		if k := s.keys.Get(key); k != nil {
-			if k.claims = slices.DeleteFunc(k.claims, func(claim *fleet.Link) bool { return claim == link }); len(k.claims) == 0 {
-				s.cool(k)
-			}
-		}
-	}
-}
+func (s *Set) All() iter.Seq[*Key] { return s.keys.all() }
 
 // ApplyRules brings every key into line with the rules of the present routes,
 // and reports whether those are new.
-func (s *Set) ApplyRules() (changed bool) {
+func (s *Set) ApplyRules() (fresh bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	routes := s.config.Routes()
@@ -128,10 +83,10 @@ func (s *Set) ApplyRules() (changed bool) {
 		return false
 	}
 	s.rules = routes.Rules
-	for k := range s.keys.All() {
+	for k := range s.keys.all() {
 		before, wasCacheable := k.rule, k.cacheable()
 		k.rule = s.rules.Match(k.name)
-		k.applyLimit(routes.Pace.Clients, s.config.Clock.Now())
+		s.applyLimit(k)
 		if wasCacheable && !k.cacheable() {
 			s.config.Caches.Expel(k.name)
 		} else if !wasCacheable {
@@ -139,7 +94,7 @@ func (s *Set) ApplyRules() (changed bool) {
 			s.fill(k)
 		}
 		if before.Mode != k.rule.Mode {
-			s.watchers.emit(k.event())
+			s.emit(k, changed)
 		}
 	}
 	return true
@@ -162,7 +117,7 @@ func (s *Set) ToFill(prefix string) iter.Seq2[string, float64] {
 		keys := slices.DeleteFunc(s.hottestFirst(prefix), func(k *Key) bool { return !k.fillable() })
 		s.mu.Unlock()
 		for _, k := range keys {
-			if !yield(k.name, k.fleetRate) { // neither changes
+			if !yield(k.name, float64(k.fleetRate)) { // neither changes
 				return
 			}
 		}
@@ -170,7 +125,7 @@ func (s *Set) ToFill(prefix string) iter.Seq2[string, float64] {
 }
 
 func (s *Set) hottestFirst(prefix string) []*Key {
-	keys := slices.DeleteFunc(slices.Collect(s.keys.All()), func(k *Key) bool { return !strings.HasPrefix(k.name, prefix) })
+	keys := slices.DeleteFunc(slices.Collect(s.keys.all()), func(k *Key) bool { return !strings.HasPrefix(k.name, prefix) })
 	slices.SortFunc(keys, func(a, b *Key) int { return cmp.Compare(b.fleetRate, a.fleetRate) })
 	return keys
 }
@@ -180,55 +135,66 @@ func (s *Set) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
-	for k := range s.keys.All() {
-		s.cool(k)
+	for k := range s.keys.all() {
+		s.cool(k.hash(), k)
 	}
 }
 
 func (s *Set) newKey(name string, why state) *Key {
-	k := &Key{name: name, state: why, rule: s.rules.Match(name)}
-	k.claims = k.oneClaim[:0]
-	k.lastRead.Store(int64(neverRead))
-	return k
+	return &Key{name: name, state: why, rule: s.rules.Match(name)}
 }
 
 // heat adds a key that the fleet reads that many times a second.
-func (s *Set) heat(k *Key, reads float64) {
+func (s *Set) heat(hash uint64, k *Key, reads float64) {
 	if s.closed {
 		return
 	}
-	clients := s.config.Routes().Pace.Clients
-	// A newcomer must not rank below keys that nobody reads any more.
-	k.SetRate(max(reads, k.thresholdRate()) / float64(clients))
-	k.applyLimit(clients, s.config.Clock.Now())
+	k.fleetRate = float32(reads)
+	s.applyLimit(k)
 	// In this order, a read of a hot key finds it admitted, and a fill finds it hot.
 	s.admit(k)
-	s.keys.Set(k.name, k)
-	k.fleetRate = reads
+	s.keys.add(hash, k)
 	s.fill(k)
-	s.watchers.emit(k.event())
-	signal.Send(s.Busy)
+	s.emit(k, heated)
+	if k.state != announced {
+		signal.Send(s.Busy)
+	}
+}
+
+func (s *Set) applyLimit(k *Key) {
+	wanted, old := k.rule.Limit, k.Bucket()
+	switch {
+	case wanted.Count == 0 || k.rule.Mode != detector.ModeCache:
+		if old != nil {
+			k.use.Load().bucket.Store(nil)
+		}
+	case old == nil || old.Limit() != wanted:
+		s.useOf(k).bucket.Store(limit.NewBucket(wanted, s.config.Routes().Pace.Clients, s.config.Clock.Now()))
+	}
 }
 
 func (s *Set) admit(k *Key) {
-	if k.cacheable() {
-		s.config.Caches.Admit(k.name, &k.Meter)
+	if k.cacheable() && s.config.Caches.Covers(k.name) {
+		meter := s.Meter(k)
+		if meter.Rate() == 0 { // a newcomer must not rank below keys that nobody reads any more
+			meter.SetRate(max(float64(k.fleetRate), k.thresholdRate()) / float64(s.config.Routes().Pace.Clients))
+		}
+		s.config.Caches.Admit(k.name, meter)
 	}
 }
 
 func (s *Set) fill(k *Key) {
 	if k.fillable() {
-		s.config.Caches.Fill(k.name, k.fleetRate)
+		s.config.Caches.Fill(k.name, float64(k.fleetRate))
 	}
 }
 
-func (s *Set) cool(k *Key) {
+func (s *Set) cool(hash uint64, k *Key) {
 	if k.cacheable() {
 		s.config.Caches.Expel(k.name)
 	}
 	k.state = cooled
-	s.keys.Delete(k.name)
+	s.keys.remove(hash, k)
 	delete(s.orphans, k)
-	s.reads.linger(k)
-	s.watchers.emit(Event{Key: k.name})
+	s.emit(k, left)
 }

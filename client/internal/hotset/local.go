@@ -35,7 +35,7 @@ func (s *Set) CountAlone(key string) *Key {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.follow(s.local.Judge(now, sightings))
-	return s.keys.Get(key)
+	return s.Get(key)
 }
 
 // CountLocally counts reads that no node will, against this client's share of each threshold.
@@ -60,11 +60,11 @@ func (s *Set) follow(changes []detector.Change) {
 		return
 	}
 	for _, change := range changes {
-		if k := s.keys.Get(change.Key); k != nil && !change.Hot {
-			s.cool(k)
+		if k := s.Get(change.Key); k != nil && !change.Hot {
+			s.cool(k.hash(), k)
 		} else if k == nil && change.Hot {
 			k = s.newKey(change.Key, counted)
-			s.heat(k, k.thresholdRate())
+			s.heat(k.hash(), k, k.thresholdRate())
 		}
 	}
 }
@@ -74,28 +74,30 @@ func (s *Set) follow(changes []detector.Change) {
 func (s *Set) Review(sweep bool) (idle bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now, lingering := s.config.Clock.Now(), s.reads.age()
+	now := s.config.Clock.Now()
 	s.follow(s.local.Cool(now))
 	if sweep {
 		s.follow(s.local.Sweep(now))
+		s.reads.sweep()
+		s.keys.trim()
 	}
 	if !s.config.Standalone {
 		s.standIn(now)
 		s.reviewOrphans(now)
 	}
-	return sweep && s.keys.Len()+s.local.Len()+lingering+len(s.reads.lingering()) == 0
+	return sweep && s.local.Len()+len(s.orphans)+len(s.reads.all()) == 0
 }
 
 // standIn makes hot what the local detector has found for owners that have long been out of reach.
 func (s *Set) standIn(now time.Duration) {
 	routes := s.config.Routes()
 	for key := range s.local.Hot() {
-		if owner := routes.To(key); owner.Link != nil || now-owner.Since < lease.Term || s.closed || s.keys.Get(key) != nil {
+		if owner := routes.To(key); owner.Link != nil || now-owner.Since < lease.Term || s.closed || s.Get(key) != nil {
 			continue
 		}
 		if k := s.newKey(key, counted); k.rule.Mode != detector.ModeIgnore {
 			s.orphans[k] = &orphan{since: now}
-			s.heat(k, k.thresholdRate())
+			s.heat(k.hash(), k, k.thresholdRate())
 		}
 	}
 }

@@ -1,11 +1,11 @@
 package hotset
 
 import (
-	"slices"
 	"time"
 
 	"github.com/hotkey/hotkey/client/internal/fleet"
 	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/signal"
 	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
@@ -29,10 +29,11 @@ func (s *Set) DropClaims(link *fleet.Link, announcer fleet.Run, lost func(key st
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := s.config.Clock.Now()
-	for k := range s.keys.All() {
-		if i := slices.Index(k.claims, link); i >= 0 && lost(k.name) {
-			if k.claims = slices.Delete(k.claims, i, i+1); len(k.claims) == 0 {
+	for k := range s.keys.all() {
+		if k.claims.has(link) && lost(k.name) {
+			if k.claims = k.claims.without(link); k.claims == nil {
 				k.state, s.orphans[k] = orphaned, &orphan{since: now, announcer: announcer}
+				signal.Send(s.Busy)
 			}
 		}
 	}
@@ -43,7 +44,7 @@ func (s *Set) reviewOrphans(now time.Duration) {
 	for k, o := range s.orphans {
 		owner := routes.To(k.name)
 		if !s.staysHot(k, o, owner.Link, now) {
-			s.cool(k)
+			s.cool(k.hash(), k)
 			continue
 		}
 		// The run that announced the key would still have it, had it not cooled.

@@ -31,7 +31,7 @@ func TestOnlyReadsOfAnUnpinnedKeyProlongAnOrphan(t *testing.T) {
 	for _, test := range []struct{ read, pinned, stays bool }{{true, false, true}, {true, true, false}, {false, false, false}} {
 		s, k, o := newOrphan(t, detector.Rule{Window: time.Hour, Hold: time.Hour})
 		if k.pinned = test.pinned; test.read {
-			k.lastRead.Store(int64(time.Second))
+			s.beginUse(k).lastRead.Store(int64(time.Second))
 		}
 		owner := &fleet.Link{}
 		require.True(t, s.staysHot(k, o, owner, time.Second))

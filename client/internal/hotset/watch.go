@@ -2,7 +2,9 @@ package hotset
 
 import (
 	"context"
+	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/hotkey/hotkey/detector"
@@ -20,85 +22,126 @@ type Event struct {
 	Invalidated bool
 }
 
-func (k *Key) event() Event { return Event{Key: k.name, Hot: true, Mode: k.rule.Mode} }
-
 // watchers is guarded by the set's lock, but for its count.
 type watchers struct {
-	all   map[*watcher]struct{}
+	all   []*watcher
 	count atomic.Int64
 }
 
 type watcher struct {
 	wakeUp chan struct{}
-	queue  []Event
-	behind bool // it must start again from the hot set
+	queue  *[]change // nil while it is empty
+	// told is the hot set as its reader knows it, if the watcher must start again from the present one.
+	told map[string]*Key
 }
 
-func (ws *watchers) emit(event Event) {
-	for w := range ws.all {
-		if len(w.queue) >= maxWatchQueue {
-			w.queue, w.behind = nil, true
-		}
-		if w.behind {
+// change is an event as it waits for a watcher.
+type change struct {
+	key  *Key
+	mode detector.Mode
+	kind kind
+}
+
+// queues are shared, so that a watcher keeps none between bursts.
+var queues = sync.Pool{New: func() any { return new([]change) }}
+
+type kind uint8
+
+const (
+	heated  kind = iota
+	changed      // its mode
+	invalidated
+	left
+)
+
+func (c change) event() Event {
+	if c.kind == left {
+		return Event{Key: c.key.name}
+	}
+	return Event{Key: c.key.name, Hot: true, Mode: c.mode, Invalidated: c.kind == invalidated}
+}
+
+// emit tells the watchers of a change that has taken effect.
+func (s *Set) emit(k *Key, kind kind) {
+	for _, w := range s.watchers.all {
+		if w.told != nil {
 			continue
 		}
-		if w.queue = append(w.queue, event); len(w.queue) == 1 {
+		if w.queue == nil {
+			w.queue = queues.Get().(*[]change)
 			signal.Send(w.wakeUp)
 		}
+		if *w.queue = append(*w.queue, change{k, k.rule.Mode, kind}); len(*w.queue) > maxWatchQueue {
+			w.queue, w.told = nil, s.before(*w.queue)
+		}
 	}
+}
+
+// before returns the hot set as it was before the latest changes.
+func (s *Set) before(changes []change) map[string]*Key {
+	hot := make(map[string]*Key, s.keys.live)
+	for k := range s.keys.all() {
+		hot[k.name] = k
+	}
+	for _, c := range slices.Backward(changes) {
+		if delete(hot, c.key.name); c.kind != heated {
+			hot[c.key.name] = c.key
+		}
+	}
+	return hot
 }
 
 // Watch yields the hot set, and then each change, until ctx ends.
 func (s *Set) Watch(ctx context.Context, yield func(Event) bool) {
-	w := &watcher{wakeUp: make(chan struct{}, 1), behind: true}
-	s.changeWatchers(func(all map[*watcher]struct{}) { all[w] = struct{}{} })
-	defer s.changeWatchers(func(all map[*watcher]struct{}) { delete(all, w) })
-	told := map[string]struct{}{} // the hot set, as the reader knows it
-	var events []Event
+	w := &watcher{wakeUp: make(chan struct{}, 1), told: map[string]*Key{}}
+	s.changeWatchers(func(all []*watcher) []*watcher { return append(all, w) })
+	defer s.changeWatchers(func(all []*watcher) []*watcher {
+		return slices.DeleteFunc(all, func(other *watcher) bool { return other == w })
+	})
 	for ok := true; ok; ok = signal.Wait(ctx, w.wakeUp) {
-		events = s.takeEvents(w, told, events[:0])
-		for _, event := range events {
-			if event.Hot {
-				told[event.Key] = struct{}{}
-			} else {
-				delete(told, event.Key)
-			}
-			if ctx.Err() != nil || !yield(event) {
+		changes := s.takeChanges(w)
+		if changes == nil {
+			continue
+		}
+		for _, c := range *changes {
+			if ctx.Err() != nil || !yield(c.event()) {
 				return
 			}
 		}
+		clear(*changes)
+		*changes = (*changes)[:0]
+		queues.Put(changes)
 	}
 }
 
-func (s *Set) changeWatchers(change func(map[*watcher]struct{})) {
+func (s *Set) changeWatchers(edit func([]*watcher) []*watcher) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.watchers.all == nil {
-		s.watchers.all = map[*watcher]struct{}{}
-	}
-	change(s.watchers.all)
+	s.watchers.all = edit(s.watchers.all)
 	s.watchers.count.Store(int64(len(s.watchers.all)))
 }
 
-func (s *Set) takeEvents(w *watcher, told map[string]struct{}, spare []Event) (events []Event) {
+func (s *Set) takeChanges(w *watcher) (queue *[]change) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	events, w.queue = w.queue, spare
-	if !w.behind {
-		return events
+	if queue, w.queue = w.queue, nil; w.told == nil {
+		return queue
 	}
-	w.behind = false
-	for key := range told {
-		if s.keys.Get(key) == nil {
-			events = append(events, Event{Key: key})
+	changes := make([]change, 0, s.keys.live)
+	for name, k := range w.told {
+		if s.Get(name) == nil {
+			changes = append(changes, change{key: k, kind: left})
 		}
 	}
-	for k := range s.keys.All() {
-		event := k.event()
-		_, event.Invalidated = told[k.name]
-		events = append(events, event)
+	for k := range s.keys.all() {
+		c := change{k, k.rule.Mode, heated}
+		if w.told[k.name] != nil {
+			c.kind = invalidated
+		}
+		changes = append(changes, c)
 	}
-	return events
+	w.told = nil
+	return &changes
 }
 
 // Invalidated tells the watchers which hot keys an invalidation has reached.
@@ -108,20 +151,15 @@ func (s *Set) Invalidated(keys, prefixes []string) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	emit := func(k *Key) {
-		event := k.event()
-		event.Invalidated = true
-		s.watchers.emit(event)
-	}
 	for _, key := range keys {
-		if k := s.keys.Get(key); k != nil {
-			emit(k)
+		if k := s.Get(key); k != nil {
+			s.emit(k, invalidated)
 		}
 	}
 	for _, prefix := range prefixes {
-		for k := range s.keys.All() {
+		for k := range s.keys.all() {
 			if strings.HasPrefix(k.name, prefix) {
-				emit(k)
+				s.emit(k, invalidated)
 			}
 		}
 	}
