@@ -3,6 +3,7 @@ package outbox
 import (
 	"iter"
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,9 +12,12 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// A write to each member costs far more than the messages in it. So a group begins a round
-// of writes no sooner than a core could have done the last, and gathers messages meanwhile.
-const roundPerMember, maxRound = 10 * time.Microsecond, 50 * time.Millisecond
+const (
+	// gRPC's writers get their turn after this many members. So a round lasts as long as its
+	// writes do, few buffers are in use at once, and the later members take later messages too.
+	membersAtOnce = 32
+	maxPause      = 50 * time.Millisecond
+)
 
 // Group is a set of queues that get the same messages. The zero value is empty.
 //
@@ -24,7 +28,6 @@ type Group[T proto.Message] struct {
 	members    map[*Queue[T]]struct{}
 	end        *post[T]
 	delivering bool
-	nextRound  time.Time
 }
 
 // post is a place in a group's log. It is empty until it has a next.
@@ -84,24 +87,33 @@ func (g *Group[T]) add(e entry[T]) {
 	}
 }
 
-// deliver has every member send, in rounds, until they have all read the whole log.
+// deliver has every member send, in rounds, until they have all read the whole log. A write
+// costs far more than the messages in it, so a group that stays busy gathers for half of the time.
 func (g *Group[T]) deliver() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for delivered := (*post[T])(nil); delivered != g.end; {
-		g.mu.Unlock()
-		if wait := time.Until(g.nextRound); wait > time.Millisecond { // timers are no finer
-			time.Sleep(wait)
+	var took time.Duration
+	for round, end := 0, g.undelivered(nil); end != nil; round, end = round+1, g.undelivered(end) {
+		if round > 1 && took > time.Millisecond { // timers are no finer
+			time.Sleep(min(took, maxPause))
 		}
-		g.mu.Lock()
-		delivered, g.nextRound = g.end, time.Now().Add(min(time.Duration(len(g.members))*roundPerMember, maxRound))
-		g.mu.Unlock()
+		start, woken := time.Now(), 0
 		for q := range g.All() {
 			q.wake()
+			if woken++; woken%membersAtOnce == 0 {
+				runtime.Gosched()
+			}
 		}
-		g.mu.Lock()
+		took = time.Since(start)
 	}
-	g.delivering = false
+}
+
+// undelivered returns the end of the log, or else nil if deliver has got that far and must stop.
+func (g *Group[T]) undelivered(delivered *post[T]) *post[T] {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.delivering = g.end != delivered; !g.delivering {
+		return nil
+	}
+	return g.end
 }
 
 // Close ends every queue.

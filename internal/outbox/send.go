@@ -75,7 +75,8 @@ func (q *Queue[T]) flush() {
 	if q.pending() && len(q.sequences) == 0 && q.out.ready() {
 		q.sendNext(q.write)
 	}
-	if q.taken = q.pending(); q.taken {
+	// What its group has added meanwhile waits for the next round.
+	if q.taken = len(q.entries) > 0 && q.ctx.Err() == nil; q.taken {
 		go q.drain()
 	}
 }

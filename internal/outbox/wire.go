@@ -42,7 +42,9 @@ type wire[T proto.Message] struct {
 func (w *wire[T]) ready() bool { return len(w.free) > 0 }
 
 func (w *wire[T]) write(frame []entry[T]) (err error) {
-	if !signal.Wait(w.ctx, w.free) {
+	if w.ready() { // which spares a select
+		<-w.free
+	} else if !signal.Wait(w.ctx, w.free) {
 		return context.Cause(w.ctx)
 	}
 	buffer := buffers.Get().(*[]byte)

@@ -97,22 +97,25 @@ func TestAGroupsMessagesKeepTheirPlaceAmongAMembersOwn(t *testing.T) {
 	}
 }
 
-func TestALargeGroupGathersMessagesOnlyWhileItIsBusy(t *testing.T) {
+func TestAGroupGathersMessagesOnlyWhileItStaysBusy(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		const write = 10 * time.Millisecond
 		var group outbox.Group[*pb.Down]
-		var s *stream
-		for range 500 {
-			s = connect(t)
-			group.Add(s.Queue)
-		}
-		start := time.Now()
+		var began []time.Duration
+		queue, start := outbox.New[*pb.Down](t.Context()), time.Now()
+		queue.Connect(func(frame any) error {
+			if began = append(began, time.Since(start)/write); len(began) < 4 {
+				group.Push(pong(1))
+			}
+			time.Sleep(write)
+			frame.(mem.Buffer).Free()
+			return nil
+		}, func() proto.Message { return nil })
+		synctest.Wait()
+		group.Add(queue)
 		group.Push(pong(1))
-		require.Equal(t, []int64{1}, s.read())
-		require.Zero(t, time.Since(start))
-		for n := range int64(3) {
-			synctest.Wait()
-			group.Push(pong(2 + n))
-		}
-		require.Equal(t, []int64{2, 3, 4}, s.read())
+		time.Sleep(time.Second)
+		synctest.Wait()
+		require.Equal(t, []time.Duration{0, 1, 3, 5}, began)
 	})
 }

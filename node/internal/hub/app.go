@@ -2,7 +2,6 @@ package hub
 
 import (
 	"iter"
-	"maps"
 	"math"
 	"sync"
 	"sync/atomic"
@@ -57,7 +56,8 @@ type App struct {
 	demand        map[string]*demand
 	pacing        pacing
 
-	watchers watchers
+	watchers  watchers
+	reviewDue time.Duration // of the links and watchers
 }
 
 func newApp(h *Hub, name string, at position) *App {
@@ -66,7 +66,7 @@ func newApp(h *Hub, name string, at position) *App {
 		detector: detector.New(h.table, name, detector.BuiltIn()),
 		copies:   map[string]hotCopy{}, links: map[*Link]struct{}{}, demand: map[string]*demand{},
 		watchingLinks: map[*Link]struct{}{}, shortLinks: map[*Link]struct{}{}, directory: directory.New[*Link](name, h.holds),
-		watchers: watchers{queues: map[*watchQueue]struct{}{}, hot: map[string]*pb.WatchResponse{}},
+		watchers: watchers{hot: map[string]*pb.WatchResponse{}},
 	}
 	a.panel = detector.NewPanel(a.detector)
 	a.episodes = episode.NewTracker(episode.Config{App: name, Panel: a.panel, Places: h.tracked, Wall: h.wall})
@@ -152,7 +152,7 @@ func (a *App) move(to position) {
 	a.position, a.moved, a.hotMessages = to, a.now(), nil
 	if !to.serving {
 		a.downlinks.Close(ErrNotServing)
-		a.watchers.close(ErrNotServing)
+		a.watchers.queues.Close(ErrNotServing)
 	}
 	a.detector.SetMaxHot(int(math.Ceil(float64(a.hub.config.MaxHot) * to.share)))
 	a.record(a.episodes.Release(a.now(), a.foreign))
@@ -201,9 +201,7 @@ func (a *App) tick(wholeSecond bool) {
 		a.announce(a.repin())
 	}
 	a.announce(a.detector.Cool(now))
-	a.closeSilentLinks(now)
-	dropStalled(a.downlinks.All())
-	dropStalled(maps.Keys(a.watchers.queues))
+	a.reviewReaders(now)
 	a.repace()
 	if wholeSecond {
 		a.announce(a.detector.Sweep(now))

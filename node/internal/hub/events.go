@@ -88,9 +88,7 @@ func (a *App) publishModes() {
 }
 
 func (w *watchers) publish(key string, event *pb.WatchResponse) {
-	for queue := range w.queues {
-		queue.Push(event)
-	}
+	w.queues.Push(event)
 	switch event.GetType() {
 	case pb.EventType_EVENT_TYPE_HOT:
 		w.hot[key] = event

@@ -182,18 +182,6 @@ func (l *Link) settle(id uint64) {
 	}
 }
 
-func (a *App) closeSilentLinks(now time.Duration) {
-	for l := range a.links {
-		if now-l.heard > maxSilence || len(l.unapplied) > 0 && now-l.unapplied[0].sent >= lease.AckTimeout {
-			if l.queue.Context().Err() == nil {
-				a.hub.config.Log.Info("closed the link of a client that did not answer in time", "app", a.name, "client", l.name, "address", l.address)
-			}
-			l.queue.Close(errSilent)
-			l.settle(a.invalidations.Load())
-		}
-	}
-}
-
 // publishInvalidated tells the watchers of every node which hot keys were invalidated.
 func (a *App) publishInvalidated(keys, prefixes []string) {
 	var hot []string

@@ -111,6 +111,23 @@ func (l *Link) Detach() {
 	a.Release()
 }
 
+// deadline is when the client must have answered, or pinged.
+func (l *Link) deadline() time.Duration {
+	if len(l.unapplied) > 0 {
+		return min(l.heard+maxSilence, l.unapplied[0].sent+lease.AckTimeout)
+	}
+	return l.heard + maxSilence
+}
+
+func (l *Link) closeSilent() {
+	a := l.app
+	if l.queue.Context().Err() == nil {
+		a.hub.config.Log.Info("closed the link of a client that did not answer in time", "app", a.name, "client", l.name, "address", l.address)
+	}
+	l.queue.Close(errSilent)
+	l.settle(a.invalidations.Load())
+}
+
 // App returns the link's app.
 func (l *Link) App() *App { return l.app }
 

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/outbox"
 	"github.com/hotkey/hotkey/node/internal/fair"
 )
@@ -32,6 +33,23 @@ func (a *App) takePlace(places *fair.Pool, kind string) error {
 			"too many %s: a node has %d places, and one app may hold no more than are free", kind, maxStreams)
 	}
 	return nil
+}
+
+// reviewReaders ends the streams that are silent or stalled. It walks them only when that can be due.
+func (a *App) reviewReaders(now time.Duration) {
+	if now < a.reviewDue {
+		return
+	}
+	a.reviewDue = now + min(stalledAfter, lease.AckTimeout) // no deadline that is set from now on is sooner
+	for l := range a.links {
+		if deadline := l.deadline(); now < deadline {
+			a.reviewDue = min(a.reviewDue, deadline)
+		} else {
+			l.closeSilent()
+		}
+	}
+	dropStalled(a.downlinks.All())
+	dropStalled(a.watchers.queues.All())
 }
 
 // dropStalled ends stalled queues until the rest fit in maxStalledBacklog.

@@ -107,8 +107,8 @@ func TestWatchersThatStallInTheHotSetHoldUpOnlyTheirOwnApp(t *testing.T) {
 			watch(t, shop, never)
 		}
 		synctest.Wait()
-		require.Len(t, noisy.watchers.queues, maxSyncing/2)
-		require.Len(t, shop.watchers.queues, 300)
+		require.Len(t, slices.Collect(noisy.watchers.queues.All()), maxSyncing/2)
+		require.Len(t, slices.Collect(shop.watchers.queues.All()), 300)
 	})
 }
 

@@ -20,17 +20,11 @@ type watchQueue = outbox.Queue[*pb.WatchResponse]
 
 // watchers are an app's Watch streams, and what they have been told. The app's lock guards them.
 type watchers struct {
-	queues map[*watchQueue]struct{}
+	queues outbox.Group[*pb.WatchResponse]
 	// hot has the latest HOT event of each hot key in the cluster. New watchers
 	// share these, as thousands of copies of a hot set would fill a node.
 	hot    map[string]*pb.WatchResponse
 	latest []*pb.WatchResponse
-}
-
-func (w *watchers) close(reason error) {
-	for queue := range w.queues {
-		queue.Close(reason)
-	}
 }
 
 // newEvent returns an event that happens now. key is empty for a mark or a heartbeat.
@@ -55,7 +49,7 @@ func (a *App) Watch(queue *watchQueue, send func(*pb.WatchResponse) error) error
 	if err := a.addWatcher(queue); err != nil {
 		return err
 	}
-	defer a.removeWatcher(queue)
+	defer a.watchers.queues.Remove(queue)
 
 	go func() {
 		for clock.Sleep(queue.Context(), heartbeatEvery) {
@@ -83,12 +77,6 @@ func (a *App) addWatcher(queue *watchQueue) error {
 	}
 	queue.Stream(slices.Values(slices.Collect(maps.Values(a.watchers.hot))))
 	queue.Push(newEvent(pb.EventType_EVENT_TYPE_SYNCED, ""))
-	a.watchers.queues[queue] = struct{}{}
+	a.watchers.queues.Add(queue)
 	return nil
-}
-
-func (a *App) removeWatcher(queue *watchQueue) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	delete(a.watchers.queues, queue)
 }

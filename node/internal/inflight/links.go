@@ -15,6 +15,8 @@ const (
 	// A frame this small always waits for room, as a refusal would end its link.
 	// It holds no more than the link itself does.
 	smallFrame = 64 << 10
+	// A frame this small, such as a ping, is not worth weighing: a link has only one at a time.
+	tinyFrame = 128
 )
 
 // Links is the interceptor that passes the frames of SDK links through the gate.
@@ -51,7 +53,20 @@ func (l *link) RecvMsg(into any) error {
 	if err := l.ServerStream.RecvMsg(raw); err != nil {
 		return err
 	}
-	request := weighFrame(raw.ReadOnlyData())
+	if raw.Len() > tinyFrame {
+		if err := l.admit(weighFrame(raw.ReadOnlyData())); err != nil {
+			return err
+		}
+	}
+	err := raw.decode(frame)
+	if messages := frame.GetMessages(); len(messages) > 0 {
+		l.app = cmp.Or(l.app, messages[0].GetHello().GetApp())
+	}
+	return err
+}
+
+// admit waits until there is room for a frame.
+func (l *link) admit(request Request) error {
 	if request.weight > maxFrameWeight {
 		return tooHeavy(request, maxFrameWeight)
 	}
@@ -67,9 +82,5 @@ func (l *link) RecvMsg(into any) error {
 	if l.release.Store(&release); l.Context().Err() != nil {
 		l.releaseFrame()
 	}
-	err = raw.decode(frame)
-	if messages := frame.GetMessages(); len(messages) > 0 {
-		l.app = cmp.Or(l.app, messages[0].GetHello().GetApp())
-	}
-	return err
+	return nil
 }
