@@ -144,9 +144,9 @@ func TestSaysWhatItSkippedAndWhatFailed(t *testing.T) {
 func TestChoosingRows(t *testing.T) {
 	chosen, err := chooseRows("")
 	require.NoError(t, err)
-	require.Len(t, chosen, len(rows)-1)
+	require.Len(t, chosen, len(rows)-2)
 	for _, r := range chosen {
-		require.NotEqual(t, "soak", r.name)
+		require.NotContains(t, []string{"fleet", "soak"}, r.name)
 	}
 	o := quick
 	o.only = "get,gte"

@@ -35,7 +35,7 @@ func main() {
 	peer.ServeIfBare()
 	var o options
 	flag.StringVar(&o.binary, "hotkey", "bin/hotkey", "the hotkey `program` to run as nodes")
-	flag.StringVar(&o.only, "only", "", "run these `rows`, with commas between: "+rowNames()+"; soak runs only when named")
+	flag.StringVar(&o.only, "only", "", "run these `rows`, with commas between: "+rowNames()+"; fleet and soak run only when named")
 	flag.IntVar(&o.rounds, "rounds", 5, "how many turns each side of a row takes")
 	flag.BoolVar(&o.quick, "quick", false, "use tiny sizes, which show only that the rows work")
 	flag.StringVar(&o.traces, "traces", "", "the `directory` with "+pagesTrace+" and "+ormTrace)

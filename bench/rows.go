@@ -31,6 +31,7 @@ var writeRows = []row{
 
 var longRows = []row{
 	{"accuracy", accuracyRow},
+	{"fleet", fleetRow},
 	{"soak", soakRow},
 }
 
@@ -55,7 +56,7 @@ func rowNames() string {
 
 func chooseRows(only string) (chosen []row, err error) {
 	if only == "" {
-		return slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.name == "soak" }), nil
+		return slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return r.name == "fleet" || r.name == "soak" }), nil
 	}
 	for name := range strings.SplitSeq(only, ",") {
 		i := slices.IndexFunc(rows, func(r row) bool { return r.name == strings.TrimSpace(name) })

@@ -4,4 +4,5 @@ package main
 var linkRows = []row{
 	{"fanout", fanoutRow},
 	{"idle", idleRow},
+	{"watch", watchRow},
 }
