@@ -61,7 +61,7 @@ func TestAHotKeyReportsItsHitsAndItsLimitsVerdicts(t *testing.T) {
 	r, link := linked(t, &pb.Rule{Key: "hot", Limit: wire.EncodeLimit(detector.Limit{Count: 2, Per: time.Hour, Burst: 2})})
 	hot := r.core.Hot.Get("hot")
 	for range 5 {
-		hot.Hit(100)
+		r.core.Hot.Meter(hot).Hit(100)
 		hot.Bucket().Take(0)
 	}
 	require.Equal(t, []detector.Usage{{Key: "hot", Bytes: 500, Size: 100, Local: 5, Admitted: 2, Refused: 3}}, reportedUsage(t, r, link))

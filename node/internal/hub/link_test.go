@@ -1,10 +1,14 @@
 package hub
 
 import (
+	"log/slog"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/outbox"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
@@ -33,4 +37,22 @@ func TestAClientThatReplacesAnotherBetweenTwoTicksLearnsThatItIsAlone(t *testing
 		return nil
 	})
 	require.EqualValues(t, 1, clients)
+}
+
+func TestASilentLinkEndsAtTheFirstTickAfterItsDeadline(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := servingHub()
+		h.config.Log = slog.New(slog.DiscardHandler)
+		l, err := h.Attach(&pb.Hello{App: "shop"}, "", outbox.New[*pb.Down](t.Context()))
+		require.NoError(t, err)
+		tick := func() { time.Sleep(TickEvery); l.app.tick(false) }
+		tick()
+		tick()
+		start := time.Now()
+		l.app.Invalidate(Invalidation{Prefixes: []string{"product:"}}, nil, func(error) {})
+		for l.queue.Context().Err() == nil {
+			tick()
+		}
+		require.Equal(t, lease.AckTimeout, time.Since(start))
+	})
 }
