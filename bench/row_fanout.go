@@ -119,7 +119,7 @@ func (s *broadcaster) turn(b *bench, running broadcast, a *arrivals, streams [2]
 func (s stream) send(b *bench, send func(names ...string), a *arrivals, first int) time.Duration {
 	start, next := time.Now(), first
 	for range s.groups {
-		if send(keyNames(next, s.group)...); next > first {
+		if send(namesFrom(next, s.group)...); next > first {
 			a.await(b, next-1)
 		}
 		next += s.group
@@ -127,7 +127,7 @@ func (s stream) send(b *bench, send func(names ...string), a *arrivals, first in
 	return a.await(b, next-1).Sub(start)
 }
 
-func keyNames(first, n int) (names []string) {
+func namesFrom(first, n int) (names []string) {
 	for id := range keys.Range(first, first+n) {
 		names = append(names, keys.Name(id))
 	}

@@ -57,7 +57,7 @@ func (c *watchCosts) measure(b *bench, hot, watchers int) {
 	})
 
 	hot = max(hot, events)
-	cluster.Heat(keyNames(0, hot)...)
+	cluster.Heat(namesFrom(0, hot)...)
 	sdk, perKey := cluster.Clients(1)[0], time.Duration(hot)*time.Microsecond
 	for range size(b, 5, 1) {
 		start := time.Now()
