@@ -13,8 +13,8 @@ import (
 	"github.com/hotkey/hotkey/detector"
 )
 
-// neverHot counts every read, and makes no key hot or heavy.
-var neverHot = []detector.Rule{{Window: longWindow, Threshold: math.MaxInt32, BytesThreshold: detector.MaxBytesThreshold}}
+// coldRule counts every read, and makes no key hot or heavy.
+var coldRule = []detector.Rule{{Window: longWindow, Threshold: math.MaxInt32, BytesThreshold: detector.MaxBytesThreshold}}
 
 // getKeptRow times hits of keys that are not hot, whose reads are summed by key and reported.
 func getKeptRow(b *bench) {
@@ -26,7 +26,7 @@ func getKeptRow(b *bench) {
 func compareKeptHits(b *bench, distinct int) {
 	sequence, passes := keys.Zipf(distinct, size(b, 1<<16, 1<<12)), size(b, 64, 1)
 	names, ctx := keyNames(distinct), b.Context()
-	cluster := b.StartCluster(clusterSize, neverHot)
+	cluster := b.StartCluster(clusterSize, coldRule)
 	sdk := cluster.Clients(1)[0]
 	cache, err := client.NewCache(sdk, client.CacheConfig[string]{
 		Prefix: keys.Prefix, TTL: longTTL, Keep: client.KeepAll,
