@@ -16,11 +16,7 @@ import (
 	"github.com/hotkey/hotkey/bench/internal/rig"
 	"github.com/hotkey/hotkey/client"
 	"github.com/hotkey/hotkey/client/redistier"
-	"github.com/hotkey/hotkey/detector"
 )
-
-// neverHot leaves every key to the tier or the origin.
-var neverHot = []detector.Rule{{Threshold: 1 << 30, BytesThreshold: 1 << 50}}
 
 // product is a small row, of about 150 bytes as JSON.
 type product struct {
