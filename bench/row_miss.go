@@ -62,7 +62,10 @@ func missRow(b *bench) {
 			}))
 		}
 	}
-	b.Profile(func() { b.interleave(sides...) })
+	for i, turn := range sides[1:] {
+		sides[1+i] = func(round int) { b.Profile(func() { turn(round) }) }
+	}
+	b.interleave(sides...)
 	for i, r := range ours {
 		b.Compare(r.against(peer, works[i], report.AtMostTimes(1)),
 			report.Line{Work: "the same, allocations", Ours: r.allocations.Median(), Peer: peer.name, Theirs: peer.allocations.Median()})
