@@ -17,7 +17,7 @@ import (
 func manyRow(b *bench) {
 	const usual = 1000
 	names, ctx := keys.InOrder(0, size(b, 10*usual, 200)).All(), b.Context()
-	sdks := b.StartCluster(clusterSize, neverHot).Clients(4)
+	sdks := b.StartCluster(clusterSize, coldRule).Clients(4)
 	open := func(sdk *client.Client, config client.CacheConfig[product]) *client.Cache[product] {
 		cache, err := client.NewCache(sdk, config)
 		require.NoError(b, err)

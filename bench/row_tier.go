@@ -67,7 +67,7 @@ func decodeProduct(reply *redis.StringCmd) (row product, err error) {
 
 func tierRow(b *bench) {
 	names, ctx := keys.InOrder(0, size(b, 8000, 160)).All(), b.Context()
-	stored := storeProducts(b, b.StartCluster(clusterSize, neverHot).Clients(1)[0], names)
+	stored := storeProducts(b, b.StartCluster(clusterSize, coldRule).Clients(1)[0], names)
 	type costs struct{ wall, redis report.Series }
 	turn := func(c *costs, readers int, get func(context.Context, string) (product, error)) {
 		var running errgroup.Group
