@@ -21,9 +21,11 @@ type flights struct {
 
 // flight is one pipeline, with the calls of some trips.
 type flight struct {
-	trips   []*watched
-	calls   int
+	among   *flights
 	gathers bool
+	// While it is open, the lock of its flights guards these.
+	trips []*watched
+	calls int
 }
 
 // join adds a trip to a flight. It returns a flight that is new, which the caller must run.
@@ -36,7 +38,7 @@ func (fs *flights) join(w *watched, shares bool) *flight {
 		return nil
 	}
 	// While nothing else is on its way, there is likely nobody to wait for.
-	f := &flight{trips: []*watched{w}, calls: calls, gathers: shares && calls < maxShared && fs.running > 0}
+	f := &flight{among: fs, trips: []*watched{w}, calls: calls, gathers: shares && calls < maxShared && fs.running > 0}
 	if fs.running++; f.gathers {
 		fs.open = f
 	}
@@ -45,12 +47,12 @@ func (fs *flights) join(w *watched, shares bool) *flight {
 
 // Run sends the flight, and gives each trip its replies.
 func (f *flight) Run() {
-	first := f.trips[0]
-	fs := &first.breaker.flights
+	fs := f.among
 	if f.gathers {
 		runtime.Gosched() // the readers that are ready to run join meanwhile
 		fs.seal(f)
 	}
+	first := f.trips[0]
 	replies := f.send(first)
 	fs.mu.Lock()
 	fs.running--
