@@ -16,11 +16,15 @@ import (
 
 type message = *wrapperspb.BytesValue
 
+func serve(queue *outbox.Queue[message], send func([]message) error) {
+	go func() { _ = queue.Serve(send) }()
+}
+
 func TestWhatGathersDuringASendSharesTheNext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		queue := outbox.New[message](t.Context())
 		var frames []string
-		go queue.Serve(func(frame []message) error {
+		serve(queue, func(frame []message) error {
 			text := ""
 			for _, m := range frame {
 				text += string(m.GetValue()[:1])
@@ -53,8 +57,8 @@ func TestAReaderThatFallsBehindIsDroppedAlone(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				stalled, healthy := outbox.New[message](t.Context()), outbox.New[message](t.Context())
 				received := 0
-				go stalled.Serve(func([]message) error { <-t.Context().Done(); return nil })
-				go healthy.Serve(func(frame []message) error { received += len(frame); return nil })
+				serve(stalled, func([]message) error { <-t.Context().Done(); return nil })
+				serve(healthy, func(frame []message) error { received += len(frame); return nil })
 				var group outbox.Group[message]
 				group.Add(stalled)
 				group.Add(healthy)
@@ -84,7 +88,7 @@ func TestASequenceKeepsItsPlaceAndIsMadeOnlyAsItIsRead(t *testing.T) {
 			return wrapperspb.Bytes(page)
 		}))
 		queue.Push(wrapperspb.Bytes(page[:2]))
-		go queue.Serve(func(frame []message) error {
+		serve(queue, func(frame []message) error {
 			for _, m := range frame {
 				sizes = append(sizes, len(m.GetValue()))
 			}
@@ -101,7 +105,7 @@ func TestAReaderThatNeverFinishesASequenceIsDropped(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		queue, page := outbox.New[message](t.Context()), wrapperspb.Bytes(make([]byte, 1<<20))
 		queue.Stream(slices.Values(slices.Repeat([]message{page}, 1000)))
-		go queue.Serve(func([]message) error { time.Sleep(time.Second); return nil })
+		serve(queue, func([]message) error { time.Sleep(time.Second); return nil })
 		time.Sleep(time.Minute)
 		queue.Push(page)
 		require.NoError(t, queue.Context().Err())

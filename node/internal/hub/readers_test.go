@@ -121,7 +121,7 @@ func TestAnAppsStalledReadersShareOneBacklog(t *testing.T) {
 			queue := outbox.New[*pb.Down](t.Context())
 			_, err := h.Attach(&pb.Hello{App: "noisy"}, "", queue)
 			require.NoError(t, err)
-			go queue.Serve(func([]*pb.Down) error { <-queue.Context().Done(); return nil })
+			go func() { _ = queue.Serve(func([]*pb.Down) error { <-queue.Context().Done(); return nil }) }()
 			links, watchers = append(links, queue.Context()), append(watchers, watch(t, a, pb.EventType_EVENT_TYPE_HOT))
 		}
 		healthy := watch(t, a, never)
