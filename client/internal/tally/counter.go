@@ -43,8 +43,8 @@ func (c *Counter) Add(amount uint64) {
 
 // addToOwn adds to this processor's line, and moves to another if it proves to be shared.
 func addToOwn(lines []line, amount uint64) {
-	place := places.Get().(uint8)
-	if met(&lines[int(place)&(len(lines)-1)].count, amount) {
+	place := places.Get()
+	if met(&lines[int(place.(uint8))&(len(lines)-1)].count, amount) {
 		place = uint8(rand.Uint32())
 	}
 	places.Put(place)
