@@ -67,10 +67,13 @@ func (known heavyKeys) update(listing *pb.ListHotKeysResponse, now time.Time) (e
 
 // watchHeavy tells of the keys that turn heavy or ease, until ctx ends or tell fails.
 func (c *watchCmd) watchHeavy(ctx context.Context, con console, app string, tell func(event) error) error {
-	known, started := heavyKeys{}, false
+	known, started, failing := heavyKeys{}, false, false
 	for running := true; running; running = clock.Sleep(ctx, heavyEvery) {
 		listing, err := c.listHeavy(ctx, app)
-		if err != nil { // the stream meets the same trouble, and reports it
+		if err != nil && !failing && ctx.Err() == nil {
+			con.note("Cannot list the heavy keys, and will keep trying: %v", err)
+		}
+		if failing = err != nil; failing {
 			continue
 		}
 		events := known.update(listing, time.Now().UTC())

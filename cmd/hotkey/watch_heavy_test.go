@@ -27,6 +27,19 @@ func TestWatchPostsKeysThatTurnHeavy(t *testing.T) {
 	require.Regexp(t, "(?s)turned heavy.*`stock` is heavy: ", in.text)
 }
 
+func TestWatchSaysWhenItCannotListHeavyKeys(t *testing.T) {
+	t.Parallel()
+	cluster, door := nodetest.Start(t, 1, lasting), silentListener(t)
+	go forward(door, cluster.Addrs()[0])
+	watch := start(t, "watch", "--nodes", door.Addr().String(), "--app", "shop", "--changes", "--heavy")
+	watch.err.await(t, "Watching app shop")
+	watch.err.await(t, "Watching for heavy keys")
+
+	door.Close() // the stream stays open, so it has nothing to report
+	watch.err.await(t, "Cannot list the heavy keys")
+	watch.stop(t)
+}
+
 func TestAHeavyKeyEasesOnlyOnItsOwnersWord(t *testing.T) {
 	known := heavyKeys{}
 	update := func(unreachable []string, keys ...*pb.KeyCount) (told []string) {
