@@ -31,6 +31,7 @@ var writeRows = []row{
 
 var longRows = []row{
 	{"accuracy", accuracyRow},
+	{"flood", floodRow},
 	{"fleet", fleetRow},
 	{"soak", soakRow},
 }

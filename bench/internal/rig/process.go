@@ -42,12 +42,17 @@ func (p Process) CPUDuring(work func()) time.Duration {
 }
 
 // RSS returns the resident memory in bytes.
-func (p Process) RSS() float64 {
+func (p Process) RSS() float64 { return float64(p.status().VmRSS) }
+
+// PeakRSS returns the most that RSS has ever been.
+func (p Process) PeakRSS() float64 { return float64(p.status().VmHWM) }
+
+func (p Process) status() procfs.ProcStatus {
 	proc, err := procfs.NewProc(p.pid)
 	require.NoError(p.rig, err)
 	status, err := proc.NewStatus()
 	require.NoError(p.rig, err)
-	return float64(status.VmRSS)
+	return status
 }
 
 // LiveMemory returns the bytes of this process's reachable heap and its stacks.
