@@ -64,14 +64,12 @@ func (r *Reporter) Count(hash uint64, key string) {
 
 // CountKept is Count for a key whose cache has a place for its reads.
 func (r *Reporter) CountKept(hash uint64, key string, unsent *tally.Unsent) {
-	if count := unsent.Inc(); worthWeighing(count) {
+	count, listed := unsent.Inc()
+	if !listed {
+		r.heed(r.kept.Enlist(hash, key, unsent))
+	}
+	if worthWeighing(count) {
 		r.weigh(key, count)
-	} else if count == 1 {
-		load, lost := r.kept.Enlist(hash, key, unsent), uint32(0)
-		if load == tally.Full {
-			lost = unsent.Take()
-		}
-		r.heed(load, lost)
 	}
 }
 

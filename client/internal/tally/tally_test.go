@@ -72,6 +72,45 @@ func TestACounterLosesNothingAsItSpreads(t *testing.T) {
 	require.EqualValues(t, 400_000, taken+counter.Take())
 }
 
+func hit(kept *tally.Kept, key string, unsent *tally.Unsent) (dropped uint32) {
+	if _, listed := unsent.Inc(); !listed {
+		_, dropped = kept.Enlist(ring.Hash(key), key, unsent)
+	}
+	return dropped
+}
+
+func drainKept(kept *tally.Kept) (counts []uint32) {
+	kept.Drain(func(_ uint64, _ string, count uint32) { counts = append(counts, count) })
+	return counts
+}
+
+func TestAFinishedHitIsDrainedThoughAnEarlierOneHasStalled(t *testing.T) {
+	kept, unsent := tally.NewKept(), new(tally.Unsent)
+	unsent.Inc()
+	hit(kept, "key", unsent)
+	require.Equal(t, []uint32{2}, drainKept(kept))
+
+	kept.Enlist(ring.Hash("key"), "key", unsent) // the first goes on
+	require.Empty(t, drainKept(kept))
+	hit(kept, "key", unsent)
+	require.Equal(t, []uint32{1}, drainKept(kept))
+}
+
+func TestAFullKeptSaysWhatItDropsAndCountsTheKeyOnceThereIsRoom(t *testing.T) {
+	kept := tally.NewKept()
+	for i := range 6000 {
+		key, unsent := fmt.Sprintf("%04000d", i), new(tally.Unsent)
+		if dropped := hit(kept, key, unsent); dropped > 0 {
+			require.EqualValues(t, 1, dropped)
+			require.Len(t, drainKept(kept), i)
+			require.Zero(t, hit(kept, key, unsent))
+			require.Equal(t, []uint32{1}, drainKept(kept))
+			return
+		}
+	}
+	t.Fatal("24 MB of keys found room")
+}
+
 func TestKeptLosesNoReadWhileItIsDrainedAndEntriesAreReplaced(t *testing.T) {
 	kept, total := tally.NewKept(), 0
 	drain := func() { kept.Drain(func(_ uint64, _ string, count uint32) { total += int(count) }) }
@@ -81,9 +120,7 @@ func TestKeptLosesNoReadWhileItIsDrainedAndEntriesAreReplaced(t *testing.T) {
 		go func() {
 			defer done.Add(1)
 			for i := range 30_000 {
-				if unsent := &entries[i/100%len(entries)]; unsent.Inc() == 1 {
-					kept.Enlist(ring.Hash("key"), "key", unsent)
-				}
+				hit(kept, "key", &entries[i/100%len(entries)])
 			}
 		}()
 	}
