@@ -68,18 +68,37 @@ func TestALinkThatDoesNotFitIsToldOfEveryKeyAndLeavesRoomForOtherApps(t *testing
 	require.Empty(t, told(greedy, 0, 2))
 }
 
+// statedBytes is what the manual says that a hold takes at most.
+const statedBytes = 32
+
+func heap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func TestTablesFitTheStatedSizeAllTheWayAsTheyGrow(t *testing.T) {
+	const clients = 100
+	pool, random := fair.NewPool(MaxHolds), rand.NewPCG(1, 2)
+	d := New[int]("shop", pool)
+	grant(d, clients, 0, 0) // which makes the buckets
+	before := heap()
+	for range 40 {
+		for i := range clients * step {
+			grant(d, i%clients, random.Uint64(), 0)
+		}
+		holds, _ := pool.Used()
+		require.LessOrEqual(t, heap()-before, statedBytes*holds, "with %d holds each", d.Holds(0))
+	}
+}
+
 // Each client's keys are its own, which is the most that a directory can be asked to hold.
 func TestAThousandClientsOfTenThousandKeysFitTheStatedSize(t *testing.T) {
-	const keys, statedBytes = 10_000, 32
+	const keys = 10_000
 	clients, turnedOver := 1000, 20
 	if race.Enabled {
 		clients, turnedOver = 50, 5
-	}
-	heap := func() int {
-		var stats runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&stats)
-		return int(stats.HeapAlloc)
 	}
 	d, before := New[int]("shop", fair.NewPool(MaxHolds)), heap()
 	for link := range clients {

@@ -1,6 +1,9 @@
 package directory
 
-import "math/rand/v2"
+import (
+	"math/bits"
+	"math/rand/v2"
+)
 
 const (
 	minCells      = 16
@@ -97,10 +100,11 @@ func (t *slots) remove(s slot) bool {
 	return true
 }
 
-// resize leaves the table a little over a quarter full, which is 30 bytes for a slot.
+// resize leaves the table at least a quarter full, which is 32 bytes for a slot.
+// The allocator would round a size that is no power of two up, by as much as a quarter.
 func (t *slots) resize() {
 	old := t.cells
-	t.cells = make([]cell, max(minCells, 15*t.len/4))
+	t.cells = make([]cell, max(minCells, 1<<bits.Len(uint(2*t.len))))
 	for _, c := range old {
 		if c.holds > 0 {
 			t.cells[t.locate(c.slot)] = c
