@@ -11,8 +11,12 @@ import (
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
-// MinReportGap is the least time between two reports of a client, unless its tally is crowded.
-const MinReportGap = 2500 * time.Microsecond
+const (
+	// MinReportGap is the least time between two reports of a client, unless its tally is crowded.
+	MinReportGap = 2500 * time.Microsecond
+	// MinCalmInterval is the least interval that a node asks for while no key is about to turn hot.
+	MinCalmInterval = 10 * time.Millisecond
+)
 
 // Append packs one more access into a batch.
 func Append(batch *pb.Batch, key string, count uint32) {

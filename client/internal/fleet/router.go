@@ -12,6 +12,7 @@ import (
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/signal"
+	"github.com/hotkey/hotkey/internal/wire"
 )
 
 // Router takes what each node says about the cluster, and works out the Routes.
@@ -186,5 +187,7 @@ func (r *Router) chooseRulesAndPace(next *Routes, links []*Link) {
 	}
 	if fullest.pace.Clients > 0 {
 		next.Pace = fullest.pace
+	} else { // no node is left to end a hurry
+		next.Pace.Interval = max(next.Pace.Interval, wire.MinCalmInterval)
 	}
 }

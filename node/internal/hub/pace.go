@@ -14,7 +14,7 @@ const (
 	// Each client lengthens the report interval, which holds a node to 4,000 timed
 	// reports a second up to 2,000 clients, or twice that if its apps differ in size.
 	intervalPerClient = 250 * time.Microsecond
-	minInterval       = 10 * time.Millisecond
+	minInterval       = wire.MinCalmInterval
 	maxInterval       = 500 * time.Millisecond
 	// All clients together hold back at most this part of a threshold.
 	unsentPart = 0.25

@@ -58,8 +58,10 @@ func TestASmallFleetReportsSoonerOnlyWhileAKeyIsAboutToTurnHot(t *testing.T) {
 
 func TestAHurriedFleetStaysWithinANodesReportsASecond(t *testing.T) {
 	for clients, want := range map[int][]time.Duration{20: {20 * intervalPerClient}, 100: nil} {
-		_, read, told := pacedFleet(t, clients)
-		read(detector.DefaultThreshold - 1)
-		require.Equal(t, want, told())
+		synctest.Test(t, func(t *testing.T) { // or a stall could outlast the hurry
+			_, read, told := pacedFleet(t, clients)
+			read(detector.DefaultThreshold - 1)
+			require.Equal(t, want, told())
+		})
 	}
 }
