@@ -13,14 +13,14 @@ const (
 	// leastPercent keeps the process near --memory. The window table is most of a
 	// large heap and has no pointers, so collecting often costs little.
 	leastPercent = 25
-	// A small heap may grow by this much, or it would be collected after every few reports.
-	leastGrowth, mostPercent = 16 << 20, 200
+	// A small heap may grow by up to this much, or it would be collected after every few reports.
+	smallGrowth, mostPercent = 16 << 20, 200
 )
 
 // gcPercent returns the GOGC for a node with so many live bytes. It goes in
 // steps, since each change stops the world.
 func gcPercent(live uint64) int {
-	percent := min(100*leastGrowth/max(live, 1), mostPercent)
+	percent := min(100*smallGrowth/max(live, 1), mostPercent)
 	return int(max(percent/leastPercent, 1) * leastPercent)
 }
 
