@@ -3,11 +3,13 @@ package client_test
 import (
 	"context"
 	"fmt"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/hotkey/hotkey/client"
@@ -173,4 +175,37 @@ func TestARareWriteToAHotKeyCostsEachClientOneLoad(t *testing.T) {
 	for range 100 {
 		require.Equal(t, before+1, <-versions)
 	}
+}
+
+func TestHitsOfKeptKeysCountOnceThoughTheirEntriesGoOrTurnHot(t *testing.T) {
+	t.Parallel()
+	const readers, rounds, reads = 4, 8, 50
+	cluster := nodetest.Start(t, 1, slowRule(2*readers*rounds*reads))
+	s := keeper(t, cluster, client.CacheConfig[int]{MaxEntries: 3})
+	keys := []string{"heating", "heating", "heating", "heating", "written", "other"}
+	for round := range rounds {
+		require.NoError(t, s.cache.Warm(t.Context(), keys)) // which counts no read
+		require.NoError(t, s.Flush(t.Context()))
+		var running sync.WaitGroup
+		for range readers {
+			running.Go(func() {
+				for i := range reads * len(keys) {
+					_, err := s.cache.Get(t.Context(), keys[i%len(keys)])
+					assert.NoError(t, err)
+				}
+			})
+		}
+		require.NoError(t, s.cache.Invalidate(t.Context(), "written"))
+		require.NoError(t, s.cache.Warm(t.Context(), numbered(10))) // to evict
+		if round == rounds-1 {
+			s.cache.Close()
+		}
+		running.Wait()
+	}
+	require.NoError(t, s.Flush(t.Context()))
+	require.True(t, s.IsHot("heating"))
+	for key, times := range map[string]int{"heating": 4, "written": 1, "other": 1} {
+		require.EqualValues(t, times*readers*rounds*reads, explain(t, cluster.API(0), key).GetKey().GetCount(), key)
+	}
+	require.Positive(t, s.Stats().Hits)
 }
