@@ -43,7 +43,6 @@ type Queue[T proto.Message] struct {
 	out       writer[T]   // nil until the queue is served
 	taken     bool        // somebody has the turn to send
 	sending   time.Time   // when the send in progress began, if it may block
-
 }
 
 // entry is one message, or else a sequence of them.

@@ -68,33 +68,35 @@ func TestABatchIsSentByItsCallerButNeverWaits(t *testing.T) {
 }
 
 func TestAGroupsMessagesKeepTheirPlaceAmongAMembersOwn(t *testing.T) {
-	var group outbox.Group[*pb.Down]
-	var readers sync.WaitGroup
-	defer readers.Wait()
-	var members []*stream
-	var want []int64
-	for n := range int64(3000) {
-		want = append(want, n)
-	}
-	for range 4 {
-		s := connect(t)
-		group.Add(s.Queue)
-		members = append(members, s)
-		readers.Go(func() {
-			var got []int64
-			for len(got) < len(want) {
-				got = append(got, s.read()...)
-			}
-			assert.Equal(t, want, got)
-		})
-	}
-	for n := range slices.Chunk(want, 3) {
-		group.Push(pong(n[0]))
-		for _, s := range members {
-			s.Send(pong(n[1]))
+	synctest.Test(t, func(t *testing.T) { // or a pause of the machine would count as a stalled reader
+		var group outbox.Group[*pb.Down]
+		var readers sync.WaitGroup
+		defer readers.Wait()
+		var members []*stream
+		var want []int64
+		for n := range int64(3000) {
+			want = append(want, n)
 		}
-		group.Stream(outbox.Map(slices.Values(n[2:]), pong))
-	}
+		for range 4 {
+			s := connect(t)
+			group.Add(s.Queue)
+			members = append(members, s)
+			readers.Go(func() {
+				var got []int64
+				for len(got) < len(want) {
+					got = append(got, s.read()...)
+				}
+				assert.Equal(t, want, got)
+			})
+		}
+		for n := range slices.Chunk(want, 3) {
+			group.Push(pong(n[0]))
+			for _, s := range members {
+				s.Send(pong(n[1]))
+			}
+			group.Stream(outbox.Map(slices.Values(n[2:]), pong))
+		}
+	})
 }
 
 func TestAGroupGathersMessagesOnlyWhileItStaysBusy(t *testing.T) {
