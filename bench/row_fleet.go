@@ -84,11 +84,14 @@ func (f *fleet) link(n int, length time.Duration) {
 // report has each client read a key of its own once a second, so that every read is a report.
 func (f *fleet) report(length time.Duration) {
 	n, each := len(f.clients), max(1, int(length.Seconds()))
+	counted := func(i int) {
+		f.Await("a client's reports", func() bool { return f.cluster.Count(keys.Name(i)) == each })
+	}
 	nodes, clients := f.cpu(func() {
 		rig.Pace(f.Context(), each*n, float64(n), func(i int) { f.clients[i%n].Observe(keys.Name(i % n)) })
-		f.Await("the last report", func() bool { return f.cluster.Count(keys.Name(n-1)) == each })
+		counted(n - 1)
 	})
-	require.Equal(f, each, f.cluster.Count(keys.Name(0)))
+	counted(0) // after a pause, the first client's report may come last
 	f.cost("Report of one entry", "µs", float64(each*n), nodes, clients)
 }
 

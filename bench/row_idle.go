@@ -46,10 +46,10 @@ func idleRow(b *bench) {
 		}
 	}
 	b.Sleep(2 * length)
-	start, pongsBefore := time.Now(), pongs.Load()
+	pongsBefore := pongs.Load()
 	var linked []footprint
 	b.Profile(func() { linked = footprints(b, servers, length, b.rounds) })
-	intervals := float64(time.Since(start) / lease.PingInterval)
+	intervals := float64(time.Duration(b.rounds) * length / lease.PingInterval)
 	require.GreaterOrEqual(b, float64(pongs.Load()-pongsBefore), 0.8*intervals*float64(n), "the bare server's pongs")
 	b.Settle(clients...)
 	require.Equal(b, n, node.Metric("hotkey_clients"))
