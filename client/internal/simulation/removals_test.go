@@ -62,7 +62,7 @@ var safeguards = []struct{ name, file, code, without, script string }{
 	{name: "a short lease bounds a new value too", file: sdk + "hold/lease.go",
 		code: "s.start+time.Duration(p.term.Load())", without: "s.start+lease.Term", script: "OutwaitsAShortLease"},
 	{name: "a writer allows for a slow clock", file: server + "hub/invalidate.go",
-		code: "lease.Outlast(l.term.length)", without: "l.term.length", script: "OutwaitsAShortLease"},
+		code: "lease.Outlast(l.term.length)", without: "l.term.length+0*lease.Term", script: "OutwaitsAShortLease"}, // which keeps the import in use
 }
 
 var staleRead = regexp.MustCompile(`((?:-seed \d+: )?at \S+, \S+ read version \d+ of \S+, and \d+ was due from [\d.ms]+)`)
