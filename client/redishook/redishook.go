@@ -6,6 +6,7 @@ package redishook
 
 import (
 	"context"
+	"slices"
 
 	"github.com/redis/go-redis/v9"
 
@@ -41,13 +42,16 @@ func (h hook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 
 func (h hook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
-		if !h.count(ctx, cmds...) {
+		if slices.ContainsFunc(cmds, isTierRead) || !h.count(ctx, cmds...) {
 			return next(ctx, cmds)
 		}
 		defer h.measure(ctx, cmds...)
 		return next(context.WithValue(ctx, h, true), cmds)
 	}
 }
+
+// isTierRead gives away the pipeline of a Redis tier, whose Cache has counted the reads.
+func isTierRead(cmd redis.Cmder) bool { return rediskeys.IsTierRead(cmd.Args(), redisarg.Text) }
 
 // count comes before the commands run, so that a Redis which is overloaded hides none.
 func (h hook) count(ctx context.Context, cmds ...redis.Cmder) (counted bool) {

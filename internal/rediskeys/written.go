@@ -35,7 +35,7 @@ var writes = func() map[string]span {
 // those of Read. It is for estimates: it knows the common commands, and leaves
 // out those that change only an expiry, or pop from whichever key has data.
 func Written[Arg any](args []Arg, text func(Arg) string) (keys []Arg) {
-	if len(args) < 2 {
+	if len(args) < 2 || IsTierRead(args, text) {
 		return nil
 	}
 	s, ok := writes[strings.ToLower(text(args[0]))]

@@ -20,6 +20,10 @@ func TestWritten(t *testing.T) {
 		"get a":                 "",
 		"auth secret":           "",
 		"set":                   "",
+
+		"set a:hk:b 1t:c nx get px 9": "",
+		"set a:hk:b 1v:c nx get px 9": "a:hk:b",
+		"set a 1t:c nx get px 9":      "a",
 	} {
 		keys := Written(strings.Fields(command), func(arg string) string { return arg })
 		require.Equal(t, want, strings.Join(keys, " "), command)

@@ -86,7 +86,7 @@ func eachKey[Arg any](k keySpec, args []Arg, text func(Arg) string, yield func(A
 
 // changesOf returns what a command may change. It copies the keys.
 func changesOf[Arg any](c *cache, command *command, args []Arg, text func(Arg) string) changes {
-	if len(c.config.Prefixes) == 0 {
+	if len(c.config.Prefixes) == 0 || rediskeys.IsTierRead(args, text) {
 		return changes{}
 	}
 	changed := changes{all: command.kind == sweeping, unnamed: command.kind == unknown}
