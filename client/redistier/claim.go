@@ -54,6 +54,7 @@ type plainClaim struct {
 	set *redis.Cmd
 }
 
+// Queue sends a SET that fronts know by its form: see rediskeys.IsTierRead.
 func (c *plainClaim) Queue(ctx context.Context, pipe redis.Pipeliner) {
 	c.ttl = pipe.PTTL(ctx, c.name)
 	c.set = redisconn.QueueOnce(ctx, pipe, "set", c.name, c.token, "nx", "get", "px", c.tokenTTL.Milliseconds())
@@ -68,12 +69,11 @@ func (c *plainClaim) Reply() *redis.Cmd {
 		return nil
 	case errors.Is(err, redis.Nil):
 		return redis.NewCmdResult([]any{c.token, int64(0)}, nil)
-	}
-	if _, refused := errors.AsType[redis.Error](err); !refused {
-		return c.set // it may yet run, and a token is never sent twice
-	}
-	if redis.HasErrorPrefix(err, "syntax error") { // before Redis 7, NX and GET do not go together
+	case redis.HasErrorPrefix(err, "WRONGTYPE"), redis.HasErrorPrefix(err, "OOM"):
+		return nil
+	case redis.HasErrorPrefix(err, "syntax error"): // before Redis 7, NX and GET do not go together
 		c.unsupported.Store(true)
+		return nil
 	}
-	return nil
+	return c.set // It may yet run, even if a proxy has answered with an error. And a token is never sent twice.
 }

@@ -55,6 +55,44 @@ func TestAnOlderRedisIsReadByScript(t *testing.T) {
 	require.Zero(t, tier.Stats().Errors)
 }
 
+// impatientProxy answers a tier's read with an error of its own, and keeps the SET to pass it on later.
+type impatientProxy struct {
+	beforePipeline
+	late *[]any
+}
+
+type proxyError string
+
+func (e proxyError) Error() string { return string(e) }
+func (proxyError) RedisError()     {}
+
+func (h impatientProxy) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		set := cmds[len(cmds)-1]
+		if set.Name() != "set" {
+			return next(ctx, cmds)
+		}
+		*h.late = set.Args()
+		set.SetErr(proxyError("ERR upstream timed out"))
+		return set.Err()
+	}
+}
+
+func TestAReadThatAProxyFailedAndPassedOnLateFillsNothingStale(t *testing.T) {
+	t.Parallel()
+	server := redistest.Start(t)
+	ctx, proxied, direct := t.Context(), server.Client(), server.Client()
+	var late []any
+	proxied.AddHook(impatientProxy{late: &late})
+	reader, writer := newTier[int](t, proxied), newTier[int](t, direct)
+	reader.Fetch(ctx, []client.Request{{Key: "k"}}, func(context.Context, []client.Request) []client.Result[int] {
+		require.NoError(t, writer.Delete(ctx, []string{"k"}))
+		require.ErrorIs(t, direct.Do(ctx, late...).Err(), redis.Nil)
+		return []client.Result[int]{{Value: 1}}
+	})
+	require.NotContains(t, direct.Get(ctx, "shop:hk:k").Val(), "1v:")
+}
+
 func TestReadsThatShareAPipelineGetTheirOwnValues(t *testing.T) {
 	t.Parallel()
 	tier := newTier[string](t, redistest.Start(t).Client())

@@ -21,8 +21,8 @@ const (
 // all give up on a frozen master before its breaker had heard of one failure.
 func (c *Conn) attempt(ctx context.Context, t trip) []*redis.Cmd {
 	b := c.breaker(ctx, t)
-	closed := b.closed()
 	report, err := b.Allow()
+	closed := b.closed() // asked second, so that a probe never joins a flight and goes unreported
 	if err != nil {
 		if t.optional {
 			return failed(len(t.calls), errOpen)
