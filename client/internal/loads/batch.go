@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/pprof"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,7 @@ type batch[V any] struct {
 	runner    *Runner[V]
 	ctx       loadContext
 	caller    context.Context
+	labels    []string // the caller's, for the profiler
 	loads     []*store.Load[V]
 	results   []store.Result[V]
 	abandoned atomic.Int32
@@ -39,6 +41,11 @@ func (r *Runner[V]) start(caller context.Context, nesting *Nesting, loads []*sto
 	b := &batch[V]{runner: r, caller: caller}
 	b.loads, b.results = append(b.load[:0], loads...), slices.Grow(b.result[:0], len(loads))[:len(loads)]
 	b.ctx.nesting, b.ctx.clock, b.ctx.due = nesting, &r.Clock, loads[0].Started+r.Timeout
+	// Read here, since a framework may reuse the caller's context once the reader has left.
+	pprof.ForLabels(caller, func(key, value string) bool {
+		b.labels = append(b.labels, key, value)
+		return true
+	})
 	for _, load := range loads {
 		load.Batch = b
 	}
@@ -50,6 +57,9 @@ func (r *Runner[V]) start(caller context.Context, nesting *Nesting, loads []*sto
 // Run fetches the batch.
 func (b *batch[V]) Run() {
 	defer b.runner.timeouts.remove(b)
+	if b.labels != nil {
+		pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels(b.labels...)))
+	}
 	Guard(b.fail, func() {
 		results := b.results
 		b.runner.Fetch(&b.ctx, b.caller, b.loads, results)

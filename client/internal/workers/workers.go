@@ -3,6 +3,8 @@
 package workers
 
 import (
+	"context"
+	"runtime/pprof"
 	"sync"
 	"time"
 )
@@ -22,7 +24,7 @@ type Pool struct {
 	closed bool
 }
 
-// Go starts a job at once.
+// Go starts a job at once, with no profiler labels.
 func (p *Pool) Go(job Job) {
 	p.mu.Lock()
 	last := len(p.idle) - 1
@@ -47,6 +49,7 @@ func (p *Pool) Close() {
 
 func (p *Pool) work(job Job) {
 	for jobs := make(chan Job, 1); job != nil; job = <-jobs {
+		pprof.SetGoroutineLabels(context.Background())
 		if job.Run(); !p.rest(jobs) {
 			return
 		}
