@@ -91,11 +91,13 @@ func (l *Link) stream(caller credentials.Caller, address string, apply func(*pb.
 		l.queue.Close(err)
 		_ = conn.Close()
 	}()
-	// With a buffer for retries, gRPC would keep the first frame, and so hold up the second.
-	stream, err := pb.NewLinkServiceClient(conn).Link(ctx, grpc.ForceCodecV2(outbox.Codec()), grpc.MaxRetryRPCBufferSize(0))
+	stream, err := pb.NewLinkServiceClient(conn).Link(ctx, grpc.ForceCodecV2(outbox.Codec()))
 	if err != nil {
 		return err
 	}
+	// This ends gRPC's retries. It would keep the first frame for them, and so hold up the second.
+	// A retry buffer of no size is not enough: if the answer overtakes the send, that frame is never freed.
+	_ = stream.Context()
 	l.pinger.start(l.Ping)
 	defer l.pinger.stop()
 	l.queue.Connect(func(frame any) error {
