@@ -54,7 +54,7 @@ func (l *link) RecvMsg(into any) error {
 		return err
 	}
 	if raw.Len() > tinyFrame {
-		if err := l.admit(weighFrame(raw.ReadOnlyData())); err != nil {
+		if err := l.admit(weighProto(raw.ReadOnlyData(), frame.ProtoReflect().Descriptor())); err != nil {
 			return err
 		}
 	}

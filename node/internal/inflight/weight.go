@@ -49,15 +49,6 @@ func WeighJSON(body []byte) Request {
 	return Request{App: named.App, size: len(body), weight: len(body)*byteWeight + bytes.Count(body, []byte(","))*entryWeight}
 }
 
-// weighFrame describes a frame of a link. It takes a tiny one, as most are, for the heaviest of its size.
-func weighFrame(encoded []byte) Request {
-	const tiny, leastEntry = 256, 2
-	if len(encoded) <= tiny {
-		return Request{size: len(encoded), weight: len(encoded) * (byteWeight + entryWeight/leastEntry)}
-	}
-	return weighProto(encoded, (*pb.LinkRequest)(nil).ProtoReflect().Descriptor())
-}
-
 func weighProto(encoded []byte, message protoreflect.MessageDescriptor) Request {
 	app, entries := scan(encoded, message)
 	return Request{App: string(app), size: len(encoded), weight: len(encoded)*byteWeight + entries}
