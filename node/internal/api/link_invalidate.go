@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/hotkey/hotkey/internal/confirm"
 	"github.com/hotkey/hotkey/node/internal/apps"
 	"github.com/hotkey/hotkey/node/internal/hub"
@@ -25,11 +27,12 @@ var errTooManyDeleting = errors.New("too many of this client's invalidations are
 // invalidate does this node's part of a client's invalidation. Any node that tells
 // clients sees to the tiers first, or they would copy the old value back.
 func (c *conversation) invalidate(request *pb.Invalidation) error {
-	invalidation, app := c.read(request), c.link.App()
+	invalidation, app := hub.ReadInvalidation(request), c.link.App()
+	invalidation.Writer = c.link.Client()
 	if err := checkTargets(invalidation.Keys, invalidation.Prefixes); err != nil {
 		return err
 	}
-	if size(invalidation) > maxInvalidationBytes {
+	if proto.Size(request) > maxInvalidationBytes {
 		return fmt.Errorf("an invalidation is larger than %d bytes", maxInvalidationBytes)
 	}
 	id := request.GetId()
@@ -50,21 +53,6 @@ func (c *conversation) invalidate(request *pb.Invalidation) error {
 		c.inBackground(id, func() { c.invalidateTiersFirst(request, invalidation) })
 	}
 	return nil
-}
-
-func (c *conversation) read(request *pb.Invalidation) hub.Invalidation {
-	invalidation := hub.ReadInvalidation(request)
-	invalidation.Writer = c.link.Client()
-	return invalidation
-}
-
-func size(invalidation hub.Invalidation) (bytes int) {
-	for _, list := range [][]string{invalidation.Keys, invalidation.Prefixes} {
-		for _, name := range list {
-			bytes += len(name) + 2 // with its tag and length
-		}
-	}
-	return bytes
 }
 
 // inBackground runs the work of an invalidation that waits for other clients' tiers, or refuses it.
