@@ -45,18 +45,11 @@ func fleetRow(b *bench) {
 
 // cpu returns the microseconds that the nodes and the clients take during some work, beyond their pings.
 func (f *fleet) cpu(work func()) (nodes, clients float64) {
-	add := func(sign float64) {
-		for _, node := range f.cluster.Nodes {
-			nodes += sign * float64(node.CPU().Microseconds())
-		}
-		clients += sign * float64(f.Self().CPU().Microseconds())
-	}
+	var onNodes time.Duration
 	start := time.Now()
-	add(-1)
-	f.Profile(work)
-	add(1)
+	onClients := f.Self().CPUDuring(func() { onNodes = nodesCPUDuring(f.cluster, func() { f.Profile(work) }) })
 	seconds := time.Since(start).Seconds()
-	return nodes - f.idleNodes*seconds, clients - f.idleClients*seconds
+	return float64(onNodes.Microseconds()) - f.idleNodes*seconds, float64(onClients.Microseconds()) - f.idleClients*seconds
 }
 
 func (f *fleet) cost(what, unit string, units, nodes, clients float64) {
