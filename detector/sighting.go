@@ -13,8 +13,12 @@ type Sighting struct {
 	window    window
 }
 
-// Lacks returns by how many reads the window is short of its threshold.
-func (s *Sighting) Lacks() uint64 { return uint64(s.threshold) - min(uint64(s.threshold), s.Sum()) }
+// Imminent reports whether the key is short of its threshold by no more than a
+// third of the reads in its two newest buckets.
+func (s *Sighting) Imminent() bool {
+	sum, threshold := s.Sum(), uint64(s.threshold)
+	return sum < threshold && threshold-sum <= total(s.window.counts[:2])/3
+}
 
 // Sum returns the reads in the window.
 func (s *Sighting) Sum() uint64 { return s.window.sum() }

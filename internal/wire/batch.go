@@ -4,18 +4,10 @@ package wire
 
 import (
 	"fmt"
-	"time"
 	"unsafe"
 
 	"github.com/hotkey/hotkey/detector"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
-)
-
-const (
-	// MinReportGap is the least time between two reports of a client, unless its tally is crowded.
-	MinReportGap = 2500 * time.Microsecond
-	// MinCalmInterval is the least interval that a node asks for while no key is about to turn hot.
-	MinCalmInterval = 10 * time.Millisecond
 )
 
 // Append packs one more access into a batch.

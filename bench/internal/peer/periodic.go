@@ -68,7 +68,7 @@ func (p *periodic) Link(client pb.LinkService_LinkServer) error {
 		for _, message := range frame.GetMessages() {
 			p.redirect(message.GetView().GetNodes())
 			if pace := message.GetPace(); pace != nil {
-				pace.Interval, pace.EarlyShare = durationpb.New(p.interval), math.Inf(1)
+				pace.Interval, pace.EarlyShare, pace.Awaited = durationpb.New(p.interval), math.Inf(1), nil
 			}
 		}
 		if err := client.Send(frame); err != nil {

@@ -59,9 +59,7 @@ func (s *session) apply(message *pb.Down) error {
 	case *pb.Down_Rules:
 		return s.setRules(body.Rules)
 	case *pb.Down_Pace:
-		c.Router.SetPace(s.link, fleet.Pace{
-			Clients: max(1, body.Pace.GetClients()), Interval: body.Pace.GetInterval().AsDuration(), EarlyShare: body.Pace.GetEarlyShare(),
-		})
+		c.Router.SetPace(s.link, fleet.PaceOf(body.Pace))
 	case *pb.Down_Hot:
 		keys, err := wire.ListKeys(body.Hot)
 		c.Hot.Claim(s.link, keys, body.Hot.GetRates(), body.Hot.GetPinned())

@@ -12,7 +12,6 @@ import (
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/signal"
-	"github.com/hotkey/hotkey/internal/wire"
 )
 
 // Router takes what each node says about the cluster, and works out the Routes.
@@ -21,6 +20,7 @@ type Router struct {
 	clock     clock.Clock
 	routes    atomic.Pointer[Routes]
 	everReady chan struct{}
+	awaits    chan struct{}
 
 	mu    sync.Mutex
 	said  map[*Link]*said          // by the links that have shown a view
@@ -40,10 +40,10 @@ type said struct {
 // NewRouter returns a router with no links, and rules to go by until a node has sent some.
 func NewRouter(at clock.Clock, rules *detector.Rules) *Router {
 	r := &Router{
-		clock: at, everReady: make(chan struct{}), ready: make(chan struct{}),
+		clock: at, everReady: make(chan struct{}), ready: make(chan struct{}), awaits: make(chan struct{}, 1),
 		said: map[*Link]*said{}, since: map[string]time.Duration{},
 	}
-	r.routes.Store(&Routes{View: &lease.View{}, Rules: rules, Pace: Pace{Clients: 1, Interval: 100 * time.Millisecond}})
+	r.routes.Store(&Routes{View: &lease.View{}, Rules: rules, Pace: Pace{Clients: 1, Interval: 100 * time.Millisecond, EarlyGap: 25 * time.Millisecond}})
 	return r
 }
 
@@ -73,7 +73,13 @@ func (r *Router) SetRules(link *Link, rules *detector.Rules, version uint64) {
 // SetPace records a node's pace.
 func (r *Router) SetPace(link *Link, pace Pace) {
 	r.update(link, func(s *said) { s.pace = pace })
+	if len(pace.Awaited) > 0 {
+		signal.Send(r.awaits)
+	}
 }
+
+// Awaits has a signal once a node has named keys that it awaits, whose reads may be unsent.
+func (r *Router) Awaits() <-chan struct{} { return r.awaits }
 
 // Synced records that a node has delivered its hot set.
 func (r *Router) Synced(link *Link) {
@@ -170,24 +176,25 @@ func (r *Router) chooseView(next *Routes) {
 
 // chooseRulesAndPace takes the newest rules, and the pace of the node with the
 // most clients: one that has just started, or that few can reach, knows only a
-// part of the fleet. Of equals it takes the quickest, which has a key about to turn hot.
+// part of the fleet. Every linked node's awaited keys count.
 func (r *Router) chooseRulesAndPace(next *Routes, links []*Link) {
 	var newest, fullest said
+	var awaited []uint64
 	for _, link := range links {
 		s := r.said[link]
 		if s.rules != nil && s.rulesVersion >= newest.rulesVersion {
 			newest = *s
 		}
-		if cmp.Or(cmp.Compare(s.pace.Clients, fullest.pace.Clients), cmp.Compare(fullest.pace.Interval, s.pace.Interval)) > 0 {
+		if s.pace.Clients > fullest.pace.Clients {
 			fullest = *s
 		}
+		awaited = append(awaited, s.pace.Awaited...)
 	}
 	if newest.rules != nil && newest.rules != next.Rules && !slices.Equal(newest.rules.List(), next.Rules.List()) {
 		next.Rules = newest.rules
 	}
 	if fullest.pace.Clients > 0 {
 		next.Pace = fullest.pace
-	} else { // no node is left to end a hurry
-		next.Pace.Interval = max(next.Pace.Interval, wire.MinCalmInterval)
 	}
+	next.Pace.Awaited = awaited
 }

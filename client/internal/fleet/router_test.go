@@ -2,14 +2,12 @@ package fleet
 
 import (
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/clock"
 	"github.com/hotkey/hotkey/internal/lease"
-	"github.com/hotkey/hotkey/internal/wire"
 )
 
 func TestANodeThatFewClientsHaveReachedDoesNotShrinkTheFleet(t *testing.T) {
@@ -32,21 +30,22 @@ func TestANodeThatFewClientsHaveReachedDoesNotShrinkTheFleet(t *testing.T) {
 	require.EqualValues(t, 50, lose(restarted), "the last word stands")
 }
 
-func TestAQuickerPaceEndsWithTheLinkThatAskedForIt(t *testing.T) {
-	for _, calmNodes := range []int{0, 2} {
-		r := NewRouter(clock.New(), detector.BuiltIn())
-		tell := func(interval time.Duration) *Link {
-			link := &Link{}
-			r.Show(link, &lease.View{})
-			r.SetPace(link, Pace{Clients: 8, Interval: interval})
-			return link
-		}
-		hurried := tell(wire.MinReportGap)
-		for range calmNodes {
-			tell(wire.MinCalmInterval)
-		}
-		require.Equal(t, wire.MinReportGap, r.Routes().Pace.Interval)
-		r.Remove(hurried)
-		require.Equal(t, wire.MinCalmInterval, r.Routes().Pace.Interval)
+func TestKeysAreAwaitedWhileTheLinkThatNamedThemLasts(t *testing.T) {
+	r := NewRouter(clock.New(), detector.BuiltIn())
+	tell := func(awaited ...uint64) *Link {
+		link := &Link{}
+		r.Show(link, &lease.View{})
+		r.SetPace(link, Pace{Clients: 8, Awaited: awaited})
+		return link
 	}
+	calm := tell()
+	require.Empty(t, r.Awaits())
+	first, second := tell(1, 2), tell(3)
+	require.Len(t, r.Awaits(), 1)
+	require.ElementsMatch(t, []uint64{1, 2, 3}, r.Routes().Pace.Awaited)
+	r.Remove(first)
+	r.Remove(calm)
+	require.Equal(t, []uint64{3}, r.Routes().Pace.Awaited)
+	r.Remove(second)
+	require.Empty(t, r.Routes().Pace.Awaited)
 }

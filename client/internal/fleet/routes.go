@@ -7,6 +7,7 @@ import (
 
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/lease"
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 	"github.com/hotkey/hotkey/ring"
 )
 
@@ -40,11 +41,17 @@ type Run struct {
 	generation uint64
 }
 
-// Pace is how the nodes want this client to report.
+// Pace is how the nodes want this client to report. pb.Pace explains the fields.
 type Pace struct {
-	Clients    uint32
-	Interval   time.Duration
-	EarlyShare float64
+	Clients            uint32
+	Interval, EarlyGap time.Duration
+	EarlyShare         float64
+	Awaited            []uint64
+}
+
+// PaceOf returns what a node's message says.
+func PaceOf(m *pb.Pace) Pace {
+	return Pace{max(1, m.GetClients()), m.GetInterval().AsDuration(), m.GetEarlyGap().AsDuration(), m.GetEarlyShare(), m.GetAwaited()}
 }
 
 // To returns the way to a key's owner.

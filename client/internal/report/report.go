@@ -4,6 +4,7 @@ package report
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,7 +14,6 @@ import (
 	"github.com/hotkey/hotkey/client/internal/tally"
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/signal"
-	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/ring"
 )
 
@@ -21,8 +21,8 @@ const (
 	// StartGrace is how long the first counts wait for the first links. Any
 	// later, a report that cannot be sent is dropped: it would count at the wrong time.
 	StartGrace = time.Second
-	// Early reports are at most this many times as frequent as timed ones.
-	earlyFactor = 4
+	// minEarlyCount spares most reads the matching of a rule.
+	minEarlyCount = 4
 )
 
 // Reporter holds the counts that wait for the next report. It is safe for concurrent use.
@@ -58,7 +58,7 @@ func (r *Reporter) Count(hash uint64, key string) {
 		r.heed(load, 1)
 	}
 	if worthWeighing(count) {
-		r.weigh(key, count)
+		r.weigh(hash, key, count)
 	}
 }
 
@@ -69,16 +69,18 @@ func (r *Reporter) CountKept(hash uint64, key string, unsent *tally.Unsent) {
 		r.heed(r.kept.Enlist(hash, key, unsent))
 	}
 	if worthWeighing(count) {
-		r.weigh(key, count)
+		r.weigh(hash, key, count)
 	}
 }
 
-// worthWeighing holds only at powers of two, so that few reads pay for matching a rule.
-func worthWeighing(count uint32) bool { return count&(count-1) == 0 && count >= 4 }
+// worthWeighing holds only at powers of two, so that few reads pay for it.
+func worthWeighing(count uint32) bool { return count&(count-1) == 0 }
 
-// weigh asks for an early report if a key's unsent count is a large part of its threshold.
-func (r *Reporter) weigh(key string, count uint32) {
-	if routes := r.router.Routes(); 2*float64(count) > routes.Pace.EarlyShare*float64(routes.Rules.Match(key).Threshold) {
+// weigh asks for an early report if a key's owner awaits it, or if its unsent count is a large part of its threshold.
+func (r *Reporter) weigh(hash uint64, key string, count uint32) {
+	routes := r.router.Routes()
+	if slices.Contains(routes.Pace.Awaited, hash) ||
+		count >= minEarlyCount && 2*float64(count) > routes.Pace.EarlyShare*float64(routes.Rules.Match(key).Threshold) {
 		signal.Send(r.early)
 	}
 }
@@ -110,26 +112,27 @@ func (r *Reporter) heed(load tally.Load, reads uint32) {
 func (r *Reporter) Run(ctx context.Context) {
 	timer := time.NewTimer(StartGrace)
 	defer timer.Stop()
-	pause := func(d time.Duration, orUntil <-chan struct{}) (full bool) {
+	pause := func(d time.Duration, orUntil, orElse <-chan struct{}) (full bool) {
 		timer.Reset(d)
 		select {
 		case <-timer.C:
 		case <-orUntil:
+		case <-orElse:
 		case <-r.crowded:
 			return false
 		case <-ctx.Done():
 		}
 		return true
 	}
-	pause(StartGrace, r.router.EverReady())
+	pause(StartGrace, r.router.EverReady(), nil)
 	for {
 		sent := time.Now()
 		r.Send()
 		if !signal.Wait(ctx, r.pending) { // an idle client runs no timer
 			return
 		}
-		if interval := r.router.Routes().Pace.Interval; pause(max(interval/earlyFactor, wire.MinReportGap)-time.Since(sent), nil) {
-			pause(interval-time.Since(sent), r.early)
+		if pace := r.router.Routes().Pace; pause(pace.EarlyGap-time.Since(sent), nil, nil) {
+			pause(pace.Interval-time.Since(sent), r.early, r.router.Awaits())
 		}
 	}
 }

@@ -68,6 +68,7 @@ func newApp(h *Hub, name string, at position) *App {
 		watchingLinks: map[*Link]struct{}{}, shortLinks: map[*Link]struct{}{}, directory: directory.New[*Link](name, h.holds),
 		watchers: watchers{hot: map[string]*pb.WatchResponse{}},
 	}
+	a.pacing = pacing{calm: calmInterval(detector.BuiltIn()), awaited: map[string]time.Duration{}}
 	a.panel = detector.NewPanel(a.detector)
 	a.episodes = episode.NewTracker(episode.Config{App: name, Panel: a.panel, Places: h.tracked, Wall: h.wall})
 	a.move(at)
@@ -184,7 +185,7 @@ func (a *App) move(to position) {
 func (a *App) configure(rules *pb.RuleSet, compiled *detector.Rules, pins []*pb.KeyPin) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.configured, a.rules, a.pins = true, rules, pins
+	a.configured, a.rules, a.pins, a.pacing.calm = true, rules, pins, calmInterval(compiled)
 	a.downlinks.Push(&pb.Down{Body: &pb.Down_Rules{Rules: rules}})
 	changes := a.detector.SetRules(a.now(), compiled)
 	a.panel.FollowRules(a.now())
@@ -202,7 +203,7 @@ func (a *App) tick(wholeSecond bool) {
 	}
 	a.announce(a.detector.Cool(now))
 	a.reviewReaders(now)
-	a.repace()
+	a.repace(now)
 	if wholeSecond {
 		a.announce(a.detector.Sweep(now))
 		a.hotMessages = nil // it is worth its memory only while clients crowd in

@@ -55,7 +55,7 @@ func (a *App) count(client episode.Client, report []detector.Access) {
 	changes := a.detector.Judge(now, sightings)
 	a.episodes.Reads(now, client, sightings)
 	a.announce(changes)
-	a.hurry(now, sightings)
+	a.await(now, sightings)
 }
 
 // Use takes in what a client did besides reading. It may change the report.

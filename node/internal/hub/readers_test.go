@@ -74,7 +74,7 @@ func TestAnAppThatAsksForEveryLinkGetsHalfAndSlowsNoOthersReports(t *testing.T) 
 
 	l, err := attach("shop")
 	require.NoError(t, err)
-	require.Equal(t, minInterval, l.app.pacing.told.GetInterval().AsDuration())
+	require.Equal(t, l.app.pacing.calm, l.app.pacing.told.GetInterval().AsDuration())
 	l.Detach()
 	require.Equal(t, 25_000, h.Stats().Clients)
 }

@@ -1930,7 +1930,11 @@ type Pace struct {
 	// The longest that a count waits in the client.
 	Interval *durationpb.Duration `protobuf:"bytes,2,opt,name=interval,proto3" json:"interval,omitempty"`
 	// A key's unsent count is sent early once it is this part of its threshold.
-	EarlyShare    float64 `protobuf:"fixed64,3,opt,name=early_share,json=earlyShare,proto3" json:"early_share,omitempty"`
+	EarlyShare float64 `protobuf:"fixed64,3,opt,name=early_share,json=earlyShare,proto3" json:"early_share,omitempty"`
+	// The least time between two reports.
+	EarlyGap *durationpb.Duration `protobuf:"bytes,4,opt,name=early_gap,json=earlyGap,proto3" json:"early_gap,omitempty"`
+	// The ring hashes of keys that are about to turn hot. Any read of one is sent early.
+	Awaited       []uint64 `protobuf:"fixed64,5,rep,packed,name=awaited,proto3" json:"awaited,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1984,6 +1988,20 @@ func (x *Pace) GetEarlyShare() float64 {
 		return x.EarlyShare
 	}
 	return 0
+}
+
+func (x *Pace) GetEarlyGap() *durationpb.Duration {
+	if x != nil {
+		return x.EarlyGap
+	}
+	return nil
+}
+
+func (x *Pace) GetAwaited() []uint64 {
+	if x != nil {
+		return x.Awaited
+	}
+	return nil
 }
 
 var File_hotkey_v1_link_proto protoreflect.FileDescriptor
@@ -2131,12 +2149,14 @@ const file_hotkey_v1_link_proto_rawDesc = "" +
 	"\n" +
 	"partitions\x18\x03 \x03(\rR\n" +
 	"partitions\x12\x1a\n" +
-	"\bprotocol\x18\x04 \x01(\rR\bprotocol\"x\n" +
+	"\bprotocol\x18\x04 \x01(\rR\bprotocol\"\xca\x01\n" +
 	"\x04Pace\x12\x18\n" +
 	"\aclients\x18\x01 \x01(\rR\aclients\x125\n" +
 	"\binterval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\binterval\x12\x1f\n" +
 	"\vearly_share\x18\x03 \x01(\x01R\n" +
-	"earlyShare2\x8f\x01\n" +
+	"earlyShare\x126\n" +
+	"\tearly_gap\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\bearlyGap\x12\x18\n" +
+	"\aawaited\x18\x05 \x03(\x06R\aawaited2\x8f\x01\n" +
 	"\vLinkService\x12C\n" +
 	"\bDiscover\x12\x1a.hotkey.v1.DiscoverRequest\x1a\x1b.hotkey.v1.DiscoverResponse\x12;\n" +
 	"\x04Link\x12\x16.hotkey.v1.LinkRequest\x1a\x17.hotkey.v1.LinkResponse(\x010\x01B:Z8github.com/hotkey/hotkey/proto/hotkey/v1;hotkeyv1b\x06proto3"
@@ -2210,15 +2230,16 @@ var file_hotkey_v1_link_proto_depIdxs = []int32{
 	23, // 26: hotkey.v1.Deletion.timeout:type_name -> google.protobuf.Duration
 	2,  // 27: hotkey.v1.View.nodes:type_name -> hotkey.v1.RosterEntry
 	23, // 28: hotkey.v1.Pace.interval:type_name -> google.protobuf.Duration
-	0,  // 29: hotkey.v1.LinkService.Discover:input_type -> hotkey.v1.DiscoverRequest
-	3,  // 30: hotkey.v1.LinkService.Link:input_type -> hotkey.v1.LinkRequest
-	1,  // 31: hotkey.v1.LinkService.Discover:output_type -> hotkey.v1.DiscoverResponse
-	4,  // 32: hotkey.v1.LinkService.Link:output_type -> hotkey.v1.LinkResponse
-	31, // [31:33] is the sub-list for method output_type
-	29, // [29:31] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	23, // 29: hotkey.v1.Pace.early_gap:type_name -> google.protobuf.Duration
+	0,  // 30: hotkey.v1.LinkService.Discover:input_type -> hotkey.v1.DiscoverRequest
+	3,  // 31: hotkey.v1.LinkService.Link:input_type -> hotkey.v1.LinkRequest
+	1,  // 32: hotkey.v1.LinkService.Discover:output_type -> hotkey.v1.DiscoverResponse
+	4,  // 33: hotkey.v1.LinkService.Link:output_type -> hotkey.v1.LinkResponse
+	32, // [32:34] is the sub-list for method output_type
+	30, // [30:32] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_hotkey_v1_link_proto_init() }
