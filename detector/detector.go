@@ -69,6 +69,7 @@ func (d *Detector) SetRules(now time.Duration, rules *Rules) []Change {
 			t.until = min(t.until+rule.Hold-old.Match(key).Hold, now+rule.Window+rule.Hold)
 		}
 	}
+	d.hot.due = now
 	return d.Sweep(now)
 }
 
@@ -149,13 +150,8 @@ func (d *Detector) heat(now time.Duration, key string, rate float64, until time.
 
 // Cool cools the keys whose hold has ended. Call it often: it reads no window.
 func (d *Detector) Cool(now time.Duration) (changes []Change) {
-	for _, t := range d.hot.heap {
-		if now >= t.until {
-			changes = append(changes, Change{t.key, false})
-		}
-	}
-	for _, change := range changes {
-		d.hot.remove(change.Key)
+	for _, key := range d.hot.expire(now) {
+		changes = append(changes, Change{key, false})
 	}
 	return changes
 }

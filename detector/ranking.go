@@ -2,6 +2,7 @@ package detector
 
 import (
 	"container/heap"
+	"math"
 	"time"
 )
 
@@ -17,6 +18,7 @@ type tracked struct {
 type ranking struct {
 	byKey map[string]*tracked
 	heap  coolestFirst
+	due   time.Duration // no member's until is earlier
 }
 
 func (r *ranking) len() int { return len(r.heap) }
@@ -25,7 +27,7 @@ func (r *ranking) add(t *tracked) {
 	if r.byKey == nil {
 		r.byKey = map[string]*tracked{}
 	}
-	r.byKey[t.key] = t
+	r.byKey[t.key], r.due = t, min(r.due, t.until)
 	heap.Push(&r.heap, t)
 }
 
@@ -41,6 +43,25 @@ func (r *ranking) remove(key string) *tracked {
 func (r *ranking) rerate(t *tracked, rate float64) {
 	t.rate = rate
 	heap.Fix(&r.heap, t.place)
+}
+
+// expire removes the members whose time is up, and returns them.
+func (r *ranking) expire(now time.Duration) (keys []string) {
+	if now < r.due {
+		return nil
+	}
+	r.due = math.MaxInt64
+	for _, t := range r.heap {
+		if now >= t.until {
+			keys = append(keys, t.key)
+		} else {
+			r.due = min(r.due, t.until)
+		}
+	}
+	for _, key := range keys {
+		r.remove(key)
+	}
+	return keys
 }
 
 // makeRoom reports whether a newcomer fits under the limit, and whom it
