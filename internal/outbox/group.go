@@ -2,7 +2,6 @@ package outbox
 
 import (
 	"iter"
-	"maps"
 	"runtime"
 	"slices"
 	"sync"
@@ -17,6 +16,8 @@ const (
 	// writes do, few buffers are in use at once, and the later members take later messages too.
 	membersAtOnce = 32
 	maxPause      = 50 * time.Millisecond
+	// How long PushLater waits: several times as long as a round takes.
+	laterPerMember, maxLater = 100 * time.Microsecond, 100 * time.Millisecond
 )
 
 // Group is a set of queues that get the same messages. The zero value is empty.
@@ -25,9 +26,11 @@ const (
 // the log before it takes any message of its own, so each keeps the order of all pushes.
 type Group[T proto.Message] struct {
 	mu         sync.Mutex
-	members    map[*Queue[T]]struct{}
+	members    []*Queue[T]
 	end        *post[T]
 	delivering bool
+	due        bool        // another round
+	later      *time.Timer // makes one due, unless another begins first
 }
 
 // post is a place in a group's log. It is empty until it has a next.
@@ -40,10 +43,10 @@ type post[T proto.Message] struct {
 func (g *Group[T]) Add(q *Queue[T]) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.members == nil {
-		g.members, g.end = map[*Queue[T]]struct{}{}, &post[T]{}
+	if g.end == nil {
+		g.end = &post[T]{}
 	}
-	g.members[q] = struct{}{}
+	q.place, g.members = len(g.members), append(g.members, q)
 	q.readFrom(g.end)
 }
 
@@ -51,7 +54,9 @@ func (g *Group[T]) Add(q *Queue[T]) {
 func (g *Group[T]) Remove(q *Queue[T]) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	delete(g.members, q)
+	last := len(g.members) - 1
+	g.members[q.place], g.members[last].place = g.members[last], q.place
+	g.members = slices.Delete(g.members, last, last+1)
 	q.readFrom(nil)
 }
 
@@ -59,20 +64,26 @@ func (g *Group[T]) Remove(q *Queue[T]) {
 func (g *Group[T]) All() iter.Seq[*Queue[T]] {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	return slices.Values(slices.AppendSeq(make([]*Queue[T], 0, len(g.members)), maps.Keys(g.members)))
+	return slices.Values(slices.Clone(g.members))
 }
 
 // Push adds a message to every queue.
-func (g *Group[T]) Push(message T) {
-	e := single(message)
-	e.encoded = sync.OnceValues(func() ([]byte, error) { return proto.Marshal(message) })
-	g.add(e)
-}
+func (g *Group[T]) Push(message T) { g.add(shared(message), g.startRound) }
+
+// PushLater is Push for a message that is not worth a write to each member of a large group.
+// It waits a little for one that is.
+func (g *Group[T]) PushLater(message T) { g.add(shared(message), g.startRoundLater) }
 
 // Stream adds a sequence to every queue. Each runs it for itself: see [Queue.Stream].
-func (g *Group[T]) Stream(messages iter.Seq[T]) { g.add(streamed(messages)) }
+func (g *Group[T]) Stream(messages iter.Seq[T]) { g.add(streamed(messages), g.startRound) }
 
-func (g *Group[T]) add(e entry[T]) {
+func shared[T proto.Message](message T) entry[T] {
+	e := single(message)
+	e.encoded = sync.OnceValues(func() ([]byte, error) { return proto.Marshal(message) })
+	return e
+}
+
+func (g *Group[T]) add(e entry[T], schedule func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if len(g.members) == 0 {
@@ -81,39 +92,64 @@ func (g *Group[T]) add(e entry[T]) {
 	last := g.end
 	last.entry, g.end = e, &post[T]{}
 	last.next.Store(g.end)
-	if !g.delivering {
+	schedule()
+}
+
+func (g *Group[T]) startRound() {
+	if g.due = true; !g.delivering {
 		g.delivering = true
 		go g.deliver()
 	}
 }
 
-// deliver has every member send, in rounds, until they have all read the whole log. A write
-// costs far more than the messages in it, so a group that stays busy gathers for half of the time.
+func (g *Group[T]) startRoundLater() {
+	if g.later == nil {
+		g.later = time.AfterFunc(min(time.Duration(len(g.members))*laterPerMember, maxLater), func() {
+			g.mu.Lock()
+			defer g.mu.Unlock()
+			g.startRound()
+		})
+	}
+}
+
+// deliver has every member send, in rounds, until none is due. Members take their turns in one order,
+// so a message that comes during a round has reached them all when the next gets to the same place.
+//
+// A write costs far more than the messages in it, so a group that stays busy gathers for half of the time.
 func (g *Group[T]) deliver() {
 	var took time.Duration
-	for round, end := 0, g.undelivered(nil); end != nil; round, end = round+1, g.undelivered(end) {
+	for round := 0; g.goesOn(); round++ {
 		if round > 1 && took > time.Millisecond { // timers are no finer
 			time.Sleep(min(took, maxPause))
 		}
-		start, woken := time.Now(), 0
-		for q := range g.All() {
-			q.wake()
-			if woken++; woken%membersAtOnce == 0 {
-				runtime.Gosched()
+		start := time.Now()
+		for members := range slices.Chunk(g.beginRound(), membersAtOnce) {
+			for _, q := range members {
+				q.wake()
 			}
+			runtime.Gosched()
 		}
 		took = time.Since(start)
 	}
 }
 
-// undelivered returns the end of the log, or else nil if deliver has got that far and must stop.
-func (g *Group[T]) undelivered(delivered *post[T]) *post[T] {
+// goesOn reports whether a round is due. If not, deliver must stop.
+func (g *Group[T]) goesOn() bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.delivering = g.end != delivered; !g.delivering {
-		return nil
+	g.delivering = g.due
+	return g.due
+}
+
+// beginRound returns the members, who are about to read all that is in the log.
+func (g *Group[T]) beginRound() []*Queue[T] {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.later != nil {
+		g.later.Stop()
 	}
-	return g.end
+	g.due, g.later = false, nil
+	return slices.Clone(g.members)
 }
 
 // Close ends every queue.

@@ -33,6 +33,7 @@ var ErrBehind = status.Error(codes.ResourceExhausted, "disconnected: this reader
 type Queue[T proto.Message] struct {
 	ctx   context.Context
 	close context.CancelCauseFunc
+	place int // among the members of its group, whose lock guards it
 
 	mu        sync.Mutex
 	entries   []entry[T]

@@ -121,3 +121,35 @@ func TestAGroupGathersMessagesOnlyWhileItStaysBusy(t *testing.T) {
 		require.Equal(t, []time.Duration{0, 1, 3, 5}, began)
 	})
 }
+
+func TestALaterMessageJoinsTheNextOrElseGoesAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var group outbox.Group[*pb.Down]
+		s := connect(t)
+		synctest.Wait()
+		group.Add(s.Queue)
+		group.PushLater(pong(1))
+		synctest.Wait()
+		require.Empty(t, s.frames)
+		group.Push(pong(2))
+		start := time.Now()
+		require.Equal(t, []int64{1, 2}, s.read())
+		require.Zero(t, time.Since(start))
+
+		group.PushLater(pong(3))
+		require.Equal(t, []int64{3}, s.read())
+	})
+}
+
+func TestAGroupKeepsTheMembersThatWereNotRemoved(t *testing.T) {
+	var group outbox.Group[*pb.Down]
+	var queues []*outbox.Queue[*pb.Down]
+	for i := range 5 {
+		queues = append(queues, outbox.New[*pb.Down](t.Context()))
+		group.Add(queues[i])
+	}
+	for _, i := range []int{1, 4, 2} {
+		group.Remove(queues[i])
+	}
+	require.True(t, slices.Equal([]*outbox.Queue[*pb.Down]{queues[0], queues[3]}, slices.Collect(group.All())))
+}

@@ -137,7 +137,7 @@ func (a *App) pushHot(keys []string) {
 func (a *App) pushCooled(keys []string) {
 	for page := range pages(keys) {
 		a.hotMessages = nil
-		a.downlinks.Push(&pb.Down{Body: &pb.Down_Cooled{Cooled: page}})
+		a.downlinks.PushLater(&pb.Down{Body: &pb.Down_Cooled{Cooled: page}})
 		a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Cooled{Cooled: page}})
 	}
 }
