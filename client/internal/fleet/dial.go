@@ -91,7 +91,7 @@ func (l *Link) stream(caller credentials.Caller, address string, apply func(*pb.
 		l.queue.Close(err)
 		_ = conn.Close()
 	}()
-	stream, err := pb.NewLinkServiceClient(conn).Link(ctx, grpc.ForceCodecV2(outbox.Codec()))
+	stream, err := pb.NewLinkServiceClient(conn).Link(ctx, grpc.ForceCodecV2(frameCodec{outbox.Codec()}))
 	if err != nil {
 		return err
 	}
@@ -104,14 +104,16 @@ func (l *Link) stream(caller credentials.Caller, address string, apply func(*pb.
 		_ = stream.SendMsg(frame) // Recv fails too, and has the reason
 		return nil
 	}, func() proto.Message { return l.head() })
+	var frame *wire.Frame
 	for {
-		frame, err := stream.Recv()
-		if err != nil {
+		if err := stream.RecvMsg(&frame); err != nil {
 			return err
 		}
 		watchdog.Reset(MaxSilence)
-		if err := apply(frame); err != nil {
+		if err := apply(&frame.LinkResponse); err != nil {
 			return err
 		}
+		frame.Release()
+		frame = nil
 	}
 }

@@ -1,0 +1,131 @@
+package wire
+
+import (
+	"slices"
+	"sync"
+
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+)
+
+// Field numbers of link.proto.
+const (
+	messagesField           = 1    // of LinkResponse
+	hotField, cooledField   = 4, 5 // of Down
+	keysField, lengthsField = 1, 3 // of Keys
+)
+
+// Frame is a LinkResponse whose lists of hot and cooled keys are in borrowed memory. Every
+// client gets every such key twice, and proto.Unmarshal would make garbage of them all.
+type Frame struct {
+	pb.LinkResponse
+	encoded []byte
+	lists   []*listMessage
+	used    int // of the lists
+}
+
+// listMessage has the parts of a Down with hot or cooled keys.
+type listMessage struct {
+	down   pb.Down
+	hot    pb.Down_Hot
+	cooled pb.Down_Cooled
+	keys   pb.Keys
+}
+
+var frames = sync.Pool{New: func() any { return new(Frame) }}
+
+// DecodeFrame decodes a LinkResponse. It keeps no reference to data.
+func DecodeFrame(data mem.BufferSlice) (*Frame, error) {
+	f := frames.Get().(*Frame)
+	f.encoded = slices.Grow(f.encoded[:0], data.Len())[:data.Len()]
+	data.CopyTo(f.encoded)
+	return f, decodeExcept(f.encoded, &f.LinkResponse, func(number protowire.Number, value []byte) (bool, error) {
+		if number != messagesField {
+			return false, nil
+		}
+		message, err := f.decodeMessage(value)
+		f.Messages = append(f.Messages, message)
+		return true, err
+	})
+}
+
+// Release ends the use of the frame and its lists of keys. Its other messages may be kept.
+func (f *Frame) Release() {
+	clear(f.Messages)
+	f.LinkResponse, f.used = pb.LinkResponse{Messages: f.Messages[:0]}, 0
+	frames.Put(f)
+}
+
+func (f *Frame) decodeMessage(encoded []byte) (*pb.Down, error) {
+	number, list, size := nextField(encoded)
+	if number != hotField && number != cooledField || list == nil || size != len(encoded) {
+		message := &pb.Down{}
+		return message, proto.Unmarshal(encoded, message)
+	}
+	if f.used++; f.used > len(f.lists) {
+		f.lists = append(f.lists, &listMessage{})
+	}
+	m := f.lists[f.used-1]
+	if m.hot.Hot, m.down.Body = &m.keys, &m.hot; number == cooledField {
+		m.cooled.Cooled, m.down.Body = &m.keys, &m.cooled
+	}
+	return &m.down, decodeKeys(list, &m.keys)
+}
+
+func decodeKeys(encoded []byte, into *pb.Keys) error {
+	*into = pb.Keys{Lengths: into.GetLengths()[:0]}
+	return decodeExcept(encoded, into, func(number protowire.Number, value []byte) (taken bool, err error) {
+		switch number {
+		case keysField:
+			into.Keys = value
+		case lengthsField:
+			into.Lengths, err = appendVarints(into.Lengths, value)
+		default:
+			return false, nil
+		}
+		return true, err
+	})
+}
+
+func appendVarints(to []uint32, packed []byte) ([]uint32, error) {
+	for len(packed) > 0 {
+		n, size := protowire.ConsumeVarint(packed)
+		if size < 0 {
+			return to, protowire.ParseError(size)
+		}
+		to, packed = append(to, uint32(n)), packed[size:]
+	}
+	return to, nil
+}
+
+// decodeExcept decodes the fields of a message, but first offers take each one that has a length.
+func decodeExcept(encoded []byte, into proto.Message, take func(protowire.Number, []byte) (taken bool, err error)) (err error) {
+	for len(encoded) > 0 && err == nil {
+		number, value, size := nextField(encoded)
+		if size < 0 {
+			return protowire.ParseError(size)
+		}
+		taken := false
+		if value != nil {
+			taken, err = take(number, value)
+		}
+		if !taken {
+			err = proto.UnmarshalOptions{Merge: true}.Unmarshal(encoded[:size], into)
+		}
+		encoded = encoded[size:]
+	}
+	return err
+}
+
+// nextField returns the first field, with a value only if it has a length. A negative size is an error.
+func nextField(encoded []byte) (number protowire.Number, value []byte, size int) {
+	number, kind, size := protowire.ConsumeField(encoded)
+	if size > 0 && kind == protowire.BytesType {
+		_, _, tag := protowire.ConsumeTag(encoded)
+		value, _ = protowire.ConsumeBytes(encoded[tag:])
+	}
+	return number, value, size
+}
