@@ -1,10 +1,7 @@
 package hotset
 
 import (
-	"strings"
-
 	"github.com/hotkey/hotkey/client/internal/fleet"
-	"github.com/hotkey/hotkey/internal/signal"
 	"github.com/hotkey/hotkey/internal/wire"
 )
 
@@ -34,7 +31,7 @@ func (s *Set) Claim(link *fleet.Link, keys wire.KeyList, rates []float32, pinned
 	alone := &claims{link: link}
 	s.keys.findAll(keys, func(i int, hash uint64, key string, k *Key) {
 		if k == nil {
-			k = s.newKey(strings.Clone(key), announced)
+			k = s.newKey(key, announced)
 			rate := k.thresholdRate()
 			if len(rates) == keys.Len() {
 				rate = float64(rates[i])
@@ -65,7 +62,4 @@ func (s *Set) Unclaim(link *fleet.Link, keys wire.KeyList) {
 			s.cool(hash, k)
 		}
 	})
-	if s.keys.sparse() {
-		signal.Send(s.Busy)
-	}
 }

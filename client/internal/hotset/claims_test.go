@@ -1,6 +1,8 @@
 package hotset
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -54,4 +56,19 @@ func TestOnlyKeysInUseNeedTicksAndALateReadStillCounts(t *testing.T) {
 	report, _ := s.Gather()
 	require.Equal(t, []detector.Access{{Key: "read", Count: 1}}, report)
 	require.True(t, s.Review(true))
+}
+
+func TestAKeyKeepsItsNameWhenItsFrameIsReused(t *testing.T) {
+	s, names := newSet(), []string{strings.Repeat("long", slabText)}
+	for i := range 10 * slabKeys {
+		names = append(names, fmt.Sprint("key:", i))
+	}
+	packed := wire.PackKeys(names)
+	keys, err := wire.ListKeys(packed)
+	require.NoError(t, err)
+	s.Claim(&fleet.Link{}, keys, nil, false)
+	clear(packed.GetKeys())
+	for _, name := range names {
+		require.NotNil(t, s.Get(name), name)
+	}
 }

@@ -50,6 +50,7 @@ type Set struct {
 
 	mu       sync.Mutex
 	closed   bool
+	slab     slab
 	rules    *detector.Rules
 	orphans  map[*Key]*orphan // the keys that are not announced, unless standalone
 	local    local
@@ -141,7 +142,9 @@ func (s *Set) Close() {
 }
 
 func (s *Set) newKey(name string, why state) *Key {
-	return &Key{name: name, state: why, rule: s.rules.Match(name)}
+	k := s.slab.newKey(name)
+	k.state, k.rule = why, s.rules.Match(name)
+	return k
 }
 
 // heat adds a key that the fleet reads that many times a second.

@@ -98,7 +98,9 @@ func (s *Set) Watch(ctx context.Context, yield func(Event) bool) {
 	defer s.changeWatchers(func(all []*watcher) []*watcher {
 		return slices.DeleteFunc(all, func(other *watcher) bool { return other == w })
 	})
-	for ok := true; ok; ok = signal.Wait(ctx, w.wakeUp) {
+	defer context.AfterFunc(ctx, func() { signal.Send(w.wakeUp) })() // which spares each wait a select
+	for signal.Send(w.wakeUp); ctx.Err() == nil; {
+		<-w.wakeUp
 		changes := s.takeChanges(w)
 		if changes == nil {
 			continue

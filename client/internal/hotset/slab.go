@@ -1,0 +1,27 @@
+package hotset
+
+import "strings"
+
+// A key that stays hot keeps the memory of its neighbours, so these are small.
+const slabKeys, slabText = 10, 256
+
+// slab hands out the memory of new keys, which it allocates for several at a time.
+type slab struct {
+	keys []Key
+	text strings.Builder
+}
+
+// newKey returns a key with a copy of the name.
+func (s *slab) newKey(name string) *Key {
+	if len(s.keys) == 0 {
+		s.keys = make([]Key, slabKeys)
+	}
+	if s.text.Len()+len(name) > s.text.Cap() {
+		s.text.Reset()
+		s.text.Grow(max(slabText, len(name)))
+	}
+	s.text.WriteString(name)
+	k := &s.keys[0]
+	k.name, s.keys = s.text.String()[s.text.Len()-len(name):], s.keys[1:]
+	return k
+}
