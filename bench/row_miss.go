@@ -65,9 +65,38 @@ func missRow(b *bench) {
 	for i, turn := range sides[1:] {
 		sides[1+i] = func(round int) { b.Profile(func() { turn(round) }) }
 	}
+	floor := side("the loader alone, on a goroutine that its reader can leave", b.Context(), func() func(context.Context, string) (string, error) {
+		return handOff(b, load)
+	})
 	b.interleave(sides...)
 	for i, r := range ours {
 		b.Compare(r.against(peer, works[i], report.AtMostTimes(1)),
-			report.Line{Work: "the same, allocations", Ours: r.allocations.Median(), Peer: peer.name, Theirs: peer.allocations.Median()})
+			report.Line{Work: "the same, allocations", Ours: r.allocations.Median(), Peer: peer.name, Theirs: peer.allocations.Median()},
+			r.against(floor, "the same, beside its floor", report.Target{}))
+	}
+}
+
+// handOff does the least that lets one reader return when its context ends, whatever the loader does.
+func handOff(b *bench, load func(context.Context, string) (string, error)) func(context.Context, string) (string, error) {
+	type result struct {
+		value string
+		err   error
+	}
+	asked, results := make(chan string, 1), make(chan result, 1)
+	b.Cleanup(func() { close(asked) })
+	go func() {
+		for key := range asked {
+			value, err := load(b.Context(), key)
+			results <- result{value, err}
+		}
+	}()
+	return func(ctx context.Context, key string) (string, error) {
+		asked <- key
+		select {
+		case r := <-results:
+			return r.value, r.err
+		case <-ctx.Done():
+			return "", ctx.Err()
+		}
 	}
 }

@@ -54,10 +54,12 @@ func (c *Cache[V]) Get(ctx context.Context, key string) (V, error) {
 		var none V
 		return none, err
 	}
-	c.miss(key)
+	hot := c.miss(key)
 	reads := []store.Read[V]{{Key: key}}
 	c.runner.Read(ctx, reads)
-	c.countBytes(key, reads[0].Result)
+	if hot || reads[0].Result.Large {
+		c.countBytes(key, reads[0].Result)
+	}
 	return c.copyOf(reads[0].Result)
 }
 
@@ -137,9 +139,9 @@ func (c *Cache[V]) hit(key string) *store.Result[V] {
 	return result
 }
 
-func (c *Cache[V]) miss(key string) {
+func (c *Cache[V]) miss(key string) (hot bool) {
 	c.misses.Inc()
-	c.client.Observe(key)
+	return c.client.Observe(key)
 }
 
 func (c *Cache[V]) countBytes(key string, result *store.Result[V]) {

@@ -1,16 +1,13 @@
 package client
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/hotkey/hotkey/client/internal/core"
 	"github.com/hotkey/hotkey/client/internal/loads"
 	"github.com/hotkey/hotkey/client/internal/store"
-	"github.com/hotkey/hotkey/internal/clock"
 )
 
 // backgroundBatch is how many fills and refreshes share one call of LoadMany.
@@ -99,35 +96,4 @@ func (c *Cache[V]) announceTiers() {
 	if len(c.config.Tiers) > 0 || c.config.InvalidateAgainAfter > 0 {
 		c.client.core.AnnounceTiers(c.client.ctx)
 	}
-}
-
-// fetch runs a batch of loads through the tiers and the loader.
-func (c *Cache[V]) fetch(ctx, caller context.Context, batch []*store.Load[V], results []store.Result[V]) {
-	requests, nested := make([]Request, len(batch)), loads.NestingOf(ctx) != nil
-	for i, load := range batch {
-		requests[i] = Request{Key: load.Key, Hot: load.Hot, Refresh: load.Refresh, Nested: nested}
-	}
-	if c.config.LoadContext != nil {
-		ctx = c.config.LoadContext(ctx, caller)
-	}
-	for i, result := range c.tiers.fetch(ctx, requests) {
-		results[i] = store.Result[V]{
-			Value: result.Value, Err: result.Err, NotFound: errors.Is(result.Err, ErrNotFound),
-			Expires: c.onClock(result.Expires), Refresh: c.onClock(result.Refresh),
-		}
-		if !result.ends.IsZero() {
-			results[i].Life = &store.Life{Began: batch[i].Started, Ends: c.onClock(result.ends)}
-		}
-		if result.Err == nil {
-			results[i].Weight, results[i].Size = c.scale(batch[i].Key, result.Value, batch[i].Kept)
-			results[i].Large = c.client.reads.Large(batch[i].Key, results[i].Size)
-		}
-	}
-}
-
-func (c *Cache[V]) onClock(t time.Time) time.Duration {
-	if t.IsZero() {
-		return clock.Forever
-	}
-	return c.client.clock.At(t)
 }

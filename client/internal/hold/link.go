@@ -2,6 +2,7 @@ package hold
 
 import (
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -69,6 +70,9 @@ func (l *Link) Requests() *pb.Holds {
 	l.table.mu.Lock()
 	defer l.table.mu.Unlock()
 	l.urged.Store(false)
+	l.waiting -= len(l.asked)
+	l.asked = slices.DeleteFunc(l.asked, func(h *Hold) bool { return !h.Pending() }) // given up already
+	l.waiting += len(l.asked)
 	if len(l.asked)+len(l.released) == 0 {
 		return nil
 	}

@@ -19,8 +19,10 @@ type loadContext struct {
 	mu       sync.Mutex
 	cause    error // nil until it has ended
 	deadline time.Time
-	signal   context.Context // ends with it
-	fire     context.CancelFunc
+	done     chan struct{}
+	// heirs is a context that ends with this one, and keeps those that are derived from it.
+	heirs    context.Context
+	endHeirs context.CancelFunc
 }
 
 func (c *loadContext) Deadline() (time.Time, bool) {
@@ -32,11 +34,27 @@ func (c *loadContext) Deadline() (time.Time, bool) {
 	return c.deadline, true
 }
 
-func (c *loadContext) Done() <-chan struct{} { return c.signalled().Done() }
+func (c *loadContext) Done() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.done == nil {
+		if c.done = make(chan struct{}); c.cause != nil {
+			close(c.done)
+		}
+	}
+	return c.done
+}
 
 // AfterFunc spares each context that is derived from this one a goroutine.
 func (c *loadContext) AfterFunc(run func()) (stop func() bool) {
-	return context.AfterFunc(c.signalled(), run)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.heirs == nil {
+		if c.heirs, c.endHeirs = context.WithCancel(context.Background()); c.cause != nil {
+			c.endHeirs()
+		}
+	}
+	return context.AfterFunc(c.heirs, run)
 }
 
 func (c *loadContext) Err() error {
@@ -56,17 +74,6 @@ func (c *loadContext) Value(key any) any {
 	return nil
 }
 
-func (c *loadContext) signalled() context.Context {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.signal == nil {
-		if c.signal, c.fire = context.WithCancel(context.Background()); c.cause != nil {
-			c.fire()
-		}
-	}
-	return c.signal
-}
-
 // ended returns why the context has ended, or nil.
 func (c *loadContext) ended() error {
 	c.mu.Lock()
@@ -81,8 +88,11 @@ func (c *loadContext) end(cause error) (earlier error) {
 	if c.cause != nil {
 		return c.cause
 	}
-	if c.cause = cause; c.fire != nil {
-		c.fire()
+	if c.cause = cause; c.done != nil {
+		close(c.done)
+	}
+	if c.heirs != nil {
+		c.endHeirs()
 	}
 	return nil
 }

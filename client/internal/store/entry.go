@@ -12,13 +12,16 @@ func (s *Store[V]) newEntry(key string) *entry[V] {
 	// The caller's key may be a small part of a large string.
 	e := &entry[V]{store: s, key: strings.Clone(key), hash: ring.Hash(key)}
 	e.place.Entry, e.place.Hash = e, e.hash
+	if e.loads = s.loading[key]; e.loads != nil {
+		e.loads.entry = e
+	}
 	s.entries.Set(e.key, e)
 	return e
 }
 
 // keptLoad returns the latest load whose result is to be the entry's value, or nil.
 func (s *Store[V]) keptLoad(e *entry[V]) *Load[V] {
-	if load := s.loading[e.key].latest(); load != nil && load.entry == e {
+	if load := e.loads.latest(); load != nil && load.entry == e {
 		return load
 	}
 	return nil
@@ -31,7 +34,10 @@ func (s *Store[V]) tidy(e *entry[V]) {
 	}
 	s.entries.Delete(e.key)
 	if e.hold != nil && e.hold.Pending() {
-		s.callTurn(e.key)
+		s.callTurn(e.loads)
+	}
+	if e.loads != nil {
+		e.loads.entry, e.loads = nil, nil
 	}
 	e.hold.Release()
 	e.hold = nil
@@ -45,7 +51,7 @@ func (e *entry[V]) Settled(h *hold.Hold) {
 	if e.hold != h {
 		return
 	}
-	s.callTurn(e.key)
+	s.callTurn(e.loads)
 	if h.Granted() {
 		e.served.Store(e.value)
 		return
@@ -63,7 +69,7 @@ func (s *Store[V]) abandonHold(e *entry[V]) {
 		s.setValue(e, nil)
 	}
 	if load := s.keptLoad(e); load != nil {
-		s.loading[e.key].live = nil
+		e.loads.live = nil
 	}
 	e.hold.Release()
 	e.hold = nil

@@ -48,33 +48,6 @@ const (
 	finished
 )
 
-// keyLoads is the loads in flight for one key, and the readers that wait to begin another.
-type keyLoads[V any] struct {
-	running   int
-	lastStart time.Duration
-	// live are those that have not been discarded or overtaken, oldest first. No other's result is kept.
-	live []*Load[V]
-	turn *Turn[V]
-}
-
-func (k *keyLoads[V]) latest() *Load[V] {
-	if k == nil || len(k.live) == 0 {
-		return nil
-	}
-	return k.live[len(k.live)-1]
-}
-
-func (s *Store[V]) loadsOf(key string) *keyLoads[V] {
-	loads := s.loading[key]
-	if loads == nil {
-		if loads, s.spare = s.spare, nil; loads == nil {
-			loads = &keyLoads[V]{}
-		}
-		s.loading[key] = loads
-	}
-	return loads
-}
-
 // begin starts a load, under a hold if its result is to be kept. e may be nil.
 func (s *Store[V]) begin(key string, e *entry[V], now time.Duration) *Load[V] {
 	if e == nil && s.keepsCold(key) {
@@ -93,13 +66,13 @@ func (s *Store[V]) begin(key string, e *entry[V], now time.Duration) *Load[V] {
 			e.hold.Urge()
 		}
 	}
-	loads := s.loadsOf(key)
+	loads := s.track(key, e)
 	loads.running, loads.lastStart, loads.live = loads.running+1, now, append(loads.live, load)
 	load.peers = loads
 	s.inFlight++
 	if loads.turn != nil {
 		loads.turn.load = load
-		s.callTurn(key)
+		s.callTurn(loads)
 	}
 	if e != nil {
 		s.tidy(e)
@@ -150,13 +123,13 @@ func (s *Store[V]) retire(load *Load[V], state loadState) {
 		s.unattended--
 	}
 	load.state = state
-	loads, e := load.peers, s.entries.Get(load.Key)
+	loads, e := load.peers, load.peers.entry
 	loads.running, loads.live = loads.running-1, slices.DeleteFunc(loads.live, func(other *Load[V]) bool { return other == load })
+	if loads.running == 0 && (loads.turn == nil || !s.awaitsHold(e)) {
+		s.callTurn(loads)
+	}
 	if e != nil {
 		s.tidy(e)
-	}
-	if loads.running == 0 && (loads.turn == nil || !s.awaitsHold(e)) {
-		s.callTurn(load.Key)
 	}
 }
 

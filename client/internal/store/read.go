@@ -61,9 +61,10 @@ func (s *Store[V]) Plan(reads []Read[V], depth int, begun []*Load[V]) []*Load[V]
 				continue
 			}
 		}
+		loads := s.loadsOf(r.Key, e)
 		// A loader waits only for loads deeper than its own, so none can wait in a circle.
 		// And the read of one cold key does not wait for the slowest of another's batch.
-		if load := s.joinable(r, now); load != nil && load.depth >= depth && (load.Hot || !load.batched || len(reads) > 1) {
+		if load := s.joinable(r, loads, now); load != nil && load.depth >= depth && (load.Hot || !load.batched || len(reads) > 1) {
 			if r.Load, load.readers = load, load.readers+1; e != nil {
 				e.place.Touch()
 			}
@@ -73,7 +74,7 @@ func (s *Store[V]) Plan(reads []Read[V], depth int, begun []*Load[V]) []*Load[V]
 			continue
 		}
 		if r.Turn == nil && depth == 0 {
-			if r.Turn = s.turn(r.Key, e, now); r.Turn != nil {
+			if r.Turn = s.turn(r.Key, e, loads, now); r.Turn != nil {
 				continue
 			}
 		}
@@ -104,11 +105,11 @@ func (s *Store[V]) awaitRenewal(r *Read[V], e *entry[V], now time.Duration) bool
 }
 
 // joinable returns a load whose result is as good for a reader as its own would be.
-func (s *Store[V]) joinable(r *Read[V], now time.Duration) *Load[V] {
+func (s *Store[V]) joinable(r *Read[V], loads *keyLoads[V], now time.Duration) *Load[V] {
 	if r.Turn != nil && r.Turn.load != nil && r.Turn.load.state != abandoned {
 		return r.Turn.load
 	}
-	load := s.loading[r.Key].latest()
+	load := loads.latest()
 	if load == nil || load.doubted || s.closed {
 		return nil
 	}
@@ -119,8 +120,7 @@ func (s *Store[V]) joinable(r *Read[V], now time.Duration) *Load[V] {
 }
 
 // turn returns the turn that a reader should wait for, or nil if it may load at once.
-func (s *Store[V]) turn(key string, e *entry[V], now time.Duration) *Turn[V] {
-	loads := s.loading[key]
+func (s *Store[V]) turn(key string, e *entry[V], loads *keyLoads[V], now time.Duration) *Turn[V] {
 	if loads != nil && loads.turn != nil && now < loads.turn.Due {
 		return loads.turn
 	}
@@ -139,29 +139,14 @@ func (s *Store[V]) turn(key string, e *entry[V], now time.Duration) *Turn[V] {
 	if due <= now {
 		return nil
 	}
-	s.callTurn(key)
+	s.callTurn(loads)
 	call := make(chan struct{})
-	s.loadsOf(key).turn = &Turn[V]{Ready: call, call: call, Due: due}
-	return s.loading[key].turn
+	turn := &Turn[V]{Ready: call, call: call, Due: due}
+	s.track(key, e).turn = turn
+	return turn
 }
 
 // awaitsHold reports whether the grant of a hold is all that an entry's readers lack.
 func (s *Store[V]) awaitsHold(e *entry[V]) bool {
 	return e != nil && e.hold != nil && e.hold.Pending() && (e.value != nil && e.served.Load() == nil || s.keptLoad(e) != nil)
-}
-
-// callTurn wakes the readers that wait for their turn at a key.
-func (s *Store[V]) callTurn(key string) {
-	loads := s.loading[key]
-	if loads == nil {
-		return
-	}
-	if loads.turn != nil {
-		close(loads.turn.call)
-		loads.turn = nil
-	}
-	if loads.running == 0 {
-		delete(s.loading, key)
-		s.spare = loads
-	}
 }

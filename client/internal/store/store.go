@@ -50,7 +50,7 @@ type Store[V any] struct {
 	mu                   sync.Mutex
 	closed               bool
 	loading              map[string]*keyLoads[V]
-	spare                *keyLoads[V] // one that has emptied, for the next key
+	spare                []*keyLoads[V] // that have emptied
 	inFlight, unattended int
 	cold                 s3fifo.Policy[*entry[V]] // the cold entries that have a value
 	hot                  map[*entry[V]]struct{}   // and the hot ones
@@ -70,6 +70,7 @@ type entry[V any] struct {
 	hash  uint64
 	// The store's lock guards the rest.
 	value *value[V]
+	loads *keyLoads[V] // nil unless it has some
 	// hold is the latest. A hot key keeps it from load to load.
 	hold    *hold.Hold
 	urgedAt time.Duration // when a reader first waited for that hold
@@ -199,10 +200,11 @@ func (s *Store[V]) dropAll(keys []string) {
 }
 
 func (s *Store[V]) drop(key string) {
-	if loads := s.loading[key]; loads != nil {
+	e := s.entries.Get(key)
+	if loads := s.loadsOf(key, e); loads != nil {
 		loads.live = nil
 	}
-	if e := s.entries.Get(key); e != nil {
+	if e != nil {
 		s.cold.Remember(&e.place) // a write says nothing against the key's worth
 		s.setValue(e, nil)
 		s.tidy(e)
