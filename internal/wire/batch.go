@@ -18,7 +18,7 @@ func Append(batch *pb.Batch, key string, count uint32) {
 }
 
 // Unpack appends a batch's accesses to report, or refuses the whole batch.
-// The keys share the batch's memory, which must not change afterwards.
+// The keys share the batch's memory, which must not change while they are in use.
 func Unpack(batch *pb.Batch, report []detector.Access) ([]detector.Access, error) {
 	lengths, counts := batch.GetLengths(), batch.GetCounts()
 	if len(lengths) != len(counts) {

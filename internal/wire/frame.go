@@ -13,7 +13,7 @@ import (
 
 // Field numbers of link.proto.
 const (
-	messagesField           = 1    // of LinkResponse
+	messagesField           = 1    // of LinkRequest and LinkResponse
 	hotField, cooledField   = 4, 5 // of Down
 	keysField, lengthsField = 1, 3 // of Keys
 )
@@ -88,44 +88,4 @@ func decodeKeys(encoded []byte, into *pb.Keys) error {
 		}
 		return true, err
 	})
-}
-
-func appendVarints(to []uint32, packed []byte) ([]uint32, error) {
-	for len(packed) > 0 {
-		n, size := protowire.ConsumeVarint(packed)
-		if size < 0 {
-			return to, protowire.ParseError(size)
-		}
-		to, packed = append(to, uint32(n)), packed[size:]
-	}
-	return to, nil
-}
-
-// decodeExcept decodes the fields of a message, but first offers take each one that has a length.
-func decodeExcept(encoded []byte, into proto.Message, take func(protowire.Number, []byte) (taken bool, err error)) (err error) {
-	for len(encoded) > 0 && err == nil {
-		number, value, size := nextField(encoded)
-		if size < 0 {
-			return protowire.ParseError(size)
-		}
-		taken := false
-		if value != nil {
-			taken, err = take(number, value)
-		}
-		if !taken {
-			err = proto.UnmarshalOptions{Merge: true}.Unmarshal(encoded[:size], into)
-		}
-		encoded = encoded[size:]
-	}
-	return err
-}
-
-// nextField returns the first field, with a value only if it has a length. A negative size is an error.
-func nextField(encoded []byte) (number protowire.Number, value []byte, size int) {
-	number, kind, size := protowire.ConsumeField(encoded)
-	if size > 0 && kind == protowire.BytesType {
-		_, _, tag := protowire.ConsumeTag(encoded)
-		value, _ = protowire.ConsumeBytes(encoded[tag:])
-	}
-	return number, value, size
 }

@@ -26,7 +26,8 @@ func ClientName(given, address string) string {
 }
 
 // Count takes in a client's reads. Keys of other nodes, which a client with an old
-// view may send, are counted too, but turn nothing hot.
+// view may send, are counted too, but turn nothing hot. The keys are only lent:
+// whatever keeps one must clone it.
 func (a *App) Count(client episode.Client, report []detector.Access) {
 	a.reported.Store(true)
 	a.hub.counters.entries.Add(uint64(len(report)))

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/hotkey/hotkey/internal/outbox"
+	"github.com/hotkey/hotkey/internal/wire"
 )
 
 // largeAnswer is the size from which an answer keeps its weight until it has been sent.
@@ -25,7 +26,7 @@ func Codec() grpc.ServerOption {
 	return grpc.ForceServerCodecV2(codec{outbox.Codec()})
 }
 
-// codec is the outboxes' own, but for two types that let a gate see bytes come and go.
+// codec is the outboxes' own, but for the types that let a gate see bytes come and go.
 type codec struct{ encoding.CodecV2 }
 
 // undecoded is a message as it was received.
@@ -38,20 +39,28 @@ type answer struct {
 }
 
 func (c codec) Unmarshal(data mem.BufferSlice, into any) error {
-	if raw, ok := into.(*undecoded); ok {
+	switch raw := into.(type) {
+	case *undecoded:
 		raw.Buffer = data.MaterializeToBuffer(buffers)
-		return nil
+	case **wire.Request:
+		*raw = wire.ReadRequest(data)
+	default:
+		return c.CodecV2.Unmarshal(data, into)
 	}
-	return c.CodecV2.Unmarshal(data, into)
+	return nil
 }
 
 // decode frees the bytes.
 func (raw *undecoded) decode(into proto.Message) error {
 	defer raw.Free()
 	if err := proto.Unmarshal(raw.ReadOnlyData(), into); err != nil {
-		return status.Errorf(codes.InvalidArgument, "malformed request: %v", err)
+		return malformed(err)
 	}
 	return nil
+}
+
+func malformed(err error) error {
+	return status.Errorf(codes.InvalidArgument, "malformed request: %v", err)
 }
 
 func (c codec) Marshal(from any) (mem.BufferSlice, error) {

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -34,11 +35,13 @@ func (g Gate) Links(server any, stream grpc.ServerStream, info *grpc.StreamServe
 }
 
 // link holds the weight of each frame until the next is asked for, or the stream ends.
+// To ask for the next also ends the use of a frame's reports and holds.
 type link struct {
 	grpc.ServerStream
 	gate    Gate
 	app     string
 	release atomic.Pointer[func()]
+	latest  *wire.Request // or nil
 }
 
 func (l *link) releaseFrame() {
@@ -48,21 +51,26 @@ func (l *link) releaseFrame() {
 }
 
 func (l *link) RecvMsg(into any) error {
-	l.releaseFrame()
-	frame, raw := into.(*pb.LinkRequest), &undecoded{}
-	if err := l.ServerStream.RecvMsg(raw); err != nil {
+	if l.releaseFrame(); l.latest != nil {
+		l.latest.Release()
+		l.latest = nil
+	}
+	if err := l.ServerStream.RecvMsg(&l.latest); err != nil {
 		return err
 	}
-	if raw.Len() > tinyFrame {
-		if err := l.admit(weighProto(raw.ReadOnlyData(), frame.ProtoReflect().Descriptor())); err != nil {
+	frame := into.(*pb.LinkRequest)
+	if len(l.latest.Encoded) > tinyFrame {
+		if err := l.admit(weighProto(l.latest.Encoded, frame.ProtoReflect().Descriptor())); err != nil {
 			return err
 		}
 	}
-	err := raw.decode(frame)
+	if err := l.latest.Decode(frame); err != nil {
+		return malformed(err)
+	}
 	if messages := frame.GetMessages(); len(messages) > 0 {
 		l.app = cmp.Or(l.app, messages[0].GetHello().GetApp())
 	}
-	return err
+	return nil
 }
 
 // admit waits until there is room for a frame.
