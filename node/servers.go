@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
+	"github.com/hotkey/hotkey/internal/rawconn"
 	"github.com/hotkey/hotkey/node/internal/api"
 	"github.com/hotkey/hotkey/node/internal/hub"
 	"github.com/hotkey/hotkey/node/internal/inflight"
@@ -35,7 +36,7 @@ func (n *Node) newGRPCServer() *grpc.Server {
 	n.grpcListener = cutHandshakesOnClose(n.grpcListener)
 	server := grpc.NewServer(
 		inflight.Codec(),
-		grpc.Creds(transport),
+		grpc.Creds(rawconn.Beneath(transport)),
 		grpc.UnaryInterceptor(n.guard.Unary),
 		grpc.ChainStreamInterceptor(n.gate().Links, n.guard.Stream),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hotkey/hotkey/internal/credentials"
 	"github.com/hotkey/hotkey/internal/outbox"
+	"github.com/hotkey/hotkey/internal/rawconn"
 	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
@@ -42,10 +43,11 @@ func dial(life context.Context, caller credentials.Caller, address string) (*grp
 		grpc.WithNoProxy(),
 		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
 			conn, err := (&net.Dialer{Timeout: MaxSilence}).DialContext(ctx, "tcp", address)
-			if err == nil {
-				context.AfterFunc(life, func() { _ = conn.Close() })
+			if err != nil {
+				return nil, err
 			}
-			return conn, err
+			context.AfterFunc(life, func() { _ = conn.Close() })
+			return rawconn.Wrap(conn), nil
 		}),
 		grpc.WithDisableServiceConfig(),
 		// A seed's name may cover nodes that do not serve yet.
