@@ -47,7 +47,7 @@ func New[L comparable](app string, pool *fair.Pool) *Directory[L] {
 // Grant records a hold on each hash, and returns the indexes of those that it refuses:
 // the keys that are not owned, and those that may have been invalidated since the
 // count of invalidations stood at their since.
-func (d *Directory[L]) Grant(link L, hashes, since []uint64, owned func(hash uint64) bool) (refused []uint32) {
+func (d *Directory[L]) Grant(link L, hashes, since []uint64, owned *Partitions) (refused []uint32) {
 	if d.buckets == nil {
 		d.buckets = &byBucket{}
 	}
@@ -58,7 +58,7 @@ func (d *Directory[L]) Grant(link L, hashes, since []uint64, owned func(hash uin
 	}
 	for i, hash := range hashes {
 		s := slotOf(hash)
-		if !owned(hash) || since[i] < d.latest && since[i] < max(d.buckets.invalidated[s%buckets], d.before) {
+		if !owned.Has(hash) || since[i] < d.latest && since[i] < max(d.buckets.invalidated[s%buckets], d.before) {
 			refused = append(refused, uint32(i))
 			continue
 		}

@@ -9,10 +9,18 @@ import (
 
 	"github.com/hotkey/hotkey/internal/testkit/race"
 	"github.com/hotkey/hotkey/node/internal/fair"
+	"github.com/hotkey/hotkey/ring"
 )
 
+var everything = func() (all Partitions) {
+	for partition := range ring.Partitions {
+		all.Add(partition)
+	}
+	return all
+}()
+
 func grant(d *Directory[int], link int, hash, since uint64) bool {
-	return len(d.Grant(link, []uint64{hash}, []uint64{since}, func(uint64) bool { return true })) == 0
+	return len(d.Grant(link, []uint64{hash}, []uint64{since}, &everything)) == 0
 }
 
 func told(d *Directory[int], hash, count uint64) (links []int) {

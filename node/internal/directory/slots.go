@@ -105,6 +105,7 @@ func (t *slots) remove(s slot) bool {
 func (t *slots) resize() {
 	old := t.cells
 	t.cells = make([]cell, max(minCells, 1<<bits.Len(uint(2*t.len))))
+	clear(t.cells) // a new page that is read before it is written faults twice
 	for _, c := range old {
 		if c.holds > 0 {
 			t.cells[t.locate(c.slot)] = c

@@ -56,8 +56,9 @@ type App struct {
 	demand        map[string]*demand
 	pacing        pacing
 
-	watchers  watchers
-	reviewDue time.Duration // of the links and watchers
+	watchers    watchers
+	invalidated invalidatedNews
+	reviewDue   time.Duration // of the links and watchers
 }
 
 func newApp(h *Hub, name string, at position) *App {
@@ -83,11 +84,7 @@ func (a *App) Release() {
 
 func (a *App) now() time.Duration { return a.hub.clock.Now() }
 
-func (a *App) owns(key string) bool { return a.ownsHash(ring.Hash(key)) }
-
-func (a *App) ownsHash(hash uint64) bool {
-	return a.serving && len(a.view.Table) > 0 && a.view.Owners[a.view.Table.Owner(hash)] == a.self
-}
+func (a *App) owns(key string) bool { return a.own.Has(ring.Hash(key)) }
 
 func (a *App) foreign(key string) bool { return !a.owns(key) }
 
@@ -135,6 +132,7 @@ func (a *App) pushHot(keys []string) {
 }
 
 func (a *App) pushCooled(keys []string) {
+	a.pushInvalidated() // which happened while they were hot
 	for page := range pages(keys) {
 		a.hotMessages = nil
 		a.downlinks.PushLater(&pb.Down{Body: &pb.Down_Cooled{Cooled: page}})

@@ -20,7 +20,7 @@ func (l *Link) hold(request *pb.Holds) error {
 		return nil
 	}
 	wasWide := a.directory.Wide(l)
-	answer := &pb.HoldsAnswer{Refused: a.directory.Grant(l, request.GetAsked(), request.GetSince(), a.ownsHash)}
+	answer := &pb.HoldsAnswer{Refused: a.directory.Grant(l, request.GetAsked(), request.GetSince(), &a.own)}
 	l.queue.Push(&pb.Down{Body: &pb.Down_Holds{Holds: answer}})
 	if !wasWide && a.directory.Wide(l) {
 		a.hub.config.Log.Warn("the app holds too many keys for the directory, so this client is told of every invalidation",

@@ -82,6 +82,7 @@ type position struct {
 	message *pb.Down // the view, as links carry it
 	serving bool
 	share   float64
+	own     directory.Partitions // none unless it serves
 }
 
 // New returns a hub that serves nothing until SetView says so.
@@ -103,6 +104,11 @@ func (h *Hub) SetView(self string, view *lease.View, serving bool) {
 	h.position = position{
 		self: self, view: view, serving: serving, share: view.Share(self),
 		message: &pb.Down{Body: &pb.Down_View{View: wire.EncodeView(view)}},
+	}
+	for partition, owner := range view.Table {
+		if serving && view.Owners[owner] == self {
+			h.position.own.Add(partition)
+		}
 	}
 	for _, app := range h.apps {
 		app.move(h.position)

@@ -3,7 +3,6 @@ package hub
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -179,31 +178,5 @@ func (l *Link) settle(id uint64) {
 		if p.waiting--; p.waiting == 0 {
 			p.done()
 		}
-	}
-}
-
-// publishInvalidated tells the watchers of every node which hot keys were invalidated.
-func (a *App) publishInvalidated(keys, prefixes []string) {
-	var hot []string
-	for _, key := range keys {
-		if a.watchers.hot[key] != nil {
-			hot = append(hot, key)
-		}
-	}
-	if len(prefixes) > 0 {
-		for key := range a.watchers.hot {
-			if slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
-				hot = append(hot, key)
-			}
-		}
-	}
-	if len(hot) == 0 {
-		return
-	}
-	for _, key := range hot {
-		a.publish(pb.EventType_EVENT_TYPE_INVALIDATED, key)
-	}
-	for page := range pages(hot) {
-		a.hub.Followers.Push(&pb.News{App: a.name, Body: &pb.News_Invalidated{Invalidated: page}})
 	}
 }
