@@ -26,7 +26,7 @@ type side struct {
 // service is one client of a fleet.
 type service struct {
 	redis rueidis.Client
-	get   func(ctx context.Context, key string) (string, error)
+	get   loader
 	// invalidate follows each of its writes.
 	invalidate func(ctx context.Context, key string) error
 }
@@ -48,6 +48,15 @@ func (r replay) noCache() side {
 	return alike("no cache", func() service {
 		s := service{redis: r.masters[0].Rueidis(0), invalidate: func(context.Context, string) error { return nil }}
 		s.get = s.load
+		return s
+	})
+}
+
+// handedOff is no cache, with the floor of a miss.
+func (r replay) handedOff() side {
+	return alike("no cache, on a goroutine that its reader can leave", func() service {
+		s := service{redis: r.masters[0].Rueidis(0)}
+		s.get = handOff(r.bench, s.load)
 		return s
 	})
 }

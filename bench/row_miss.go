@@ -24,7 +24,7 @@ func missRow(b *bench) {
 		return key, nil
 	}
 	var sides []func(int)
-	side := func(name string, ctx context.Context, start func() func(context.Context, string) (string, error)) *reader {
+	side := func(name string, ctx context.Context, start func() loader) *reader {
 		r, nth := &reader{name: name}, len(sides)
 		sides = append(sides, func(int) {
 			get, sequence := start(), keys.InOrder(nth*reads, reads)
@@ -39,7 +39,7 @@ func missRow(b *bench) {
 		})
 		return r
 	}
-	peer := side("otter's loading `Get`", b.Context(), func() func(context.Context, string) (string, error) {
+	peer := side("otter's loading `Get`", b.Context(), func() loader {
 		cache, loader := newOtter[string](cacheEntries, gainTTL), otter.LoaderFunc[string, string](load)
 		b.Cleanup(func() { cache.StopAllGoroutines() })
 		return func(ctx context.Context, key string) (string, error) { return cache.Get(ctx, key, loader) }
@@ -53,7 +53,7 @@ func missRow(b *bench) {
 				kind = "`context.Background`"
 			}
 			works = append(works, fmt.Sprintf("A miss of a cold key, with %s and %s", keepNames[keep], kind))
-			ours = append(ours, side("", ctx, func() func(context.Context, string) (string, error) {
+			ours = append(ours, side("", ctx, func() loader {
 				sdk := cluster.Clients(1)[0]
 				cache, err := client.NewCache(sdk, client.CacheConfig[string]{Keep: keep, Load: load})
 				require.NoError(b, err)
@@ -65,7 +65,7 @@ func missRow(b *bench) {
 	for i, turn := range sides[1:] {
 		sides[1+i] = func(round int) { b.Profile(func() { turn(round) }) }
 	}
-	floor := side("the loader alone, on a goroutine that its reader can leave", b.Context(), func() func(context.Context, string) (string, error) {
+	floor := side("the loader alone, on a goroutine that its reader can leave", b.Context(), func() loader {
 		return handOff(b, load)
 	})
 	b.interleave(sides...)
@@ -73,30 +73,5 @@ func missRow(b *bench) {
 		b.Compare(r.against(peer, works[i], report.AtMostTimes(1)),
 			report.Line{Work: "the same, allocations", Ours: r.allocations.Median(), Peer: peer.name, Theirs: peer.allocations.Median()},
 			r.against(floor, "the same, beside its floor", report.Target{}))
-	}
-}
-
-// handOff does the least that lets one reader return when its context ends, whatever the loader does.
-func handOff(b *bench, load func(context.Context, string) (string, error)) func(context.Context, string) (string, error) {
-	type result struct {
-		value string
-		err   error
-	}
-	asked, results := make(chan string, 1), make(chan result, 1)
-	b.Cleanup(func() { close(asked) })
-	go func() {
-		for key := range asked {
-			value, err := load(b.Context(), key)
-			results <- result{value, err}
-		}
-	}()
-	return func(ctx context.Context, key string) (string, error) {
-		asked <- key
-		select {
-		case r := <-results:
-			return r.value, r.err
-		case <-ctx.Done():
-			return "", ctx.Err()
-		}
 	}
 }
