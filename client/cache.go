@@ -12,7 +12,6 @@ import (
 	"github.com/hotkey/hotkey/client/internal/loads"
 	"github.com/hotkey/hotkey/client/internal/store"
 	"github.com/hotkey/hotkey/client/internal/tally"
-	"github.com/hotkey/hotkey/ring"
 )
 
 // maxBatch is the most keys in one call of LoadMany.
@@ -47,8 +46,11 @@ type Cache[V any] struct {
 // Get counts a read of a key and returns its value: from local memory if it is
 // there, and else from a load, which concurrent readers share.
 func (c *Cache[V]) Get(ctx context.Context, key string) (V, error) {
-	if result := c.hit(key); result != nil {
-		return c.copyOf(result)
+	if result, hash, cold := c.store.Hit(key); result != nil {
+		if cold != nil {
+			c.countKept(hash, key, cold, result)
+		}
+		return copyOf(result, c.config.Clone)
 	}
 	if err := c.checkPrefix(key); err != nil {
 		var none V
@@ -60,7 +62,7 @@ func (c *Cache[V]) Get(ctx context.Context, key string) (V, error) {
 	if hot || reads[0].Result.Large {
 		c.countBytes(key, reads[0].Result)
 	}
-	return c.copyOf(reads[0].Result)
+	return copyOf(reads[0].Result, c.config.Clone)
 }
 
 // GetMany is Get for many keys, with one load for all that are not in local
@@ -73,7 +75,7 @@ func (c *Cache[V]) GetMany(ctx context.Context, keys []string) (map[string]V, er
 	values := make(map[string]V, len(keys))
 	var failure error
 	keep := func(key string, result *store.Result[V]) {
-		if value, err := c.copyOf(result); err == nil {
+		if value, err := copyOf(result, c.config.Clone); err == nil {
 			values[key] = value
 		} else if failure == nil && !errors.Is(err, ErrNotFound) {
 			failure = err
@@ -85,7 +87,11 @@ func (c *Cache[V]) GetMany(ctx context.Context, keys []string) (map[string]V, er
 		if _, repeated := values[key]; repeated || absent[key] {
 			continue
 		}
-		if result := c.hit(key); result == nil {
+		result, hash, cold := c.store.Hit(key)
+		if cold != nil {
+			c.countKept(hash, key, cold, result)
+		}
+		if result == nil {
 			missed = append(missed, key)
 		} else if keep(key, result); result.NotFound {
 			absent[key] = true
@@ -127,16 +133,11 @@ func (c *Cache[V]) checkPrefix(keys ...string) error {
 	return nil
 }
 
-// hit returns a key's result if it is in local memory, and then counts the read.
-func (c *Cache[V]) hit(key string) *store.Result[V] {
-	hash := ring.Hash(key)
-	result, cold := c.store.Hit(hash, key)
-	if cold != nil {
-		if c.client.reads.ObserveKept(hash, key, cold); result.Large {
-			c.countBytes(key, result)
-		}
+// countKept counts the hit of a cold key.
+func (c *Cache[V]) countKept(hash uint64, key string, cold *tally.Unsent, result *store.Result[V]) {
+	if c.client.reads.ObserveKept(hash, key, cold); result.Large {
+		c.countBytes(key, result)
 	}
-	return result
 }
 
 func (c *Cache[V]) miss(key string) (hot bool) {
@@ -161,9 +162,9 @@ func (c *Cache[V]) loadAll(ctx context.Context, keys []string, keep func(string,
 	}
 }
 
-func (c *Cache[V]) copyOf(result *store.Result[V]) (V, error) {
-	if c.config.Clone != nil && result.Err == nil {
-		return c.config.Clone(result.Value), nil
+func copyOf[V any](result *store.Result[V], clone func(V) V) (V, error) {
+	if clone != nil && result.Err == nil {
+		return clone(result.Value), nil
 	}
 	return result.Value, result.Err
 }

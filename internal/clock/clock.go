@@ -9,8 +9,8 @@ import (
 
 // Clock is a monotonic clock, with the timers and the jitter that go by it.
 type Clock struct {
-	start  time.Time
-	source Source // nil for the machine's own
+	start  *time.Time // behind a pointer, so that a Clock fits in registers
+	source Source     // nil for the machine's own
 }
 
 // Source is a simulated clock.
@@ -21,7 +21,7 @@ type Source interface {
 }
 
 // New returns a clock that reads zero now.
-func New() Clock { return Clock{start: time.Now()} }
+func New() Clock { return Clock{start: new(time.Now())} }
 
 // From returns a clock that goes by a source.
 func From(source Source) Clock { return Clock{source: source} }
@@ -31,7 +31,7 @@ func (c Clock) Now() time.Duration {
 	if c.source != nil {
 		return c.source.Now()
 	}
-	return time.Since(c.start)
+	return time.Since(*c.start)
 }
 
 // At returns what the clock will read at a time of day.

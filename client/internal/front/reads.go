@@ -146,7 +146,7 @@ func (s *session) findAll(covered int) (hits, bytes int) {
 // find returns a key's reply. Failing that it prepares for one, and may pause the session.
 func (s *session) find(key *readKey) *reply {
 	l, cache := &s.lookUp, s.front.cache
-	key.set = cache.store.Peek(key.hash, key.name, l.now)
+	key.set = cache.store.Peek(key.name, l.now)
 	served := key.set != nil
 	if !served && cache.config.Keep == client.KeepHot && s.front.Core.Hot.Find(key.hash, key.name) == nil {
 		return nil
@@ -218,7 +218,7 @@ func (s *session) stillFresh(c *call) bool {
 		return true
 	}
 	for _, key := range c.keys {
-		if r := key.hit; r != nil && (!l.leased() || r.tracking != l.tracking || l.now >= r.expires || s.front.cache.store.Peek(key.hash, key.name, l.now) != key.set) {
+		if r := key.hit; r != nil && (!l.leased() || r.tracking != l.tracking || l.now >= r.expires || s.front.cache.store.Peek(key.name, l.now) != key.set) {
 			return false
 		}
 	}

@@ -44,7 +44,7 @@ func (s *Server) Get(key string, count bool) (value string, exists, hit bool) {
 		return "", false, false
 	}
 	read := readKey{name: key, hash: ring.Hash(key)}
-	if read.set = f.cache.store.Peek(read.hash, key, l.now); read.set == nil {
+	if read.set = f.cache.store.Peek(key, l.now); read.set == nil {
 		return "", false, false
 	}
 	r := read.set.Value.find(pool.variant, l.tracking, l.now)

@@ -113,12 +113,12 @@ func (c *client) flush() {
 
 // get is Cache.Get.
 func (c *client) get(key string) {
-	hash, ledger := ring.Hash(key), c.w.ledger
-	result, cold := c.store.Hit(hash, key)
+	ledger := c.w.ledger
+	result, hash, cold := c.store.Hit(key)
 	if cold != nil {
 		c.reads.ObserveKept(hash, key, cold)
 	} else if result == nil {
-		c.reads.Observe(hash, key)
+		c.reads.Observe(ring.Hash(key), key)
 	}
 	if result != nil {
 		ledger.hits++

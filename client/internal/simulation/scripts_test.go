@@ -6,7 +6,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/hotkey/hotkey/ring"
 )
 
 // scene is a schedule that chance does not reach: three nodes, and a client that
@@ -147,7 +146,7 @@ func (s scene) stammer(beforeTheOffer func()) {
 // writeAndWatch has the owner confirm a write, and the reader read all the while.
 func (s scene) writeAndWatch() {
 	s.reader.every(ms/10, ms/10, func() {
-		if result, _ := s.reader.store.Hit(ring.Hash(s.key), s.key); result != nil {
+		if result, _, _ := s.reader.store.Hit(s.key); result != nil {
 			s.ledger.read(s.reader, s.key, s.now, result.Value)
 		}
 	})

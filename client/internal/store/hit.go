@@ -6,17 +6,17 @@ import (
 	"github.com/hotkey/hotkey/client/internal/tally"
 )
 
-// Hit returns the result of the key with that ring.Hash, if there is one to serve.
-// It counts the read of a hot key. That of a cold one is left to the caller, with the place for it.
-func (s *Store[V]) Hit(hash uint64, key string) (result *Result[V], cold *tally.Unsent) {
-	e := s.entries.Find(hash, key)
+// Hit returns the result of a key, if there is one to serve. It counts the read of a hot key.
+// That of a cold one is left to the caller, with its ring.Hash and the place for it.
+func (s *Store[V]) Hit(key string) (result *Result[V], hash uint64, cold *tally.Unsent) {
+	e := s.entries.Get(key)
 	if e == nil {
-		return nil, nil
+		return nil, 0, nil
 	}
 	for v := e.served.Load(); v != nil; v = e.served.Load() {
-		if now, until := s.config.Clock.Now(), v.stamp.Until(); now >= v.refreshAt || now >= until-v.margin {
-			if now >= min(until, v.expires) {
-				return nil, nil
+		if now := s.config.Clock.Now(); !v.recent(now) {
+			if now >= min(v.stamp.Until(), v.expires) {
+				return nil, 0, nil
 			}
 			s.considerRefresh(e, v, now)
 		}
@@ -26,13 +26,13 @@ func (s *Store[V]) Hit(hash uint64, key string) (result *Result[V], cold *tally.
 		}
 		if meter := e.meter.Load(); meter != nil {
 			meter.Hit(v.Size)
-			return &v.Result, nil
+			return &v.Result, 0, nil
 		}
 		s.figures.coldHits.Inc()
 		e.place.Touch()
-		return &v.Result, &e.unsent
+		return &v.Result, e.hash, &e.unsent
 	}
-	return nil, nil
+	return nil, 0, nil
 }
 
 // considerRefresh renews a value whose lease is running out, and a hot one before

@@ -146,7 +146,7 @@ func (s *Store[V]) Fill(key string) Job[V] { return Job[V]{entry: s.entries.Get(
 // Lapsed reports whether a job has surely lost its point. It takes no lock.
 func (s *Store[V]) Lapsed(j Job[V]) bool {
 	e := j.entry
-	return e == nil || s.entries.Find(e.hash, e.key) != e || e.served.Load() != j.old || j.old == nil && e.meter.Load() == nil
+	return e == nil || s.entries.Get(e.key) != e || e.served.Load() != j.old || j.old == nil && e.meter.Load() == nil
 }
 
 // Begin starts a job's load, or returns nil if it is not needed.

@@ -9,10 +9,10 @@ import (
 // An open value begins empty, and its owner adds to it the results of reads that
 // begin afterwards. They all share its hold, and go when it does.
 
-// Peek returns the result that may be served for the key with that ring.Hash, or
-// nil. It counts nothing, and takes no lock.
-func (s *Store[V]) Peek(hash uint64, key string, now time.Duration) *Result[V] {
-	e := s.entries.Find(hash, key)
+// Peek returns the result that may be served for a key, or nil.
+// It counts nothing, and takes no lock.
+func (s *Store[V]) Peek(key string, now time.Duration) *Result[V] {
+	e := s.entries.Get(key)
 	if e == nil {
 		return nil
 	}

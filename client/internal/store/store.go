@@ -62,12 +62,12 @@ type entry[V any] struct {
 	// served is value once its hold has been granted. Reads take no lock for it.
 	served atomic.Pointer[value[V]]
 	meter  atomic.Pointer[tally.Meter] // nil unless the key is hot
-	unsent tally.Unsent                // while it is cold
-	place  s3fifo.Item[*entry[V]]      // among the cold keys
+	hash   uint64
+	unsent tally.Unsent           // while it is cold
+	place  s3fifo.Item[*entry[V]] // among the cold keys
 
 	store *Store[V]
 	key   string
-	hash  uint64
 	// The store's lock guards the rest.
 	value *value[V]
 	loads *keyLoads[V] // nil unless it has some

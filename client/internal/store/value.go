@@ -14,20 +14,20 @@ const refreshPause = 500 * time.Millisecond
 
 // Result is what a load gave.
 type Result[V any] struct {
-	Value V
-	Err   error
+	// Size is the value's bytes, or 0 if they are not known. Large says that they
+	// are worth reporting even while the key is cold.
+	Size  uint32
+	Large bool
 	// NotFound says that Err is an answer, which is kept, and no failure.
 	NotFound bool
+	Err      error
+	Value    V
 	// When a tier wants the copy to expire, and to be refreshed, at the latest.
 	// Without such a wish they are clock.Forever.
 	Expires, Refresh time.Duration
 	// Life is nil unless the value has an end of its own.
 	Life   *Life
 	Weight int64
-	// Size is the value's bytes, or 0 if they are not known. Large says that they
-	// are worth reporting even while the key is cold.
-	Size  uint32
-	Large bool
 }
 
 // Life is when a value was asked for, and the end past which nothing serves it.
@@ -38,12 +38,21 @@ func (r *Result[V]) EndedBefore(read time.Duration) bool {
 	return r.Life != nil && r.Life.Began < r.Life.Ends && r.Life.Ends <= read
 }
 
-// value is a result, and when it may be served.
-type value[V any] struct {
+// timing says until when a value needs no refresh.
+type timing struct {
 	stamp hold.Stamp
 	// A read asks for a refresh from refreshAt on, or within margin of the stamp's
 	// end. Both are random, so clients reload apart.
 	refreshAt, margin time.Duration
+}
+
+func (t *timing) recent(now time.Duration) bool {
+	return now < t.refreshAt && now < t.stamp.Until()-t.margin
+}
+
+// value is a result, and when it may be served.
+type value[V any] struct {
+	timing
 	Result[V]
 	// The value is past its TTL from staleAt, and is not served from expires.
 	staleAt, expires time.Duration
@@ -59,7 +68,7 @@ func (e *entry[V]) servable(now time.Duration) *value[V] {
 
 // newValue times a load's result. Its age counts from the start of the load.
 func (s *Store[V]) newValue(load *Load[V], now time.Duration) *value[V] {
-	v := &value[V]{Result: *load.Result, stamp: load.hold.Stamp(load.Started)}
+	v := &value[V]{Result: *load.Result, timing: timing{stamp: load.hold.Stamp(load.Started)}}
 	ttl, stale, between := s.config.TTL, s.config.ServeStale, s.config.Clock.Between
 	if v.NotFound {
 		ttl, stale = s.config.NotFoundTTL, 0
