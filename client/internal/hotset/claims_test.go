@@ -25,7 +25,7 @@ func newSet() *Set {
 	return New(Config{Clock: clock.New(), Routes: func() *fleet.Routes { return routes }, Caches: noCaches{}})
 }
 
-func list(t *testing.T, names ...string) wire.KeyList {
+func list(t testing.TB, names ...string) wire.KeyList {
 	keys, err := wire.ListKeys(wire.PackKeys(names))
 	require.NoError(t, err)
 	return keys
