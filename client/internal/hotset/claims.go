@@ -29,25 +29,32 @@ func (s *Set) Claim(link *fleet.Link, keys wire.KeyList, rates []float32, pinned
 	defer s.mu.Unlock()
 	s.keys.reserve(keys.Len())
 	alone := &claims{link: link}
+	var shared *standing
 	s.keys.findAll(keys, func(i int, hash uint64, key string, k *Key) {
-		if k == nil {
-			k = s.newKey(key, announced)
-			rate := k.thresholdRate()
-			if len(rates) == keys.Len() {
-				rate = float64(rates[i])
-			} else if pinned {
-				rate = 0
+		if k != nil {
+			s.reclaim(k, link, pinned)
+			return
+		}
+		rule, rated := s.rules.Match(key), len(rates) == keys.Len()
+		if shared == nil || shared.rule != rule || rated {
+			shared = &standing{state: announced, pinned: pinned, rule: rule, claims: alone}
+			if rated {
+				shared.fleetRate = rates[i]
+			} else if !pinned {
+				shared.fleetRate = thresholdRate(rule)
 			}
-			s.heat(hash, k, rate)
-		} else {
-			delete(s.orphans, k)
 		}
-		if k.state, k.pinned = announced, pinned; k.claims == nil {
-			k.claims = alone
-		} else if !k.claims.has(link) {
-			k.claims = &claims{link, k.claims}
-		}
+		s.heat(hash, key, shared)
 	})
+}
+
+// reclaim takes a node's word for a key that is hot already.
+func (s *Set) reclaim(k *Key, link *fleet.Link, pinned bool) {
+	delete(s.orphans, k)
+	own := k.edit()
+	if own.state, own.pinned = announced, pinned; !own.claims.has(link) {
+		own.claims = &claims{link, own.claims}
+	}
 }
 
 // Unclaim takes a node's word that keys have cooled.
@@ -58,7 +65,9 @@ func (s *Set) Unclaim(link *fleet.Link, keys wire.KeyList) {
 		if k == nil {
 			return
 		}
-		if k.claims = k.claims.without(link); k.claims == nil {
+		if others := k.claims.without(link); others != nil {
+			k.edit().claims = others
+		} else {
 			s.cool(hash, k)
 		}
 	})

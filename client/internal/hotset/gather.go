@@ -67,7 +67,7 @@ func (g *gatherer) sweep() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.uses = slices.DeleteFunc(append([]*use(nil), g.uses...), func(u *use) (gone bool) {
-		if gone, u.lingered = u.lingered, u.key.state == cooled; gone {
+		if gone, u.lingered = u.lingered, u.key.cooled(); gone {
 			u.key.use.Store(nil) // a neighbour in its slab may stay for long
 		}
 		return gone

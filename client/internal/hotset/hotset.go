@@ -86,7 +86,7 @@ func (s *Set) ApplyRules() (fresh bool) {
 	s.rules = routes.Rules
 	for k := range s.keys.all() {
 		before, wasCacheable := k.rule, k.cacheable()
-		k.rule = s.rules.Match(k.name)
+		k.edit().rule = s.rules.Match(k.name)
 		s.applyLimit(k)
 		if wasCacheable && !k.cacheable() {
 			s.config.Caches.Expel(k.name)
@@ -114,11 +114,17 @@ func (s *Set) Readmit(prefix string) {
 // ToFill yields the keys with a prefix that are to be filled, hottest first, with the fleet's reads a second.
 func (s *Set) ToFill(prefix string) iter.Seq2[string, float64] {
 	return func(yield func(string, float64) bool) {
+		var names []string
+		var rates []float64
 		s.mu.Lock()
-		keys := slices.DeleteFunc(s.hottestFirst(prefix), func(k *Key) bool { return !k.fillable() })
+		for _, k := range s.hottestFirst(prefix) {
+			if k.fillable() {
+				names, rates = append(names, k.name), append(rates, float64(k.fleetRate))
+			}
+		}
 		s.mu.Unlock()
-		for _, k := range keys {
-			if !yield(k.name, float64(k.fleetRate)) { // neither changes
+		for i, name := range names {
+			if !yield(name, rates[i]) {
 				return
 			}
 		}
@@ -141,18 +147,13 @@ func (s *Set) Close() {
 	}
 }
 
-func (s *Set) newKey(name string, why state) *Key {
-	k := s.slab.newKey(name)
-	k.state, k.rule = why, s.rules.Match(name)
-	return k
-}
-
-// heat adds a key that the fleet reads that many times a second.
-func (s *Set) heat(hash uint64, k *Key, reads float64) {
+// heat adds a key that is not there.
+func (s *Set) heat(hash uint64, name string, why *standing) {
 	if s.closed {
 		return
 	}
-	k.fleetRate = float32(reads)
+	k := s.slab.newKey(name)
+	k.standing = why
 	s.applyLimit(k)
 	// In this order, a read of a hot key finds it admitted, and a fill finds it hot.
 	s.admit(k)
@@ -180,7 +181,7 @@ func (s *Set) admit(k *Key) {
 	if k.cacheable() && s.config.Caches.Covers(k.name) {
 		meter := s.Meter(k)
 		if meter.Rate() == 0 { // a newcomer must not rank below keys that nobody reads any more
-			meter.SetRate(max(float64(k.fleetRate), k.thresholdRate()) / float64(s.config.Routes().Pace.Clients))
+			meter.SetRate(float64(max(k.fleetRate, thresholdRate(k.rule))) / float64(s.config.Routes().Pace.Clients))
 		}
 		s.config.Caches.Admit(k.name, meter)
 	}
@@ -196,8 +197,10 @@ func (s *Set) cool(hash uint64, k *Key) {
 	if k.cacheable() {
 		s.config.Caches.Expel(k.name)
 	}
-	k.state = cooled
 	s.keys.remove(hash, k)
-	delete(s.orphans, k)
+	if k.state != announced {
+		delete(s.orphans, k)
+	}
 	s.emit(k, left)
+	k.standing = nil
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/hotkey/hotkey/detector"
 	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/signal"
+	"github.com/hotkey/hotkey/ring"
 )
 
 // localMemory caps the client's own window table, which grows only when it is used.
@@ -63,10 +64,14 @@ func (s *Set) follow(changes []detector.Change) {
 		if k := s.Get(change.Key); k != nil && !change.Hot {
 			s.cool(k.hash(), k)
 		} else if k == nil && change.Hot {
-			k = s.newKey(change.Key, counted)
-			s.heat(k.hash(), k, k.thresholdRate())
+			s.heatCounted(change.Key)
 		}
 	}
+}
+
+func (s *Set) heatCounted(key string) {
+	rule := s.rules.Match(key)
+	s.heat(ring.Hash(key), key, &standing{state: counted, rule: rule, fleetRate: thresholdRate(rule)})
 }
 
 // Review does the periodic work, and reports whether there will be none until Busy
@@ -95,9 +100,9 @@ func (s *Set) standIn(now time.Duration) {
 		if owner := routes.To(key); owner.Link != nil || now-owner.Since < lease.Term || s.closed || s.Get(key) != nil {
 			continue
 		}
-		if k := s.newKey(key, counted); k.rule.Mode != detector.ModeIgnore {
-			s.orphans[k] = &orphan{since: now}
-			s.heat(k.hash(), k, k.thresholdRate())
+		if s.rules.Match(key).Mode != detector.ModeIgnore {
+			s.heatCounted(key)
+			s.orphans[s.Get(key)] = &orphan{since: now}
 		}
 	}
 }

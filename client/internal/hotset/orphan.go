@@ -31,8 +31,9 @@ func (s *Set) DropClaims(link *fleet.Link, announcer fleet.Run, lost func(key st
 	now := s.config.Clock.Now()
 	for k := range s.keys.all() {
 		if k.claims.has(link) && lost(k.name) {
-			if k.claims = k.claims.without(link); k.claims == nil {
-				k.state, s.orphans[k] = orphaned, &orphan{since: now, announcer: announcer}
+			own := k.edit()
+			if own.claims = own.claims.without(link); own.claims == nil {
+				own.state, s.orphans[k] = orphaned, &orphan{since: now, announcer: announcer}
 				signal.Send(s.Busy)
 			}
 		}

@@ -14,7 +14,7 @@ func newOrphan(t *testing.T, rule detector.Rule) (*Set, *Key, *orphan) {
 	rules, err := detector.Compile([]detector.Rule{rule})
 	require.NoError(t, err)
 	s := New(Config{Routes: func() *fleet.Routes { return &fleet.Routes{Rules: rules} }})
-	return s, s.newKey("key", orphaned), &orphan{}
+	return s, &Key{name: "key", standing: &standing{state: orphaned, rule: rules.Match("key")}}, &orphan{}
 }
 
 // A client can hear that a key has moved before the new owner announces it.

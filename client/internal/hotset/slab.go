@@ -3,7 +3,7 @@ package hotset
 import "strings"
 
 // A key that stays hot keeps the memory of its neighbours, so these are small.
-const slabKeys, slabText = 10, 256
+const slabKeys, slabText = 16, 256
 
 // slab hands out the memory of new keys, which it allocates for several at a time.
 type slab struct {
