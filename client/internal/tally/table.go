@@ -13,6 +13,8 @@ const (
 	// A shard's bounds: half a million keys and 16 MiB in all.
 	maxKeys, maxBytes = 1 << 14, 1 << 19
 	minIndex          = 16
+	// How much of a buffer is warmed at a time.
+	warmEntries, warmBytes = 32, 1 << 10
 )
 
 // table has a sum for each key, and copies of the keys.
@@ -64,6 +66,9 @@ func (s *shard[Sum]) find(scramble, hash uint64, key string) (*Sum, Load) {
 	if len(s.entries) == maxKeys || len(s.keys)+len(key) > maxBytes {
 		return nil, Full
 	}
+	if len(s.entries)%warmEntries == 0 {
+		s.warm()
+	}
 	s.entries = append(s.entries, entry[Sum]{hash: hash, offset: uint32(len(s.keys))})
 	s.keys = append(s.keys, key...)
 	s.index[cell] = uint16(len(s.entries))
@@ -75,6 +80,13 @@ func (s *shard[Sum]) find(scramble, hash uint64, key string) (*Sum, Load) {
 		return sum, Crowded
 	}
 	return sum, Unchanged
+}
+
+// warm fetches the room for the next entries, all at once. Drain has left it in
+// another core's cache, and otherwise each read of a new key would wait for a line.
+func (b *buffer[Sum]) warm() {
+	clear(b.entries[len(b.entries):min(cap(b.entries), len(b.entries)+warmEntries)])
+	clear(b.keys[len(b.keys):min(cap(b.keys), len(b.keys)+warmBytes)])
 }
 
 func (b *buffer[Sum]) key(place int) string {
