@@ -11,7 +11,10 @@ type tracked struct {
 	key          string
 	rate         float64 // the window's sum by its length, when last looked at
 	since, until time.Duration
-	place        int // in its ranking's heap
+	// rank orders its ranking's heap. It is never above rate, and catches up only when the
+	// coolest is needed, since most reports of a hot key raise its rate.
+	rank  float64
+	place int
 }
 
 // ranking is a set of keys that knows its coolest member.
@@ -28,6 +31,7 @@ func (r *ranking) add(t *tracked) {
 		r.byKey = map[string]*tracked{}
 	}
 	r.byKey[t.key], r.due = t, min(r.due, t.until)
+	t.rank = t.rate
 	heap.Push(&r.heap, t)
 }
 
@@ -41,8 +45,22 @@ func (r *ranking) remove(key string) *tracked {
 }
 
 func (r *ranking) rerate(t *tracked, rate float64) {
-	t.rate = rate
+	if t.rate = rate; rate < t.rank {
+		r.rerank(t)
+	}
+}
+
+func (r *ranking) rerank(t *tracked) {
+	t.rank = t.rate
 	heap.Fix(&r.heap, t.place)
+}
+
+// coolest needs a member.
+func (r *ranking) coolest() *tracked {
+	for r.heap[0].rank < r.heap[0].rate {
+		r.rerank(r.heap[0])
+	}
+	return r.heap[0]
 }
 
 // expire removes the members whose time is up, and returns them.
@@ -71,16 +89,16 @@ func (r *ranking) makeRoom(limit int, rate float64) (displaced *tracked, ok bool
 	if r.len() < limit {
 		return nil, true
 	}
-	if r.len() == 0 || rate <= 1.1*r.heap[0].rate {
+	if r.len() == 0 || rate <= 1.1*r.coolest().rate {
 		return nil, false
 	}
-	return r.remove(r.heap[0].key), true
+	return r.remove(r.coolest().key), true
 }
 
 type coolestFirst []*tracked
 
 func (h coolestFirst) Len() int           { return len(h) }
-func (h coolestFirst) Less(i, j int) bool { return h[i].rate < h[j].rate }
+func (h coolestFirst) Less(i, j int) bool { return h[i].rank < h[j].rank }
 
 func (h coolestFirst) Swap(i, j int) {
 	h[i], h[j] = h[j], h[i]
