@@ -60,18 +60,18 @@ func (s *shard) locate(fingerprint uint64) (int, *window) {
 // window that each is likely to find. These loads do not wait for each other,
 // so their cache misses overlap.
 func (s *shard) prefetch(group []pending, likely *[prefetchGroup]*window) {
-	mask := len(s.index) - 1
+	index, mask := s.index, uint64(len(s.index)-1)
 	var sink uint64
 	for i := range group {
-		sink += uint64(s.index[int(group[i].fingerprint)&mask])
+		sink += uint64(index[group[i].fingerprint&mask])
 	}
 	for i := range group {
-		tag := tagOf(group[i].fingerprint)
-		for at := int(group[i].fingerprint) & mask; s.index[at] != 0; at = (at + 1) & mask {
-			if s.index[at]&^placeMask == tag {
-				likely[i] = s.at(placeOf(s.index[at]))
-				break
-			}
+		at, tag := group[i].fingerprint&mask, tagOf(group[i].fingerprint)
+		for index[at]&^placeMask != tag && index[at] != 0 {
+			at = (at + 1) & mask
+		}
+		if index[at] != 0 {
+			likely[i] = s.at(placeOf(index[at]))
 		}
 	}
 	for _, w := range likely[:len(group)] {

@@ -15,7 +15,7 @@ const (
 	shardBits     = 4
 	shardCount    = 1 << shardBits
 	hashBits      = 64 - shardBits // that a shard needs to tell its keys apart
-	prefetchGroup = 64
+	prefetchGroup = 128
 )
 
 // Table holds the sliding windows of any number of detectors within one memory
@@ -25,7 +25,7 @@ const (
 type Table struct {
 	seed    maphash.Seed
 	shards  [shardCount]shard
-	scratch sync.Pool // of *[]pending
+	scratch sync.Pool // of *[shardCount][]pending
 
 	mu       sync.Mutex // comes before a shard's
 	apps     []string   // the latest to be given each owner
@@ -35,7 +35,7 @@ type Table struct {
 // NewTable returns a table that takes at most maxBytes.
 func NewTable(maxBytes int64) *Table {
 	t := &Table{seed: maphash.MakeSeed()}
-	t.scratch.New = func() any { return new([]pending) }
+	t.scratch.New = func() any { return new([shardCount][]pending) }
 	for i := range t.shards {
 		t.shards[i].index = make([]uint32, 4)
 		t.shards[i].capacity = int(min(max(1, maxBytes/BytesPerKey/shardCount), maxShardLen))
@@ -129,18 +129,13 @@ type pending struct {
 	count       uint32
 	width, tick uint32
 	threshold   uint32
-	shard       uint32
 }
 
 // add counts a report, and appends the keys that are followed, or at half their threshold or more.
 func (t *Table) add(now time.Duration, app tenant, rules *Rules, report []Access, sightings []Sighting) []Sighting {
-	scratch := t.scratch.Get().(*[]pending)
-	defer t.scratch.Put(scratch)
-	*scratch = slices.Grow((*scratch)[:0], 2*len(report))
-	unsorted, sorted := (*scratch)[:0], (*scratch)[len(report):2*len(report)]
-
+	byShard := t.scratch.Get().(*[shardCount][]pending) // so that each lock is taken once
+	defer t.scratch.Put(byShard)
 	var (
-		ends        [shardCount]int
 		last        *Rule
 		width, tick uint32
 	)
@@ -155,29 +150,16 @@ func (t *Table) add(now time.Duration, app tenant, rules *Rules, report []Access
 		}
 		shard, fingerprint := app.fingerprint(maphash.String(t.seed, access.Key))
 		// Field by field: a literal is built on the stack and copied, which stalls.
-		unsorted = unsorted[:len(unsorted)+1]
-		p := &unsorted[len(unsorted)-1]
+		list := &byShard[shard]
+		*list = append(*list, pending{})
+		p := &(*list)[len(*list)-1]
 		p.fingerprint, p.access, p.count = fingerprint, uint32(i), access.Count
-		p.width, p.tick, p.threshold, p.shard = width, tick, rule.Threshold, shard
-		ends[shard]++
+		p.width, p.tick, p.threshold = width, tick, rule.Threshold
 	}
-
-	// A counting sort by shard lets each lock be taken once.
-	start := 0
-	for i, size := range ends {
-		ends[i], start = start, start+size
-	}
-	for i := range unsorted {
-		end := &ends[unsorted[i].shard%shardCount]
-		sorted[*end] = unsorted[i]
-		*end++
-	}
-	start = 0
-	for i, end := range ends {
-		if end > start {
-			sightings = t.shards[i].add(now, app.owner, sorted[start:end], report, sightings)
+	for i, list := range byShard {
+		if len(list) > 0 {
+			sightings, byShard[i] = t.shards[i].add(now, app.owner, list, report, sightings), list[:0]
 		}
-		start = end
 	}
 	return sightings
 }

@@ -7,7 +7,7 @@ import (
 
 const (
 	minCells      = 16
-	prefetchGroup = 64
+	prefetchGroup = 256
 )
 
 // slot stands for a key. Keys that share one are told of each other's invalidations.
@@ -18,7 +18,7 @@ func slotOf(hash uint64) slot { return slot(hash >> 32) }
 // slots counts one link's holds in each slot. It is open-addressed and at most half
 // full. With a Go map, a hold and its release took twice as long as counting the read.
 type slots struct {
-	cells    []cell
+	cells    []cell // their number is a power of two
 	len      int
 	scramble uint64 // a client chooses its hashes, so this decides which probe past each other
 	sink     uint32 // keeps the loads of prefetch from being optimised away
@@ -35,12 +35,7 @@ func (t *slots) home(s slot) int {
 	return int(uint64(s) * t.scramble >> 32 * uint64(len(t.cells)) >> 32)
 }
 
-func (t *slots) next(i int) int {
-	if i++; i == len(t.cells) {
-		return 0
-	}
-	return i
-}
+func (t *slots) next(i int) int { return (i + 1) & (len(t.cells) - 1) }
 
 // locate returns the cell of a slot, or else the empty cell where it belongs.
 func (t *slots) locate(s slot) int {
@@ -51,16 +46,25 @@ func (t *slots) locate(s slot) int {
 	return i
 }
 
-// prefetch reads the cells of a group of hashes as a loop comes to its first, so
-// that their cache misses overlap.
+// prefetch reads the cells of a group of hashes as a loop comes to its first, so that their
+// cache misses overlap. The fewer instructions lie between two reads, the more of them do.
 func (t *slots) prefetch(hashes []uint64, i int) {
 	if i%prefetchGroup == 0 {
-		var sink uint32
-		for _, hash := range hashes[i:min(i+prefetchGroup, len(hashes))] {
-			sink += t.cells[t.home(slotOf(hash))].holds
-		}
-		t.sink = sink
+		t.touch(hashes[i:min(i+prefetchGroup, len(hashes))])
 	}
+}
+
+func (t *slots) touch(group []uint64) {
+	var homes [prefetchGroup]uint32
+	for i, hash := range group {
+		homes[i] = uint32(t.home(slotOf(hash)))
+	}
+	var sink uint32
+	cells := t.cells
+	for _, home := range homes[:len(group)] {
+		sink += cells[home].holds
+	}
+	t.sink = sink
 }
 
 func (t *slots) has(s slot) bool { return t.cells[t.locate(s)].holds > 0 }
@@ -90,26 +94,30 @@ func (t *slots) remove(s slot) bool {
 		return false
 	}
 	// The cells that had to probe past the hole move back. As unsigned numbers,
-	// the distances keep their order across the table's end.
+	// the distances keep their order across the table's end. To copy a cell that
+	// turns out to stay is cheaper than a branch.
 	for i := t.next(hole); t.cells[i].holds > 0; i = t.next(i) {
-		if uint(i-t.home(t.cells[i].slot)) >= uint(i-hole) {
-			t.cells[hole], t.cells[i], hole = t.cells[i], cell{}, i
+		later := t.cells[i]
+		if t.cells[hole] = later; uint(i-t.home(later.slot)) >= uint(i-hole) {
+			hole = i
 		}
 	}
+	t.cells[hole] = cell{}
 	t.len--
 	return true
 }
 
 // resize leaves the table at least a quarter full, which is 32 bytes for a slot.
-// The allocator would round a size that is no power of two up, by as much as a quarter.
 func (t *slots) resize() {
 	old := t.cells
 	t.cells = make([]cell, max(minCells, 1<<bits.Len(uint(2*t.len))))
 	clear(t.cells) // a new page that is read before it is written faults twice
-	for _, c := range old {
-		if c.holds > 0 {
-			t.cells[t.locate(c.slot)] = c
-		}
+	used := 0
+	for _, c := range old { // with no branch, which would be mispredicted at every other cell
+		old[used], used = c, used+int(min(c.holds, 1))
+	}
+	for _, c := range old[:used] {
+		t.cells[t.locate(c.slot)] = c
 	}
 }
 
