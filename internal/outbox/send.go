@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
 )
 
@@ -20,23 +21,48 @@ type writer[T proto.Message] interface {
 // Serve passes frames of messages to send, and returns why the queue ended. It does
 // not wait for a blocked send, because only the return of a gRPC handler frees that.
 func (q *Queue[T]) Serve(send func(frame []T) error) error {
-	q.start(blocking[T](send))
+	return q.serve(func(frame []entry[T]) error {
+		messages := make([]T, len(frame))
+		for i := range frame {
+			messages[i] = frame[i].message
+		}
+		return send(messages)
+	})
+}
+
+// ServeEach is Serve for a stream that has no frames, and uses [Codec]. send also gets what to give the
+// stream's SendMsg: the message itself, or the encoding that a group's members share.
+func (q *Queue[T]) ServeEach(send func(message T, toSend any) error) error {
+	return q.serve(func(frame []entry[T]) error {
+		for _, e := range frame {
+			var toSend any = e.message
+			if e.encoded != nil {
+				encoded, err := e.encoded()
+				if err != nil {
+					return err
+				}
+				toSend = mem.SliceBuffer(encoded)
+			}
+			if err := send(e.message, toSend); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (q *Queue[T]) serve(out blocking[T]) error {
+	q.start(out)
 	<-q.ctx.Done()
 	return context.Cause(q.ctx)
 }
 
 // blocking is a writer that may wait at any time.
-type blocking[T proto.Message] func([]T) error
+type blocking[T proto.Message] func([]entry[T]) error
 
 func (blocking[T]) ready() bool { return false }
 
-func (send blocking[T]) write(frame []entry[T]) error {
-	messages := make([]T, len(frame))
-	for i := range frame {
-		messages[i] = frame[i].message
-	}
-	return send(messages)
-}
+func (send blocking[T]) write(frame []entry[T]) error { return send(frame) }
 
 func (q *Queue[T]) start(out writer[T]) {
 	q.mu.Lock()

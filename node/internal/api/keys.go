@@ -20,7 +20,7 @@ func (p *Public) Watch(request *pb.WatchRequest, stream pb.HotKeyService_WatchSe
 	defer app.Release()
 	queue := outbox.New[*pb.WatchResponse](stream.Context())
 	defer queue.Close(nil)
-	return app.Watch(queue, stream.Send)
+	return app.Watch(queue, stream.SendMsg)
 }
 
 // ListEvents lists the latest changes that this node has seen.

@@ -2,6 +2,7 @@ package hub
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -46,11 +47,13 @@ func heat(a *App, mebibytes int) {
 func watch(t *testing.T, a *App, stallsAt pb.EventType) (ended context.Context) {
 	queue := outbox.New[*pb.WatchResponse](t.Context())
 	go func() {
-		queue.Close(a.Watch(queue, func(event *pb.WatchResponse) error {
-			if event.GetType() == stallsAt {
+		queue.Close(a.Watch(queue, func(message any) error {
+			event := &pb.WatchResponse{}
+			encoded, err := outbox.Codec().Marshal(message)
+			if err = errors.Join(err, outbox.Codec().Unmarshal(encoded, event)); event.GetType() == stallsAt {
 				<-queue.Context().Done()
 			}
-			return nil
+			return err
 		}))
 	}()
 	return queue.Context()

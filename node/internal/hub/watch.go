@@ -35,8 +35,8 @@ func newEvent(kind pb.EventType, key string) *pb.WatchResponse {
 }
 
 // Watch sends the whole cluster's hot keys, a SYNCED mark, and then every event,
-// through a queue. It returns why the queue ended.
-func (a *App) Watch(queue *watchQueue, send func(*pb.WatchResponse) error) error {
+// through a queue to a stream that uses [outbox.Codec]. It returns why the queue ended.
+func (a *App) Watch(queue *watchQueue, sendMsg func(any) error) error {
 	if err := a.takePlace(a.hub.watchers, "watchers"); err != nil {
 		return err
 	}
@@ -56,16 +56,12 @@ func (a *App) Watch(queue *watchQueue, send func(*pb.WatchResponse) error) error
 			queue.Push(newEvent(pb.EventType_EVENT_TYPE_HEARTBEAT, ""))
 		}
 	}()
-	return queue.Serve(func(events []*pb.WatchResponse) error {
-		for _, event := range events {
-			if err := send(event); err != nil {
-				return err
-			}
-			if event.GetType() == pb.EventType_EVENT_TYPE_SYNCED {
-				endTurn()
-			}
+	return queue.ServeEach(func(event *pb.WatchResponse, toSend any) error {
+		err := sendMsg(toSend)
+		if event.GetType() == pb.EventType_EVENT_TYPE_SYNCED {
+			endTurn()
 		}
-		return nil
+		return err
 	})
 }
 
