@@ -4,16 +4,16 @@ import (
 	"math/bits"
 	"math/rand/v2"
 	"sync/atomic"
+
+	"github.com/hotkey/hotkey/client/internal/tags"
 )
 
 const (
-	slots    = 7 // in a bucket, which is then as large as a cache line
-	meanLoad = 5 // the most keys for each bucket
+	slots    = tags.Size - 1 // in a bucket, which is then as large as a cache line
+	meanLoad = 5             // the most keys for each bucket
 
-	// Of the bytes of a bucket's tags.
-	lowBits, highBits = 0x01010101010101, 0x80808080808080
-	onePassed         = 1 << (8 * slots)
-	mostPassed        = 255 * onePassed
+	onePassed  = 1 << (8 * slots)
+	mostPassed = 127 * onePassed // any more would look like a tag
 )
 
 // table is a hash table of fixed size, with one writer and any number of readers.
@@ -25,11 +25,15 @@ type table struct {
 }
 
 type bucket struct {
-	// tags has a byte for each slot: 0 if it is free, and else the tag of its key. The top byte counts
-	// the keys that passed this bucket by because it was full, and sticks at 255. At 0 a search ends here.
+	// tags is a tags.Group. Its spare top byte counts the keys that passed this bucket by
+	// because it was full, and sticks at its most. While that is 0, a search ends here.
 	tags atomic.Uint64
 	keys [slots]atomic.Pointer[Key]
 }
+
+func (b *bucket) group() tags.Group { return tags.Group(b.tags.Load()) }
+
+func (b *bucket) setGroup(group tags.Group) { b.tags.Store(uint64(group)) }
 
 func newTable(keys int) *table {
 	size := bits.Len(uint(keys/meanLoad) | 1)
@@ -44,28 +48,17 @@ func (t *table) home(hash uint64) int { return int(hash * t.scramble >> (t.shift
 
 func (t *table) at(i int) *bucket { return &t.buckets[i&(len(t.buckets)-1)] }
 
-func tagOf(hash uint64) uint64 { return hash&0x7f | 0x80 }
-
-// matches has a bit for each slot with the tag of a hash, and rarely for another.
-func matches(tags, hash uint64) uint64 {
-	differences := tags ^ tagOf(hash)*lowBits
-	return (differences - lowBits) &^ differences & highBits
-}
-
-// firstSlot returns the slot of the lowest of such bits.
-func firstSlot(set uint64) int { return bits.TrailingZeros64(set) / 8 }
-
 func (t *table) find(hash uint64, name string) *Key {
 	home := t.home(hash)
 	for i := range t.buckets {
 		b := t.at(home + i)
-		tags := b.tags.Load()
-		for set := matches(tags, hash); set != 0; set &= set - 1 {
-			if k := b.keys[firstSlot(set)].Load(); k != nil && k.name == name {
+		group := b.group()
+		for set := group.Match(hash); set != 0; set = set.Rest() {
+			if k := b.keys[set.First()].Load(); k != nil && k.name == name {
 				return k
 			}
 		}
-		if tags < onePassed {
+		if group < onePassed {
 			break
 		}
 	}
@@ -76,15 +69,14 @@ func (t *table) find(hash uint64, name string) *Key {
 func (t *table) put(hash uint64, k *Key) {
 	for i := t.home(hash); ; i++ {
 		b := t.at(i)
-		tags := b.tags.Load()
-		if free := ^tags & highBits; free != 0 {
-			slot := firstSlot(free)
+		group := b.group()
+		if slot := group.Unused().First(); slot < slots {
 			b.keys[slot].Store(k)
-			b.tags.Store(tags | tagOf(hash)<<(8*slot))
+			b.setGroup(group.With(slot, hash))
 			return
 		}
-		if tags < mostPassed {
-			b.tags.Store(tags + onePassed)
+		if group < mostPassed {
+			b.setGroup(group + onePassed)
 		}
 	}
 }
@@ -93,16 +85,16 @@ func (t *table) put(hash uint64, k *Key) {
 func (t *table) remove(hash uint64, k *Key) {
 	for i := t.home(hash); ; i++ {
 		b := t.at(i)
-		tags := b.tags.Load()
-		for set := matches(tags, hash); set != 0; set &= set - 1 {
-			if slot := firstSlot(set); b.keys[slot].Load() == k {
-				b.tags.Store(tags &^ (0xff << (8 * slot)))
+		group := b.group()
+		for set := group.Match(hash); set != 0; set = set.Rest() {
+			if slot := set.First(); b.keys[slot].Load() == k {
+				b.setGroup(group.Without(slot))
 				b.keys[slot].Store(nil)
 				return
 			}
 		}
-		if tags < mostPassed {
-			b.tags.Store(tags - onePassed)
+		if group < mostPassed {
+			b.setGroup(group - onePassed)
 		}
 	}
 }
@@ -110,8 +102,8 @@ func (t *table) remove(hash uint64, k *Key) {
 func (t *table) all(yield func(*Key) bool) {
 	for i := range t.buckets {
 		b := &t.buckets[i]
-		for set := b.tags.Load() & highBits; set != 0; set &= set - 1 {
-			if k := b.keys[firstSlot(set)].Load(); k != nil && !yield(k) {
+		for set := b.group().Used(); set != 0; set = set.Rest() {
+			if k := b.keys[set.First()].Load(); k != nil && !yield(k) {
 				return
 			}
 		}

@@ -9,7 +9,7 @@ const Size = 8
 
 const lows, highs = 0x0101010101010101, 0x8080808080808080
 
-// Group has a byte for each of its slots, which fill in order: 0 while the slot is
+// Group has a byte for each of its slots: 0 while the slot is
 // unused, and then a high bit over the lowest seven of its key's hash.
 type Group uint64
 
@@ -22,13 +22,25 @@ func (g Group) Match(hash uint64) Slots {
 	return Slots((differences - lows) &^ differences & highs)
 }
 
-// Full reports whether a search must go on to the next group.
+// Used returns the slots that have a tag.
+func (g Group) Used() Slots { return Slots(g & highs) }
+
+// Unused returns the others.
+func (g Group) Unused() Slots { return Slots(^g & highs) }
+
+// With uses an unused slot.
+func (g Group) With(slot int, hash uint64) Group { return g | Group(hash&0x7f|0x80)<<(8*slot&63) }
+
+// Without undoes With.
+func (g Group) Without(slot int) Group { return g &^ (0xff << (8 * slot & 63)) }
+
+// Full reports whether a search must go on to the next group, if only Add uses slots.
 func (g Group) Full() bool { return g>>63 != 0 }
 
 // Add uses the next slot of a group that is not full.
 func (g Group) Add(hash uint64) (with Group, slot int) {
 	slot = bits.Len64(uint64(g)) / 8
-	return g | Group(hash&0x7f|0x80)<<(8*slot&63), slot
+	return g.With(slot, hash), slot
 }
 
 // Slots is a set of a group's slots, and 0 when it is empty.
