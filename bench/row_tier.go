@@ -67,7 +67,8 @@ func decodeProduct(reply *redis.StringCmd) (row product, err error) {
 
 func tierRow(b *bench) {
 	names, ctx := keys.InOrder(0, size(b, 8000, 160)).All(), b.Context()
-	stored := storeProducts(b, b.StartCluster(clusterSize, coldRule).Clients(1)[0], names)
+	sdks := b.StartCluster(clusterSize, coldRule).Clients(2)
+	stored := storeProducts(b, sdks[0], names)
 	type costs struct{ wall, redis report.Series }
 	turn := func(c *costs, readers int, get func(context.Context, string) (product, error)) {
 		var running errgroup.Group
@@ -90,16 +91,25 @@ func tierRow(b *bench) {
 		c.redis.AddTime(cpu/each, time.Microsecond)
 	}
 	direct := func(ctx context.Context, key string) (product, error) { return decodeProduct(stored.rdb.Get(ctx, key)) }
+	// This pays for the hand-off to a load's goroutine, and for nothing of the tier's.
+	tierless, err := client.NewCache(sdks[1], client.CacheConfig[product]{Load: direct})
+	require.NoError(b, err)
 	for _, readers := range []int{1, requestsAtOnce} {
-		var ours, theirs costs
+		var ours, theirs, floor costs
 		b.interleave(
 			func(int) { b.Profile(func() { turn(&ours, readers, stored.cache.Get) }) },
 			func(int) { turn(&theirs, readers, direct) },
+			func(int) { turn(&floor, readers, tierless.Get) },
 		)
 		require.EqualValues(b, len(names), stored.cache.Stats().Loads, "only warming loads")
-		line := func(work string, ours, theirs report.Series) report.Line {
-			return report.Line{Work: work, Unit: "µs", Ours: ours.Median(), Peer: "a go-redis `GET` and decode", Theirs: theirs.Median(), Target: report.AtMostTimes(1.25)}
+		require.Zero(b, tierless.Stats().Hits, "hits in memory")
+		line := func(work string, ours, theirs report.Series, target report.Target) report.Line {
+			return report.Line{Work: work, Unit: "µs", Ours: ours.Median(), Peer: "a go-redis `GET` and decode", Theirs: theirs.Median(), Target: target}
 		}
-		b.Compare(line(fmt.Sprintf("A hit in the Redis tier, %d at a time", readers), ours.wall, theirs.wall), line("the same, Redis's CPU", ours.redis, theirs.redis))
+		b.Compare(
+			line(fmt.Sprintf("A hit in the Redis tier, %d at a time", readers), ours.wall, theirs.wall, report.AtMostTimes(1.25)),
+			line("the same, Redis's CPU", ours.redis, theirs.redis, report.AtMostTimes(1.25)),
+			line("floor: that `GET` as the loader of a cache with no tier", floor.wall, theirs.wall, report.Target{}),
+		)
 	}
 }
