@@ -29,11 +29,9 @@ func (n *Node) gate() inflight.Gate {
 }
 
 func (n *Node) newGRPCServer() *grpc.Server {
-	// A plain connection borrows its buffer for each read, so that can take several large reports at
-	// once. One with TLS keeps its own, and reads at most a record of 16 KiB.
-	transport, readBuffer := insecure.NewCredentials(), 128<<10
+	transport := insecure.NewCredentials()
 	if secure := n.guard.ServerTLS(); secure != nil {
-		transport, readBuffer = credentials.NewTLS(secure), 16<<10
+		transport = credentials.NewTLS(secure)
 	}
 	n.grpcListener = cutHandshakesOnClose(n.grpcListener)
 	server := grpc.NewServer(
@@ -49,7 +47,6 @@ func (n *Node) newGRPCServer() *grpc.Server {
 		// is small, as that much can arrive before anyone asks; a read widens it to its message.
 		grpc.StaticStreamWindowSize(256<<10),
 		grpc.StaticConnWindowSize(4<<20),
-		grpc.ReadBufferSize(readBuffer),
 		grpc.WaitForHandlers(true), // none may write to the data directory once it is unlocked
 	)
 	n.public = api.Register(n.gate().Registrar(server), n.hub, n.cluster, n.history, n.guard.Unary)
