@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
 )
 
 // scene is a schedule that chance does not reach: three nodes, and a client that
