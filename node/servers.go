@@ -12,7 +12,6 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
-	"github.com/hotkey/hotkey/internal/rawconn"
 	"github.com/hotkey/hotkey/node/internal/api"
 	"github.com/hotkey/hotkey/node/internal/hub"
 	"github.com/hotkey/hotkey/node/internal/inflight"
@@ -36,7 +35,7 @@ func (n *Node) newGRPCServer() *grpc.Server {
 	n.grpcListener = cutHandshakesOnClose(n.grpcListener)
 	server := grpc.NewServer(
 		inflight.Codec(),
-		grpc.Creds(rawconn.Beneath(transport)),
+		grpc.Creds(transport),
 		grpc.UnaryInterceptor(n.guard.Unary),
 		grpc.ChainStreamInterceptor(n.gate().Links, n.guard.Stream),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second, PermitWithoutStream: true}),

@@ -11,7 +11,6 @@ import (
 
 	"github.com/hotkey/hotkey/internal/credentials"
 	"github.com/hotkey/hotkey/internal/outbox"
-	"github.com/hotkey/hotkey/internal/rawconn"
 	"github.com/hotkey/hotkey/internal/wire"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
@@ -43,11 +42,10 @@ func dial(life context.Context, caller credentials.Caller, address string) (*grp
 		grpc.WithNoProxy(),
 		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
 			conn, err := (&net.Dialer{Timeout: MaxSilence}).DialContext(ctx, "tcp", address)
-			if err != nil {
-				return nil, err
+			if err == nil {
+				context.AfterFunc(life, func() { _ = conn.Close() })
 			}
-			context.AfterFunc(life, func() { _ = conn.Close() })
-			return rawconn.Wrap(conn), nil
+			return conn, err
 		}),
 		grpc.WithDisableServiceConfig(),
 		// A seed's name may cover nodes that do not serve yet.
