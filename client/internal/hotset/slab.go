@@ -13,12 +13,15 @@ type slab struct {
 
 // newKey returns a key with a copy of the name.
 func (s *slab) newKey(name string) *Key {
+	if len(name) > slabText { // too much for a neighbour to keep
+		return &Key{name: strings.Clone(name)}
+	}
 	if len(s.keys) == 0 {
 		s.keys = make([]Key, slabKeys)
 	}
 	if s.text.Len()+len(name) > s.text.Cap() {
 		s.text.Reset()
-		s.text.Grow(max(slabText, len(name)))
+		s.text.Grow(slabText)
 	}
 	s.text.WriteString(name)
 	k := &s.keys[0]

@@ -1,0 +1,41 @@
+package hotset
+
+import (
+	"fmt"
+	"runtime"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/hotkey/hotkey/client/internal/fleet"
+	"github.com/hotkey/hotkey/detector"
+)
+
+func liveBytes() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func TestAKeyThatStaysKeepsLittleOfThoseThatCameAndWent(t *testing.T) {
+	const staying, passingEach = 300, 3 * slabKeys
+	for _, length := range []int{20, slabText, detector.MaxKeyLen} {
+		s, link, before := newSet(), &fleet.Link{}, liveBytes()
+		for i := range staying {
+			names := []string{fmt.Sprint("stays:", i)}
+			for j := range passingEach {
+				names = append(names, fmt.Sprintf("%0*d", length, i*passingEach+j))
+			}
+			s.Claim(link, list(t, names...), nil, false)
+			for _, name := range names {
+				s.Meter(s.Get(name)).Hits.Inc()
+			}
+			s.Unclaim(link, list(t, names[1:]...))
+			s.Review(true)
+		}
+		s.Review(true)
+		require.Less(t, (liveBytes()-before)/staying, 6<<10, "among names of %d bytes", length)
+		require.Equal(t, staying, s.keys.live)
+	}
+}
