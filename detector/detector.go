@@ -69,7 +69,7 @@ func (d *Detector) SetRules(now time.Duration, rules *Rules) []Change {
 			t.until = min(t.until+rule.Hold-old.Match(key).Hold, now+rule.Window+rule.Hold)
 		}
 	}
-	d.hot.due = now
+	d.hot.due = now // holds may have shortened
 	return d.Sweep(now)
 }
 

@@ -113,6 +113,7 @@ func TestNewRulesReachKeysThatAreHot(t *testing.T) {
 		d := newDetector(t, Rule{Hold: time.Hour})
 		d.Add(0, []Access{{"ignored", 1000}, {"brief", 1000}, {"kept", 1000}})
 		d.SetPins(0, pins)
+		require.Empty(t, d.Cool(0)) // which finds that none is due for an hour
 		d.SetRules(sec, compile(t, Rule{Hold: 2 * time.Hour}, Rule{Key: "ignored", Mode: ModeIgnore}, Rule{Key: "brief", Hold: sec}))
 		d.SetPins(sec, nil)
 		require.Equal(t, []string{"brief", "kept"}, hotKeys(d), "pins %v", pins)

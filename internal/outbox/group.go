@@ -50,7 +50,7 @@ func (g *Group[T]) Add(q *Queue[T]) {
 	q.readFrom(g.end)
 }
 
-// Remove undoes Add, for a queue that has ended.
+// Remove undoes Add, once, for a queue that has ended.
 func (g *Group[T]) Remove(q *Queue[T]) {
 	g.mu.Lock()
 	defer g.mu.Unlock()

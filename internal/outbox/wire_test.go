@@ -141,6 +141,41 @@ func TestALaterMessageJoinsTheNextOrElseGoesAlone(t *testing.T) {
 	})
 }
 
+func TestALaterMessageWaitsByTheSizeOfItsGroupHoweverManyFollow(t *testing.T) {
+	for members, wait := range map[int]time.Duration{10: time.Millisecond, 2000: 100 * time.Millisecond} {
+		synctest.Test(t, func(t *testing.T) {
+			var group outbox.Group[*pb.Down]
+			for range members - 1 {
+				group.Add(outbox.New[*pb.Down](t.Context()))
+			}
+			s, start := connect(t), time.Now()
+			synctest.Wait()
+			group.Add(s.Queue)
+			group.PushLater(pong(1))
+			time.Sleep(wait / 2)
+			group.PushLater(pong(2))
+			require.Equal(t, []int64{1, 2}, s.read())
+			require.Equal(t, wait, time.Since(start))
+		})
+	}
+}
+
+func TestAMembersOwnMessageTakesALaterOneAlongAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var group outbox.Group[*pb.Down]
+		s, start := connect(t), time.Now()
+		synctest.Wait()
+		group.Add(s.Queue)
+		group.PushLater(pong(1))
+		s.Send(pong(2))
+		require.Equal(t, []int64{1, 2}, s.read())
+		group.PushLater(pong(3))
+		s.Push(pong(4))
+		require.Equal(t, []int64{3, 4}, s.read())
+		require.Zero(t, time.Since(start))
+	})
+}
+
 func TestAGroupKeepsTheMembersThatWereNotRemoved(t *testing.T) {
 	var group outbox.Group[*pb.Down]
 	var queues []*outbox.Queue[*pb.Down]
