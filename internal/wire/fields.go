@@ -3,10 +3,29 @@ package wire
 import (
 	"encoding/binary"
 	"io"
+	"slices"
 
+	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 )
+
+// The fields of link.proto that are decoded in borrowed memory.
+const (
+	messagesField                                  = 1       // of LinkRequest and LinkResponse
+	hotField, cooledField                          = 4, 5    // of Down
+	keysField, lengthsField                        = 1, 3    // of Keys
+	reportField, holdsField                        = 2, 11   // of Up
+	batchKeysField, batchLengthsField, countsField = 1, 2, 3 // of Batch
+	askedField, sinceField, releasedField          = 1, 2, 3 // of Holds
+)
+
+// refill replaces what a buffer holds with a copy of data.
+func refill(buffer []byte, data mem.BufferSlice) []byte {
+	buffer = slices.Grow(buffer[:0], data.Len())[:data.Len()]
+	data.CopyTo(buffer)
+	return buffer
+}
 
 // decodeExcept decodes the fields of a message, but first offers take each one that has a length.
 func decodeExcept(encoded []byte, into proto.Message, take func(protowire.Number, []byte) (taken bool, err error)) (err error) {
@@ -35,6 +54,14 @@ func nextField(encoded []byte) (number protowire.Number, value []byte, size int)
 		value, _ = protowire.ConsumeBytes(encoded[tag:])
 	}
 	return number, value, size
+}
+
+// onlyField returns a message's field if it has just one, and that has a length. Otherwise the number is 0.
+func onlyField(encoded []byte) (protowire.Number, []byte) {
+	if number, value, size := nextField(encoded); value != nil && size == len(encoded) {
+		return number, value
+	}
+	return 0, nil
 }
 
 func appendVarints[N uint32 | uint64](to []N, packed []byte) ([]N, error) {

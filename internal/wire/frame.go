@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"slices"
 	"sync"
 
 	"google.golang.org/grpc/mem"
@@ -9,13 +8,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
-)
-
-// Field numbers of link.proto.
-const (
-	messagesField           = 1    // of LinkRequest and LinkResponse
-	hotField, cooledField   = 4, 5 // of Down
-	keysField, lengthsField = 1, 3 // of Keys
 )
 
 // Frame is a LinkResponse whose lists of hot and cooled keys are in borrowed memory. Every
@@ -40,8 +32,7 @@ var frames = sync.Pool{New: func() any { return new(Frame) }}
 // DecodeFrame decodes a LinkResponse. It keeps no reference to data.
 func DecodeFrame(data mem.BufferSlice) (*Frame, error) {
 	f := frames.Get().(*Frame)
-	f.encoded = slices.Grow(f.encoded[:0], data.Len())[:data.Len()]
-	data.CopyTo(f.encoded)
+	f.encoded = refill(f.encoded, data)
 	return f, decodeExcept(f.encoded, &f.LinkResponse, func(number protowire.Number, value []byte) (bool, error) {
 		if number != messagesField {
 			return false, nil
@@ -60,8 +51,8 @@ func (f *Frame) Release() {
 }
 
 func (f *Frame) decodeMessage(encoded []byte) (*pb.Down, error) {
-	number, list, size := nextField(encoded)
-	if number != hotField && number != cooledField || list == nil || size != len(encoded) {
+	number, list := onlyField(encoded)
+	if number != hotField && number != cooledField {
 		message := &pb.Down{}
 		return message, proto.Unmarshal(encoded, message)
 	}
@@ -69,7 +60,9 @@ func (f *Frame) decodeMessage(encoded []byte) (*pb.Down, error) {
 		f.lists = append(f.lists, &listMessage{})
 	}
 	m := f.lists[f.used-1]
-	if m.hot.Hot, m.down.Body = &m.keys, &m.hot; number == cooledField {
+	if number == hotField {
+		m.hot.Hot, m.down.Body = &m.keys, &m.hot
+	} else {
 		m.cooled.Cooled, m.down.Body = &m.keys, &m.cooled
 	}
 	return &m.down, decodeKeys(list, &m.keys)

@@ -19,7 +19,7 @@ func PackKeys(keys []string) *pb.Keys {
 }
 
 // KeyList is a packed list that has been checked. Its keys share the memory of
-// the message, which must not change afterwards. Clone any that are kept.
+// the message, which may be borrowed, as a [Frame]'s is. Clone any that are kept.
 type KeyList struct {
 	text    string
 	lengths []uint32

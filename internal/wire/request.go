@@ -11,13 +11,6 @@ import (
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
-// Field numbers of link.proto.
-const (
-	reportField, holdsField                        = 2, 11   // of Up
-	batchKeysField, batchLengthsField, countsField = 1, 2, 3 // of Batch
-	askedField, sinceField, releasedField          = 1, 2, 3 // of Holds
-)
-
 // maxPooledRequest keeps the memory of a rare large request from staying in use for small ones.
 const maxPooledRequest = 512 << 10
 
@@ -25,8 +18,9 @@ const maxPooledRequest = 512 << 10
 // all that a node receives, it has done with them at once, and proto.Unmarshal would make garbage of them.
 type Request struct {
 	Encoded []byte
-	narrow  []uint32
-	wide    []uint64
+	// The memory of all its lists of numbers, end to end.
+	narrow []uint32
+	wide   []uint64
 }
 
 var requests = sync.Pool{New: func() any { return new(Request) }}
@@ -34,14 +28,14 @@ var requests = sync.Pool{New: func() any { return new(Request) }}
 // ReadRequest copies data.
 func ReadRequest(data mem.BufferSlice) *Request {
 	r := requests.Get().(*Request)
-	r.Encoded = slices.Grow(r.Encoded[:0], data.Len())[:data.Len()]
-	data.CopyTo(r.Encoded)
+	r.Encoded = refill(r.Encoded, data)
 	return r
 }
 
 // Release ends the use of the request, and of the reports and holds that it decoded. Its other messages may be kept.
 func (r *Request) Release() {
-	if r.narrow, r.wide = r.narrow[:0], r.wide[:0]; len(r.Encoded) <= maxPooledRequest {
+	if len(r.Encoded) <= maxPooledRequest {
+		r.narrow, r.wide = r.narrow[:0], r.wide[:0]
 		requests.Put(r)
 	}
 }
@@ -59,12 +53,11 @@ func (r *Request) Decode(into *pb.LinkRequest) error {
 }
 
 func (r *Request) decodeMessage(encoded []byte, into *pb.Up) error {
-	number, value, size := nextField(encoded)
-	switch alone := value != nil && size == len(encoded); {
-	case alone && number == reportField:
+	switch number, value := onlyField(encoded); number {
+	case reportField:
 		into.Body = &pb.Up_Report{Report: &pb.Batch{}}
 		return r.decodeBatch(value, into.GetReport())
-	case alone && number == holdsField:
+	case holdsField:
 		into.Body = &pb.Up_Holds{Holds: &pb.Holds{}}
 		return r.decodeHolds(value, into.GetHolds())
 	}
@@ -100,7 +93,7 @@ func (r *Request) decodeHolds(encoded []byte, into *pb.Holds) error {
 	})
 }
 
-// lend decodes a packed list at the end of memory, unless it goes on with an earlier piece.
+// lend decodes a packed list at the end of memory. If a list comes in pieces, it takes only the first.
 func lend[N any](memory, list *[]N, packed []byte, decode func([]N, []byte) ([]N, error)) (taken bool, err error) {
 	if *list != nil {
 		return false, nil

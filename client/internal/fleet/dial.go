@@ -74,6 +74,7 @@ func ask(ctx context.Context, caller credentials.Caller, seed string, request *p
 }
 
 // run connects a link, passes each frame from the node to apply, and returns why it ended.
+// A frame is only lent to apply, as [wire.Frame] describes.
 func (l *Link) run(caller credentials.Caller, address string, apply func(*pb.LinkResponse) error) error {
 	l.queue.Close(l.stream(caller, address, apply))
 	return context.Cause(l.queue.Context())
