@@ -139,7 +139,9 @@ func (h *Hub) Hear(peer string, news *pb.News) error {
 		}
 	case *pb.News_Invalidated:
 		for _, key := range keys {
-			a.publish(pb.EventType_EVENT_TYPE_INVALIDATED, key)
+			if a.watchers.hot[key] != nil { // its owner's news that it has cooled may have come first
+				a.publish(pb.EventType_EVENT_TYPE_INVALIDATED, key)
+			}
 		}
 	}
 	return nil

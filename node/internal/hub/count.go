@@ -46,7 +46,7 @@ func (a *App) count(client episode.Client, report []detector.Access) {
 	buffer := sightingBuffers.Get().(*[]detector.Sighting)
 	defer sightingBuffers.Put(buffer)
 	sightings := a.detector.Count(now, report, (*buffer)[:0])
-	defer clear(sightings) // their keys would keep the report's memory
+	defer clear(sightings) // their keys are only lent
 	if *buffer = sightings; len(sightings) == 0 {
 		return
 	}

@@ -8,9 +8,12 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/lease"
 	"github.com/hotkey/hotkey/internal/outbox"
+	"github.com/hotkey/hotkey/internal/wire"
 	"github.com/hotkey/hotkey/node/internal/episode"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
+	"github.com/hotkey/hotkey/ring"
 )
 
 func TestPeersHearOfALoneWriteAtOnceAndOfABurstTogetherBeforeTheKeyCools(t *testing.T) {
@@ -49,5 +52,27 @@ func TestPeersHearOfALoneWriteAtOnceAndOfABurstTogetherBeforeTheKeyCools(t *test
 		a.mu.Unlock()
 		require.Equal(t, []string{"k", "k", "cooled k"}, heard(0))
 		require.Empty(t, heard(time.Second))
+	})
+}
+
+func TestWatchersHearOfNoInvalidationOfAKeyThatHasCooled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := servingHub()
+		h.SetView("self", &lease.View{Owners: []string{"owner"}, Table: ring.Place([]string{"owner"})}, true)
+		watcher, keys := outbox.New[*pb.WatchResponse](t.Context()), wire.PackKeys([]string{"k"})
+		openApp(t, h, "shop").watchers.queues.Add(watcher)
+
+		invalidated := &pb.News{App: "shop", Body: &pb.News_Invalidated{Invalidated: keys}}
+		require.NoError(t, h.Hear("owner", &pb.News{App: "shop", Body: &pb.News_Hot{Hot: keys}, Onsets: []*pb.Onset{{}}}))
+		require.NoError(t, h.Hear("third", invalidated))
+		require.NoError(t, h.Hear("owner", &pb.News{App: "shop", Body: &pb.News_Cooled{Cooled: keys}}))
+		require.NoError(t, h.Hear("third", invalidated))
+
+		time.Sleep(time.Second)
+		var heard []pb.EventType
+		for _, event := range watcher.Next() {
+			heard = append(heard, event.GetType())
+		}
+		require.Equal(t, []pb.EventType{pb.EventType_EVENT_TYPE_HOT, pb.EventType_EVENT_TYPE_INVALIDATED, pb.EventType_EVENT_TYPE_COOLED}, heard)
 	})
 }
