@@ -17,7 +17,9 @@ func (c *Cache[V]) fetch(ctx, caller context.Context, batch []*store.Load[V], re
 		ctx = c.config.LoadContext(ctx, caller)
 	}
 	if len(batch) == 1 && len(c.config.Tiers) == 0 && c.config.Expires == nil { // nobody needs lists
-		results[0] = c.toStore(batch[0], c.origin.one(ctx, batch[0].Key))
+		var result Result[V]
+		c.origin.one(ctx, batch[0].Key, &result)
+		results[0] = c.toStore(batch[0], result)
 		return
 	}
 	requests := make([]Request, len(batch))

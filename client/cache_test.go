@@ -128,6 +128,24 @@ func TestAFailedLoadFailsItsReadersAndIsNotCached(t *testing.T) {
 	}
 }
 
+func TestALoaderThatEndsItsGoroutineFailsOnlyItsKeyOfABatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cache, _ := newCache(t, standalone(t), client.CacheConfig[int]{
+			Keep: client.KeepAll,
+			Load: func(_ context.Context, key string) (int, error) {
+				if key == "fatal" {
+					runtime.Goexit()
+				}
+				return 1, nil
+			},
+		})
+		values, err := cache.GetMany(t.Context(), []string{"fine", "fatal"})
+		require.ErrorContains(t, err, "panicked")
+		require.Equal(t, map[string]int{"fine": 1}, values)
+		require.Equal(t, 1, cache.Stats().Cached)
+	})
+}
+
 func TestNotFoundIsCachedBriefly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cache, o := newCache(t, standalone(t, hotAtOnce), client.CacheConfig[int]{FillOnRead: true, ServeStale: time.Hour})

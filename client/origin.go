@@ -26,7 +26,7 @@ type origin[V any] struct {
 func (o *origin[V]) fetch(ctx context.Context, requests []Request) []Result[V] {
 	results := make([]Result[V], len(requests))
 	if len(requests) == 1 {
-		results[0] = o.one(ctx, requests[0].Key)
+		o.one(ctx, requests[0].Key, &results[0])
 		return results
 	}
 	places := make([]int, len(requests))
@@ -41,7 +41,7 @@ func (o *origin[V]) fetch(ctx context.Context, requests []Request) []Result[V] {
 	for _, i := range places {
 		calls.Go(func() error {
 			if results[i].Err = ctx.Err(); results[i].Err == nil {
-				results[i] = o.one(ctx, requests[i].Key)
+				o.one(ctx, requests[i].Key, &results[i])
 			}
 			return nil
 		})
@@ -50,7 +50,8 @@ func (o *origin[V]) fetch(ctx context.Context, requests []Request) []Result[V] {
 	return results
 }
 
-func (o *origin[V]) one(ctx context.Context, key string) (result Result[V]) {
+// one sets a result in place, since a loader that calls runtime.Goexit leaves no way to return it.
+func (o *origin[V]) one(ctx context.Context, key string, result *Result[V]) {
 	defer o.measure(o.begin(1))
 	loads.Guard(func(err error) { result.Err = err }, func() {
 		ctx := loads.Enter(ctx, &o.id, key)
@@ -64,7 +65,6 @@ func (o *origin[V]) one(ctx context.Context, key string) (result Result[V]) {
 			result.Value = value
 		}
 	})
-	return result
 }
 
 // many returns the places of the keys that must be asked for singly: for a whole
