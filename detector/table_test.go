@@ -178,7 +178,7 @@ func TestCountDoesNotAllocatePerKey(t *testing.T) {
 		sightings = d.Count(0, hot, sightings[:0])
 	})
 	if race.Enabled { // it makes sync.Pool drop some of the scratch space
-		require.Less(t, allocations, 10.0)
+		require.Less(t, allocations, 500.0) // for 2,000 keys, even if every list grows anew
 	} else {
 		require.Zero(t, allocations)
 	}
