@@ -34,10 +34,10 @@ func TestKeysKeepTheirNamesWhenTheirReportsAreOverwritten(t *testing.T) {
 		require.Equal(t, []string{"hot"}, keysOf(hot))
 		require.Equal(t, []string{"warm"}, keysOf(warm))
 		require.Equal(t, []string{"hot"}, keysOf(s.Events()))
-		s.mu.Lock()
+		s.App.mu.Lock()
 		watched, awaited := slices.Collect(maps.Keys(s.watchers.hot)), slices.Collect(maps.Keys(s.pacing.awaited))
 		readers := s.App.episodes.Status("warm").Readers
-		s.mu.Unlock()
+		s.App.mu.Unlock()
 		require.Equal(t, []string{"hot"}, watched)
 		require.Equal(t, []string{"warm"}, awaited)
 		require.Equal(t, 1, readers)
