@@ -81,7 +81,7 @@ func (a *App) await(now time.Duration, sightings []detector.Sighting) {
 			continue
 		}
 		if _, known := awaited[s.Key]; known || len(awaited) < maxAwaited && !a.detector.IsHot(s.Key) && a.crowdedInterval() <= a.pacing.calm {
-			awaited[strings.Clone(s.Key)] = now // or the key would keep its report's memory
+			awaited[strings.Clone(s.Key)] = now // a report's keys are only lent
 		}
 	}
 	if len(awaited) > before {
