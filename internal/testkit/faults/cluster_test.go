@@ -164,8 +164,12 @@ func (n *node) calledSlow(client string) bool {
 
 // connect returns a client in the suite's own process, where no fault of the network reaches.
 func (c *cluster) connect(name string) *client.Client {
+	return c.connectVia(c.nodes[0].address(), name)
+}
+
+func (c *cluster) connectVia(seed, name string) *client.Client {
 	log := slog.New(slog.NewTextHandler(openLog(c.t, name), nil))
-	linked, err := client.New(client.Config{App: app, Name: name, Nodes: []string{c.nodes[0].address()}, Logger: log})
+	linked, err := client.New(client.Config{App: app, Name: name, Nodes: []string{seed}, Logger: log})
 	require.NoError(c.t, err)
 	c.t.Cleanup(func() { _ = linked.Close() }) // its nodes may be dead
 	await(c.t, name+" has a lease", func(context.Context) bool { return linked.Stats().Leased && linked.Stats().Links == len(c.nodes) })

@@ -14,11 +14,10 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"google.golang.org/grpc/encoding"
-	"google.golang.org/grpc/encoding/proto"
-	"google.golang.org/grpc/mem"
+	"google.golang.org/grpc"
 
 	"github.com/hotkey/hotkey/client"
+	"github.com/hotkey/hotkey/internal/testkit/relay"
 	pb "github.com/hotkey/hotkey/proto/hotkey/v1"
 )
 
@@ -27,25 +26,20 @@ const (
 	tappedPrefix = keepAllPrefix + "tapped:"
 )
 
-// tap is gRPC's codec in this process. It counts the invalidations of tapped keys
-// as they come off the wire, whatever the nodes or the SDK say of them.
-type tap struct{ encoding.CodecV2 }
-
-var arrivals atomic.Int64
-
-func init() { encoding.RegisterCodecV2(tap{encoding.GetCodecV2(proto.Name)}) }
-
-func (t tap) Unmarshal(data mem.BufferSlice, message any) error {
-	err := t.CodecV2.Unmarshal(data, message)
-	frame, _ := message.(*pb.LinkResponse)
-	for _, down := range frame.GetMessages() {
-		for _, key := range down.GetInvalidate().GetKeys() {
+// tap counts the invalidations of tapped keys on their way to the clients that start
+// from seed, whatever the nodes or the SDK say of them.
+func (c *cluster) tap(arrivals *atomic.Int64) (seed string) {
+	nodes := map[string]*grpc.ClientConn{}
+	for _, n := range c.nodes {
+		nodes[n.address()] = n.conn
+	}
+	return relay.Start(c.t, nodes, func(message *pb.Down) {
+		for _, key := range message.GetInvalidate().GetKeys() {
 			if strings.HasPrefix(string(key), tappedPrefix) {
 				arrivals.Add(1)
 			}
 		}
-	}
-	return err
+	})
 }
 
 // reader is a client in the suite's process, with one cache.
@@ -54,8 +48,8 @@ type reader struct {
 	cache *client.Cache[int64]
 }
 
-func (c *cluster) addReader(number int, config client.CacheConfig[int64]) reader {
-	linked := c.connect(fmt.Sprint("reader", number))
+func (c *cluster) addReader(seed string, number int, config client.CacheConfig[int64]) reader {
+	linked := c.connectVia(seed, fmt.Sprint("reader", number))
 	config.TTL = endlessTTL
 	cache, err := client.NewCache(linked, config)
 	require.NoError(c.t, err)
@@ -65,10 +59,12 @@ func (c *cluster) addReader(number int, config client.CacheConfig[int64]) reader
 func TestAWriteReachesOnlyItsHolders(t *testing.T) {
 	aloneInFullForm(t)
 	c, capacity := newCluster(t), byForm(1000, 10_000)
-	writer := c.connect("writer")
+	var arrivals atomic.Int64
+	seed := c.tap(&arrivals)
+	writer := c.connectVia(seed, "writer")
 	var all []reader
 	for i := range readers {
-		all = append(all, c.addReader(i, client.CacheConfig[int64]{
+		all = append(all, c.addReader(seed, i, client.CacheConfig[int64]{
 			Keep: client.KeepAll, MaxEntries: capacity, Load: func(context.Context, string) (int64, error) { return 0, nil },
 		}))
 	}
@@ -134,7 +130,7 @@ func TestARareWriteCostsEachClientOneLoad(t *testing.T) {
 	writer := c.connect("writer")
 	var all []reader
 	for i := range readers {
-		r := c.addReader(i, client.CacheConfig[int64]{Load: load, Keep: []client.Keep{client.KeepHot, client.KeepAll}[i%2]})
+		r := c.addReader(c.nodes[0].address(), i, client.CacheConfig[int64]{Load: load, Keep: []client.Keep{client.KeepHot, client.KeepAll}[i%2]})
 		await(t, "the key is filled", func(context.Context) bool { return r.Stats().Cached == 1 })
 		require.NoError(t, r.Flush(t.Context())) // by which its hold is granted
 		all = append(all, r)
