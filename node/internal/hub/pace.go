@@ -23,6 +23,7 @@ const (
 	minInterval      = 10 * time.Millisecond
 	// Early reports may come this many times as often as the fleet's size allows timed ones.
 	earlyFactor = 4
+	minEarlyGap = time.Millisecond
 	// All clients together hold back at most this part of a threshold.
 	unsentPart = 0.25
 
@@ -59,7 +60,7 @@ func (a *App) idealPace() *pb.Pace {
 	pace := &pb.Pace{
 		Clients:    uint32(len(a.links)),
 		Interval:   durationpb.New(max(crowded, a.pacing.calm)),
-		EarlyGap:   durationpb.New(max(crowded, minInterval) / earlyFactor),
+		EarlyGap:   durationpb.New(max(crowded/earlyFactor, minEarlyGap)),
 		EarlyShare: unsentPart / float64(max(1, len(a.links))),
 	}
 	for key := range a.pacing.awaited {

@@ -95,9 +95,9 @@ func TestTheIntervalFollowsTheFleetAndTheShortestWindow(t *testing.T) {
 		clients               int
 		window, interval, gap time.Duration
 	}{
-		{8, time.Hour, 50 * ms, 2500 * time.Microsecond},
-		{8, 4 * time.Second, 20 * ms, 2500 * time.Microsecond},
-		{8, 100 * ms, 10 * ms, 2500 * time.Microsecond},
+		{8, time.Hour, 50 * ms, ms},
+		{8, 4 * time.Second, 20 * ms, ms},
+		{8, 100 * ms, 10 * ms, ms},
 		{80, 0, 50 * ms, 5 * ms},
 		{400, 0, 100 * ms, 25 * ms},
 	} {
