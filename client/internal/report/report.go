@@ -79,10 +79,15 @@ func worthWeighing(count uint32) bool { return count&(count-1) == 0 }
 // weigh asks for an early report if a key's owner awaits it, or if its unsent count is a large part of its threshold.
 func (r *Reporter) weigh(hash uint64, key string, count uint32) {
 	routes := r.router.Routes()
-	if slices.Contains(routes.Pace.Awaited, hash) ||
-		count >= minEarlyCount && 2*float64(count) > routes.Pace.EarlyShare*float64(routes.Rules.Match(key).Threshold) {
+	if slices.Contains(routes.Pace.Awaited, hash) || count >= minEarlyCount && isLarge(count, routes.Rules.Match(key), routes.Pace.EarlyShare) {
 		signal.Send(r.early)
 	}
+}
+
+// isLarge reports whether a count will be past a share of the rule's threshold when it is next weighed.
+// That of an ignored key never is: the key cannot turn hot, so it would hurry the reports for good.
+func isLarge(count uint32, rule *detector.Rule, share float64) bool {
+	return 2*float64(count) > share*float64(rule.Threshold) && rule.Mode != detector.ModeIgnore
 }
 
 // Add counts the reads and other use of hot keys, which are in no hurry.

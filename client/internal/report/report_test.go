@@ -18,8 +18,11 @@ import (
 
 func TestWhenAReadIsReported(t *testing.T) {
 	const key, interval, gap = "product:7", 50 * time.Millisecond, 2 * time.Millisecond
+	const ignored = "session:1"
+	rules, err := detector.Compile([]detector.Rule{{Prefix: "session:", Mode: detector.ModeIgnore}})
+	require.NoError(t, err)
 	for name, test := range map[string]struct {
-		reads                     int
+		reads, ignoredReads       int
 		awaitedBefore, awaitedNow bool
 		after                     time.Duration
 	}{
@@ -27,12 +30,13 @@ func TestWhenAReadIsReported(t *testing.T) {
 		"a large part of the threshold":  {reads: 16, after: gap},
 		"a key that is awaited":          {reads: 1, awaitedBefore: true, after: gap},
 		"a key that comes to be awaited": {reads: 1, awaitedNow: true, after: gap},
+		"beside many of an ignored key":  {reads: 1, ignoredReads: detector.DefaultThreshold, after: interval},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				ctx, cancel := context.WithCancel(t.Context())
 				defer cancel()
-				router := fleet.NewRouter(clock.New(), detector.BuiltIn())
+				router := fleet.NewRouter(clock.New(), rules)
 				link := fleet.NewLink(ctx, clock.New(), hold.NewTable(), nil, nil)
 				router.Show(link, &lease.View{})
 				pace := func(awaits bool) {
@@ -55,6 +59,9 @@ func TestWhenAReadIsReported(t *testing.T) {
 				start := time.Now()
 				for range test.reads {
 					r.Count(ring.Hash(key), key)
+				}
+				for range test.ignoredReads {
+					r.Count(ring.Hash(ignored), ignored)
 				}
 				if test.awaitedNow {
 					pace(true)
