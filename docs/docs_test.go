@@ -97,6 +97,7 @@ func TestTheCommandsAndTheProgramWork(t *testing.T) {
 		t.Run("command", func(t *testing.T) {
 			if program, _, _ := strings.Cut(command, " "); program == "grpcurl" || program == "curl" {
 				testtool.Find(t, program)
+				testtool.Find(t, "grpcurl") // curl asks about the keys that grpcurl has reported and pinned
 			}
 			until := ""
 			if strings.HasSuffix(command, "/Watch\n") {
