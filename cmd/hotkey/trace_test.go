@@ -28,7 +28,6 @@ func TestReplayLosesNoCount(t *testing.T) {
 	require.EqualValues(t, 996, result["reads"])
 	require.EqualValues(t, 0, result["dropped_reports"])
 	require.Len(t, result["hot_keys"], 2)
-	require.Greater(t, result["loads"], 996-result["local_reads"].(float64), "fills are loads")
 	require.Equal(t, 996-result["loads"].(float64), result["loads_saved"])
 	for _, address := range cluster.Addrs() {
 		counts := object{}
@@ -37,6 +36,14 @@ func TestReplayLosesNoCount(t *testing.T) {
 		}
 		require.Equal(t, object{"busy": 398.0, "exact": 200.0}, counts)
 	}
+}
+
+func TestReplayCountsFillsAsLoads(t *testing.T) {
+	useCluster(t, 1, nodetest.Rules("shop", detector.Rule{Threshold: 200, Window: time.Hour}))
+	// Only the last read makes the key hot, so no later read can share a fill.
+	result := decoded[object](t, "replay", saved(t, strings.Repeat("a\n", 200)), "--clients", "4")
+	require.Greater(t, result["loads"], 200.0)
+	require.Negative(t, result["loads_saved"])
 }
 
 func TestKeepingAllSavesReadsOfColdKeys(t *testing.T) {
