@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/hotkey/hotkey/internal/testkit/leak"
 	"github.com/hotkey/hotkey/internal/testkit/race"
 )
 
@@ -99,13 +100,6 @@ func (f *flood) next(keys int) []Access {
 	return f.report
 }
 
-func liveHeap() int64 {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
-}
-
 func TestTenMillionOneOffKeysNeitherFillMemoryNorHideAHotKey(t *testing.T) {
 	const budget, reports = 4 << 20, 2000
 	perReport := 10_000_000 / reports
@@ -114,14 +108,14 @@ func TestTenMillionOneOffKeysNeitherFillMemoryNorHideAHotKey(t *testing.T) {
 	}
 	var oneOffs flood
 	New(NewTable(0), "warm-up", BuiltIn()).Add(0, oneOffs.next(perReport))
-	before := liveHeap()
+	before := leak.LiveHeap()
 	d := New(NewTable(budget), "shop", BuiltIn())
 	for i := range time.Duration(reports) {
 		d.Add(i*9*sec/reports, append(oneOffs.next(perReport), Access{"hot", 1}))
 	}
 	require.Equal(t, []string{"hot"}, hotKeys(d))
-	runtime.GC() // with the one in liveHeap, this empties the pool of scratch space
-	require.Less(t, liveHeap()-before, int64(budget))
+	runtime.GC() // with the one in LiveHeap, this empties the pool of scratch space
+	require.Less(t, leak.LiveHeap()-before, budget)
 	stats := d.table.Stats()
 	require.Equal(t, stats.Capacity, stats.Keys)
 	require.Equal(t, oneOffs.made-uint64(perReport)+1, stats.Evicted+uint64(stats.Keys))

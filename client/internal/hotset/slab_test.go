@@ -2,26 +2,19 @@ package hotset
 
 import (
 	"fmt"
-	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/hotkey/hotkey/client/internal/fleet"
 	"github.com/hotkey/hotkey/detector"
+	"github.com/hotkey/hotkey/internal/testkit/leak"
 )
-
-func liveBytes() int {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
 
 func TestAKeyThatStaysKeepsLittleOfThoseThatCameAndWent(t *testing.T) {
 	const staying, passingEach = 300, 3 * slabKeys
 	for _, length := range []int{20, slabText, detector.MaxKeyLen} {
-		s, link, before := newSet(), &fleet.Link{}, liveBytes()
+		s, link, before := newSet(), &fleet.Link{}, leak.LiveHeap()
 		for i := range staying {
 			names := []string{fmt.Sprint("stays:", i)}
 			for j := range passingEach {
@@ -35,7 +28,7 @@ func TestAKeyThatStaysKeepsLittleOfThoseThatCameAndWent(t *testing.T) {
 			s.Review(true)
 		}
 		s.Review(true)
-		require.Less(t, (liveBytes()-before)/staying, 6<<10, "among names of %d bytes", length)
+		require.Less(t, (leak.LiveHeap()-before)/staying, 6<<10, "among names of %d bytes", length)
 		require.Equal(t, staying, s.keys.live)
 	}
 }

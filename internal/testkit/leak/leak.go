@@ -1,4 +1,4 @@
-// Package leak fails a package's tests if they leave a goroutine behind.
+// Package leak finds the goroutines and the memory that tests leave behind.
 package leak
 
 import (

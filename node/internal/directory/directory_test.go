@@ -2,11 +2,11 @@ package directory
 
 import (
 	"math/rand/v2"
-	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/hotkey/hotkey/internal/testkit/leak"
 	"github.com/hotkey/hotkey/internal/testkit/race"
 	"github.com/hotkey/hotkey/node/internal/fair"
 	"github.com/hotkey/hotkey/ring"
@@ -79,25 +79,18 @@ func TestALinkThatDoesNotFitIsToldOfEveryKeyAndLeavesRoomForOtherApps(t *testing
 // statedBytes is what the manual says that a hold takes at most.
 const statedBytes = 32
 
-func heap() int {
-	var stats runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&stats)
-	return int(stats.HeapAlloc)
-}
-
 func TestTablesFitTheStatedSizeAllTheWayAsTheyGrow(t *testing.T) {
 	const clients = 100
 	pool, random := fair.NewPool(MaxHolds), rand.NewPCG(1, 2)
 	d := New[int]("shop", pool)
 	grant(d, clients, 0, 0) // which makes the buckets
-	before := heap()
+	before := leak.LiveHeap()
 	for range 40 {
 		for i := range clients * step {
 			grant(d, i%clients, random.Uint64(), 0)
 		}
 		holds, _ := pool.Used()
-		require.LessOrEqual(t, heap()-before, statedBytes*holds, "with %d holds each", d.Holds(0))
+		require.LessOrEqual(t, leak.LiveHeap()-before, statedBytes*holds, "with %d holds each", d.Holds(0))
 	}
 }
 
@@ -108,7 +101,7 @@ func TestAThousandClientsOfTenThousandKeysFitTheStatedSize(t *testing.T) {
 	if race.Enabled {
 		clients, turnedOver = 50, 5
 	}
-	d, before := New[int]("shop", fair.NewPool(MaxHolds)), heap()
+	d, before := New[int]("shop", fair.NewPool(MaxHolds)), leak.LiveHeap()
 	for link := range clients {
 		newest, oldest := rand.NewPCG(uint64(link), 0), rand.NewPCG(uint64(link), 0)
 		for range keys {
@@ -119,7 +112,7 @@ func TestAThousandClientsOfTenThousandKeysFitTheStatedSize(t *testing.T) {
 			grant(d, link, newest.Uint64(), 0)
 		}
 	}
-	bytes := heap() - before
+	bytes := leak.LiveHeap() - before
 	require.InDelta(t, keys, d.Holds(0), 2)
 	require.LessOrEqual(t, bytes, statedBytes*clients*keys)
 
